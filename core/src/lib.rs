@@ -1,0 +1,10 @@
+//! What the preloaded library and the analyzer share: the vocabulary, the recording's format, and
+//! the one path from a recording to a verdict.
+
+#![forbid(unsafe_code)]
+
+pub mod distress;
+pub mod kind;
+pub mod options;
+pub mod recording;
+pub mod report;

@@ -1,0 +1,413 @@
+//! The bytes of a recording, shared by its writer and its reader. `docs/formats.md` explains them.
+//!
+//! Released recordings must stay readable: never renumber a tag or a flag, and add fields only at
+//! the end of a record, where a reader of older files sees zeros.
+
+use serde::{Deserialize, Serialize};
+use strum::FromRepr;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::kind::Kind;
+
+pub const MAGIC: [u8; 8] = *b"HIPLEAK\0";
+pub const VERSION: u32 = 1;
+/// The first chunk starts here.
+pub const HEADER_BYTES: u64 = 256;
+
+pub const MAX_STACKS: u32 = (1 << 22) - 1;
+pub const MAX_SITES: u32 = (1 << 22) - 1;
+pub const MAX_CALLS: u16 = (1 << 10) - 1;
+pub const MAX_DEPTH: usize = 1024;
+
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Header {
+    pub magic: [u8; 8],
+    pub version: u32,
+    /// A [`State`].
+    pub state: u32,
+    /// The bytes reserved so far. A shorter file was truncated.
+    pub length: u64,
+    /// Goes up before and after each change to the tables, so it is odd during one.
+    pub changes: u64,
+    /// One bit for each [`Trouble`].
+    pub troubles: u64,
+    /// Valid in [`State::Exited`].
+    pub exit_code: i64,
+    /// `CLOCK_BOOTTIME` at the start. Every other time in the file counts from here.
+    pub started_boot_ns: u64,
+    pub started_unix_ns: u64,
+    /// The time of the last change, or of the exit.
+    pub updated_ns: u64,
+    /// The id of the newest handle. Ids count from 1 in order of creation.
+    pub last_id: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+#[repr(u32)]
+pub enum State {
+    /// Still running, or ended without running its exit handlers.
+    Open = 0,
+    /// Every destructor and exit handler has run.
+    Exited = 1,
+    /// A copy taken while the process ran.
+    Snapshot = 2,
+}
+
+/// A gap that must be recordable with no room left in the file, or from a forked child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+#[repr(u32)]
+pub enum Trouble {
+    ForkedChild = 0,
+    NoRoom = 1,
+    Fault = 2,
+    Limit = 3,
+    NotCopied = 4,
+}
+
+impl Trouble {
+    pub fn bit(self) -> u64 {
+        1 << self as u32
+    }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Trouble::ForkedChild => {
+                "a child that was forked after HIP had started created handles, which cannot be tracked \
+                 until it execs"
+            }
+            Trouble::NoRoom => {
+                "the recording could not grow (a full disk, a quota, a limit on file size, address space or \
+                 descriptors, or a deleted file), so tracking stopped"
+            }
+            Trouble::Fault => "hipleak hit a fault of its own, so tracking stopped; please report it",
+            Trouble::Limit => "the limit on live handles, sites or stacks was reached, so tracking stopped",
+            Trouble::NotCopied => {
+                "the recording was kept on local storage, and the process did not get to copy it here"
+            }
+        }
+    }
+
+    /// Whether later releases went unseen, so that what looks live may have been given back.
+    pub fn stops_tracking(self) -> bool {
+        self != Trouble::ForkedChild
+    }
+}
+
+/// What a chunk holds. Readers skip tags that they do not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+#[repr(u32)]
+pub enum Tag {
+    Padding = 1,
+    /// One [`super::Note`], as JSON.
+    Note = 2,
+    /// The stack's id, then one [`RawFrame`] a word, innermost first.
+    Stack = 3,
+    // From here on, a chunk is a page of a table: the size of one record, then records.
+    Handles = 4,
+    Sites = 5,
+    Devices = 6,
+    Pools = 7,
+    Misuses = 8,
+    History = 9,
+    Failures = 10,
+    Marks = 11,
+    DriverBlocks = 12,
+    DriverSites = 13,
+    DriverDevices = 14,
+    Scratch = 15,
+    Trace = 16,
+}
+
+/// The word before a chunk's payload. It is written last, and zero ends the file.
+/// The next chunk starts at the next multiple of eight bytes.
+pub fn chunk_word(tag: Tag, payload_bytes: u32) -> u64 {
+    u64::from(payload_bytes) << 32 | tag as u64
+}
+
+/// A slot of a table, a whole number of words long. Its first word is written last, and is zero
+/// while the slot is free. Slots are numbered from 0 across the table's pages.
+pub trait Record: Copy + FromBytes + IntoBytes + Immutable + KnownLayout + 'static {
+    const TAG: Tag;
+
+    fn in_use(&self) -> bool {
+        self.as_bytes()[..8] != [0; 8]
+    }
+}
+
+/// Names a stack. 0 is the empty stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StackId(pub u32);
+
+/// Names an API call, through a [`super::Note::Call`]. 0 is an unknown call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CallId(pub u16);
+
+/// A call and the stack that made it. The default is "none".
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    FromBytes,
+    IntoBytes,
+    Immutable,
+    KnownLayout,
+)]
+#[repr(transparent)]
+pub struct Place(pub u32);
+
+impl Place {
+    pub fn new(call: CallId, stack: StackId) -> Place {
+        Place(u32::from(call.0) << 22 | stack.0 & MAX_STACKS)
+    }
+
+    pub fn call(self) -> CallId {
+        CallId((self.0 >> 22) as u16)
+    }
+
+    pub fn stack(self) -> StackId {
+        StackId(self.0 & MAX_STACKS)
+    }
+
+    pub fn known(self) -> Option<Place> {
+        (self.0 != 0).then_some(self)
+    }
+}
+
+/// The number of a slot in another table, or none (the default).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(transparent)]
+pub struct Link(u32);
+
+impl Link {
+    pub fn slot(self) -> Option<u32> {
+        self.0.checked_sub(1)
+    }
+}
+
+impl From<Option<u32>> for Link {
+    fn from(slot: Option<u32>) -> Link {
+        Link(slot.map_or(0, |slot| slot + 1))
+    }
+}
+
+/// One frame of a stored stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RawFrame {
+    /// A return address in no module, such as JIT code.
+    Unmapped { address: u64 },
+    /// A return address, less the load bias of the [`super::Module`] with that id.
+    Native { module: u32, offset: u64 },
+    /// The [`super::InterpretedFrame`] with that id.
+    Interpreted { id: u32 },
+}
+
+impl RawFrame {
+    const OFFSET_MASK: u64 = (1 << 40) - 1;
+    const VALUE_MASK: u64 = (1 << 62) - 1;
+
+    pub fn to_word(self) -> u64 {
+        match self {
+            RawFrame::Unmapped { address } => address & Self::VALUE_MASK,
+            RawFrame::Native { module, offset } => {
+                1 << 62 | u64::from(module) << 40 & Self::VALUE_MASK | offset & Self::OFFSET_MASK
+            }
+            RawFrame::Interpreted { id } => 2 << 62 | u64::from(id),
+        }
+    }
+
+    pub fn from_word(word: u64) -> RawFrame {
+        let value = word & Self::VALUE_MASK;
+        match word >> 62 {
+            1 => RawFrame::Native { module: (value >> 40) as u32, offset: value & Self::OFFSET_MASK },
+            2 => RawFrame::Interpreted { id: value as u32 },
+            _ => RawFrame::Unmapped { address: value },
+        }
+    }
+}
+
+/// A resource that is live, or that is released and still held by another.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct HandleRecord {
+    pub id: u64,
+    /// The value that the program got.
+    pub handle: u64,
+    /// What the program asked for. 0 for a handle without memory of its own.
+    pub bytes: u64,
+    pub created_ns: u64,
+    /// The slot of its [`SiteRecord`].
+    pub site: u32,
+    /// The [`HandleRecord`] that it holds.
+    pub parent: Link,
+    /// How many records have this one as their parent.
+    pub holders: u32,
+    /// How many of those keep its memory allocated.
+    pub pins: u32,
+    /// Valid with [`Self::RELEASED`] or [`Self::RESET`].
+    pub released: Place,
+    pub flags: u32,
+    /// How many releases the program owes.
+    pub references: u32,
+    /// The [`PoolRecord`] of the pool that it came from, or that it is.
+    pub pool: Link,
+}
+
+impl HandleRecord {
+    /// The program gave it back. It stays only for its holders.
+    pub const RELEASED: u32 = 1;
+    /// The program never gave it back, and a device reset ended it.
+    pub const RESET: u32 = 1 << 1;
+    /// It keeps its parent's memory allocated.
+    pub const PINS_PARENT: u32 = 1 << 2;
+    /// The program asked that it never be reported.
+    pub const IGNORED: u32 = 1 << 3;
+
+    pub fn has(&self, flag: u32) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+impl Record for HandleRecord {
+    const TAG: Tag = Tag::Handles;
+}
+
+/// The counters of one place that creates one kind on one device.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct SiteRecord {
+    /// Its slot, plus one.
+    pub number: u64,
+    pub place: Place,
+    /// A [`Kind`].
+    pub kind: u8,
+    /// The id of the [`super::Runtime`] that served the call.
+    pub runtime: u8,
+    /// The device's ordinal, or -1.
+    pub device: i16,
+    /// The id of the [`super::Note::Scope`] that was open on the thread, or 0.
+    pub scope: u32,
+    /// Its first record in the table [`Tag::History`].
+    pub history: Link,
+    pub created: u64,
+    /// Handles that are live, or released while a holder keeps their memory.
+    pub live: Amount,
+    /// The most that each of the two has been.
+    pub most: Amount,
+    /// What was live at the device's peak with this number. See [`Self::at_peak`].
+    pub saved_peak: u64,
+    pub saved: Amount,
+}
+
+impl SiteRecord {
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::from_repr(self.kind)
+    }
+
+    pub fn device(&self) -> Option<u32> {
+        u32::try_from(self.device).ok()
+    }
+
+    /// What the site held at its device's peak. A site saves its counters only when it first
+    /// changes after a peak, so that a new peak costs the same however many sites there are.
+    pub fn at_peak(&self, device: &DeviceRecord) -> Amount {
+        if self.saved_peak == device.peak_number { self.saved } else { self.live }
+    }
+}
+
+impl Record for SiteRecord {
+    const TAG: Tag = Tag::Sites;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Amount {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+/// The bytes that the program has asked of one device. See [`Kind::occupies_device`].
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct DeviceRecord {
+    /// The device's ordinal, plus one.
+    pub number: u64,
+    /// The size of its memory, or 0 where unknown.
+    pub total_bytes: u64,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+    pub peak_ns: u64,
+    /// Goes up with each new peak.
+    pub peak_number: u64,
+}
+
+impl DeviceRecord {
+    pub fn ordinal(&self) -> u32 {
+        self.number.wrapping_sub(1) as u32
+    }
+}
+
+impl Record for DeviceRecord {
+    const TAG: Tag = Tag::Devices;
+}
+
+/// A memory pool. It outlives the pool's handle, so that the report can give its high-water mark.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct PoolRecord {
+    /// Counts from 1 in order of first use.
+    pub number: u64,
+    pub used_bytes: u64,
+    pub high_water_bytes: u64,
+    /// None for a device's default pool.
+    pub created: Place,
+    pub destroyed: Place,
+    /// The device's ordinal, or -1.
+    pub device: i64,
+}
+
+impl Record for PoolRecord {
+    const TAG: Tag = Tag::Pools;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromRepr, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[repr(u8)]
+pub enum Misuse {
+    SecondRelease = 1,
+    NeverCreated = 2,
+    WrongCall = 3,
+    UseAfterRelease = 4,
+    /// A child was released after its parent, on a runtime that does not survive it.
+    WrongOrder = 5,
+}
+
+/// Equal misuses share one record.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct MisuseRecord {
+    pub count: u64,
+    /// The value that the first of them passed.
+    pub handle: u64,
+    pub place: Place,
+    /// The [`SiteRecord`] that created the handle.
+    pub created: Link,
+    /// The earlier release: of the handle, or for [`Misuse::WrongOrder`] of its parent.
+    pub released: Place,
+    /// A [`Misuse`].
+    pub misuse: u8,
+    /// The handle's [`Kind`], or where it is unknown the kind that the call expects.
+    pub kind: u8,
+    pub runtime: u8,
+    pub unused: u8,
+}
+
+impl Record for MisuseRecord {
+    const TAG: Tag = Tag::Misuses;
+}

@@ -1,0 +1,207 @@
+//! The fields of a report. Released reports must stay readable and scripts must keep working, so
+//! never rename a field, and give each new one a default.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+use crate::kind::Kind;
+use crate::recording::Misuse;
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub verdict: Verdict,
+    /// Every gap, whatever the verdict, as sentences.
+    pub incomplete: Vec<String>,
+    /// What the user should know, and that leaves the verdict alone.
+    #[serde(default)]
+    pub remarks: Vec<String>,
+    pub processes: Vec<ProcessSummary>,
+    /// In the order in which to read them.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Clean,
+    Findings,
+    Incomplete,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessSummary {
+    pub pid: u32,
+    pub command: Vec<String>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// How many handles of each kind it made.
+    pub created: BTreeMap<Kind, u64>,
+    /// The largest of its devices' peaks.
+    pub peak_bytes: u64,
+    pub host: String,
+    pub rank: Option<u32>,
+    pub test: Option<String>,
+    pub duration_ns: u64,
+    pub runtimes: Vec<RuntimeSummary>,
+    pub devices: Vec<DeviceSummary>,
+    pub pools: Vec<PoolSummary>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RuntimeSummary {
+    pub path: String,
+    pub version: String,
+    /// Exports that seem to create or release something, and that hipleak does not know.
+    pub unknown_calls: Vec<String>,
+}
+
+/// Bytes are those that the program asked for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceSummary {
+    pub device: u32,
+    pub total_bytes: Option<u64>,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+    pub peak_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PoolSummary {
+    /// Counts from 1 in each process, in order of first use.
+    pub number: u64,
+    pub device: Option<u32>,
+    pub default: bool,
+    pub destroyed: bool,
+    pub used_bytes: u64,
+    pub high_water_bytes: u64,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum FindingType {
+    Leak,
+    Held,
+    Dangling,
+    Misuse,
+    Retained,
+    Growth,
+}
+
+/// One cause at one site, over all processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub finding_type: FindingType,
+    pub kind: Kind,
+    pub count: u64,
+    pub bytes: u64,
+    pub call: Option<String>,
+    pub suppressed: bool,
+    pub fails: bool,
+    pub stack: Stack,
+    pub related: Vec<Related>,
+    /// What happened, as one sentence.
+    #[serde(default)]
+    pub summary: String,
+    /// What to do about it, on the runtime in use.
+    #[serde(default)]
+    pub advice: Option<String>,
+    #[serde(default)]
+    pub misuse: Option<Misuse>,
+    #[serde(default)]
+    pub devices: Vec<u32>,
+    /// The labels of the scopes in which the handles were made.
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    /// The first few of the handles.
+    #[serde(default)]
+    pub handles: Vec<HandleSample>,
+    #[serde(default)]
+    pub occurrences: Vec<Occurrence>,
+}
+
+/// A finding's share in one process.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Occurrence {
+    /// An index into [`Report::processes`].
+    pub process: usize,
+    pub count: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HandleSample {
+    /// Unique in its process, whatever the address.
+    pub id: u64,
+    /// In hexadecimal.
+    pub address: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Related {
+    pub role: Role,
+    pub call: Option<String>,
+    pub stack: Stack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Created,
+    Released,
+    ParentCreated,
+    /// Also a pool that was destroyed with the block still in it.
+    ParentReleased,
+    /// The device reset that ended what the program never released.
+    Reset,
+}
+
+/// From the caller of the HIP function outward. Many findings and processes share each stack.
+pub type Stack = Arc<[Frame]>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frame {
+    pub function: Option<Arc<str>>,
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    pub module: Option<Arc<str>>,
+    /// The address in the module, where no source line is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub inlined: bool,
+    /// A Python frame.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interpreted: bool,
+    /// In a system or ROCm library or header, and so not the user's own code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub library: bool,
+}
