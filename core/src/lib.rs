@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod distress;
+pub mod gate;
 pub mod kind;
 pub mod options;
 pub mod recording;

@@ -24,6 +24,8 @@ pub struct Report {
     pub processes: Vec<ProcessSummary>,
     /// In the order in which to read them.
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub gate: crate::gate::Outcome,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
