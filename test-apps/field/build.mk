@@ -1,0 +1,1 @@
+APPS += $(basename $(wildcard field/*.cpp field/*.hip))
