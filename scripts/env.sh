@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: goes to the repository's root and finds what scripts/setup installs.
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+export HIPLEAK_TOOLS=${HIPLEAK_TOOLS:-$HOME/.cache/hipleak-dev}
+PATH=$PATH:$HOME/.cargo/bin
+if [[ -d $HIPLEAK_TOOLS/rustup ]]; then
+  export RUSTUP_HOME=$HIPLEAK_TOOLS/rustup
+fi
+PATH=$HIPLEAK_TOOLS/rust/bin:$PATH
+
+target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+apps_dir=$target_dir/test-apps
+
+has() { command -v "$1" >/dev/null; }
+has_gpu() { [[ -e /dev/kfd ]]; }
+make_apps() { make --silent --no-print-directory -C test-apps -j"$(nproc)" OUT="$apps_dir" "$@"; }
