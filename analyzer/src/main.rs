@@ -1,1 +1,40 @@
-fn main() {}
+//! The `hipleak` command.
+
+mod commands;
+mod formats;
+mod input;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use hipleak_core::text::escape;
+
+/// Bad usage or unreadable input. clap uses the same status.
+const ERROR_STATUS: u8 = 2;
+
+/// Finds leaked GPU memory and handles in any HIP program, with no rebuild.
+#[derive(Parser)]
+#[command(name = "hipleak", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Report(commands::report::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Report(args) => commands::report::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        use io::Write;
+        // A message may have several lines, and there is nowhere left to report a closed stderr.
+        let lines: Vec<_> = format!("{error:#}").lines().map(|line| escape(line).into_owned()).collect();
+        let _ = writeln!(io::stderr(), "hipleak: {}", lines.join("\n"));
+        ExitCode::from(ERROR_STATUS)
+    })
+}

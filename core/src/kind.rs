@@ -8,6 +8,7 @@ use strum::{Display, EnumIter, EnumString, FromRepr, IntoStaticStr};
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     Hash,
@@ -25,6 +26,7 @@ use strum::{Display, EnumIter, EnumString, FromRepr, IntoStaticStr};
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 #[repr(u8)]
 pub enum Kind {
+    #[default]
     Device = 1,
     Pinned = 2,
     Managed = 3,

@@ -3,9 +3,13 @@
 
 #![forbid(unsafe_code)]
 
+pub mod at_exit;
+pub mod classify;
 pub mod distress;
 pub mod gate;
 pub mod kind;
 pub mod options;
 pub mod recording;
 pub mod report;
+pub mod symbolize;
+pub mod text;

@@ -1,5 +1,14 @@
 //! The report: what every renderer formats, and what the JSON format stores.
 
+mod builder;
+mod json;
+mod merge;
 mod model;
+mod site;
 
+pub use builder::Builder;
+pub use merge::Findings;
 pub use model::*;
+pub use site::{finding_id, site_key, user_frame};
+
+pub use crate::symbolize::SymbolOptions;

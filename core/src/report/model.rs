@@ -12,7 +12,7 @@ use crate::recording::Misuse;
 
 pub const SCHEMA: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
     pub verdict: Verdict,
@@ -28,12 +28,14 @@ pub struct Report {
     pub gate: crate::gate::Outcome,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     Clean,
     Findings,
+    /// Also that of a report which the gate has not judged.
+    #[default]
     Incomplete,
 }
 
@@ -48,6 +50,8 @@ pub struct ProcessSummary {
     pub created: BTreeMap<Kind, u64>,
     /// The largest of its devices' peaks.
     pub peak_bytes: u64,
+    /// The folder of its recording, which the processes of one run share.
+    pub run: Option<String>,
     pub host: String,
     pub rank: Option<u32>,
     pub test: Option<String>,
@@ -93,6 +97,7 @@ pub struct PoolSummary {
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     Hash,
@@ -107,6 +112,7 @@ pub struct PoolSummary {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum FindingType {
+    #[default]
     Leak,
     Held,
     Dangling,
@@ -115,8 +121,8 @@ pub enum FindingType {
     Growth,
 }
 
-/// One cause at one site, over all processes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// One cause at one site, over all processes. A new field needs its rule in `merge.rs`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
     #[serde(rename = "type")]
@@ -137,6 +143,12 @@ pub struct Finding {
     pub advice: Option<String>,
     #[serde(default)]
     pub misuse: Option<Misuse>,
+    /// The kind of the parent that was released first.
+    #[serde(default)]
+    pub parent_kind: Option<Kind>,
+    /// How many live views, textures and surfaces of these handles are part of this finding.
+    #[serde(default)]
+    pub children: BTreeMap<Kind, u64>,
     #[serde(default)]
     pub devices: Vec<u32>,
     /// The labels of the scopes in which the handles were made.
@@ -183,6 +195,8 @@ pub enum Role {
     ParentReleased,
     /// The device reset that ended what the program never released.
     Reset,
+    /// A view, texture or surface that was leaked with its parent.
+    ChildCreated,
 }
 
 /// From the caller of the HIP function outward. Many findings and processes share each stack.
@@ -191,7 +205,15 @@ pub type Stack = Arc<[Frame]>;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Frame {
+    /// Demangled, without its parameters.
     pub function: Option<Arc<str>>,
+    /// A C++ function with its parameters, as the sanitizers print it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Arc<str>>,
+    /// Local to its source file or to another function. gcc's debug data leaves out the scope of
+    /// such a name, so the `id` must too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub internal: bool,
     pub file: Option<Arc<str>>,
     pub line: Option<u32>,
     pub module: Option<Arc<str>>,

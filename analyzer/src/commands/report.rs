@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::formats::{self, Format};
+use crate::input::{self, SymbolArgs};
+
+/// Shows the findings of recordings, or writes them in another format
+#[derive(clap::Args)]
+pub struct Args {
+    /// A recording, a folder of them at any depth, or a JSON report
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The default is the one of the output's extension, or text
+    #[arg(long, short, ignore_case = true)]
+    format: Option<Format>,
+    /// Write to this file, not to standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Show every finding and every frame
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    symbols: SymbolArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let format = match (args.format, &args.output) {
+        (Some(format), _) => format,
+        (None, Some(path)) => Format::of(path)?,
+        (None, None) => Format::Text,
+    };
+    let mut analysis = input::load(&args.paths, &args.symbols)?;
+    analysis.all = args.all;
+    match &args.output {
+        Some(path) => formats::write_file(format, &mut analysis, path)?,
+        None => formats::print(format, &mut analysis, std::io::stdout())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

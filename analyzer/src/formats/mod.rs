@@ -1,0 +1,96 @@
+//! The output formats. Each is a variant, an extension and an arm here, and a file that only formats.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, IsTerminal, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use hipleak_core::text::{self, TextOptions};
+
+use crate::input::Analysis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    fn extension(self) -> &'static str {
+        match self {
+            Format::Text => "txt",
+            Format::Json => "json",
+        }
+    }
+
+    /// The format that a file's extension asks for.
+    pub fn of(path: &Path) -> Result<Format> {
+        let formats = || Format::value_variants().iter().copied();
+        let extension = path.extension().unwrap_or_default();
+        formats().find(|format| extension.eq_ignore_ascii_case(format.extension())).with_context(|| {
+            let known: Vec<_> = formats().map(|format| format!(".{}", format.extension())).collect();
+            format!(
+                "cannot tell a format from the name {}; end it in one of {}",
+                path.display(),
+                known.join(" ")
+            )
+        })
+    }
+}
+
+fn render(format: Format, analysis: &mut Analysis, color: bool, out: impl Write) -> Result<()> {
+    let out = &mut BufWriter::new(out);
+    match format {
+        Format::Text => {
+            let options =
+                TextOptions { all: analysis.all, color, report_command: analysis.report_command.clone() };
+            text::render(&analysis.report, &options, out)?;
+        }
+        Format::Json => analysis.report.write_json(out)?,
+    }
+    Ok(out.flush()?)
+}
+
+/// Writes to standard output or error. A reader that has gone, as `head` does, is no error, so
+/// the exit status still gives the verdict.
+pub fn print(format: Format, analysis: &mut Analysis, stream: impl Write + IsTerminal) -> Result<()> {
+    let color = text::wants_color(stream.is_terminal());
+    let is_closed_pipe = |error: &anyhow::Error| {
+        let causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        causes.into_iter().any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    };
+    match render(format, analysis, color, stream) {
+        Err(error) if is_closed_pipe(&error) => Ok(()),
+        result => result.context("cannot write the report"),
+    }
+}
+
+pub fn write_file(format: Format, analysis: &mut Analysis, path: &Path) -> Result<()> {
+    write_whole(path, |file| render(format, analysis, false, file))
+}
+
+/// Writes a file whole or not at all: after an error, what was at `path` is still there.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let attempt = || {
+        // A link such as /dev/stdout, a device or a FIFO is to be written through, not replaced.
+        if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+            let mut draft = tempfile::tempfile()?;
+            write(&mut draft)?;
+            draft.rewind()?;
+            io::copy(&mut draft, &mut File::create(path)?)?;
+            return Ok(());
+        }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(".hipleak")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        write(draft.as_file_mut())?;
+        draft.persist(path).map_err(|failure| failure.error)?;
+        anyhow::Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}

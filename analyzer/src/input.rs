@@ -1,0 +1,159 @@
+//! Turns the PATHs of a command line into one report.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use hipleak_core::recording::Recording;
+use hipleak_core::recording::layout::MAGIC;
+use hipleak_core::report::{Builder, Report};
+use hipleak_core::symbolize::{SymbolOptions, Symbolizer};
+use hipleak_core::text::command_line;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use walkdir::WalkDir;
+
+const RECORDING_EXTENSION: &str = "rec";
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Symbols")]
+pub struct SymbolArgs {
+    /// Also look here for debug files and unstripped programs
+    #[arg(long = "debug-dir", value_name = "DIR", value_parser = folder)]
+    debug_dirs: Vec<PathBuf>,
+    /// A copy of the files of the machine that made the recordings
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    sysroot: Option<PathBuf>,
+}
+
+fn folder(path: &str) -> Result<PathBuf> {
+    ensure!(Path::new(path).is_dir(), "there is no such folder");
+    Ok(path.into())
+}
+
+impl SymbolArgs {
+    pub fn options(&self) -> SymbolOptions {
+        SymbolOptions { debug_dirs: self.debug_dirs.clone(), sysroot: self.sysroot.clone() }
+    }
+
+    /// The command that reports on `paths` with these flags.
+    pub fn report_command(&self, paths: &[PathBuf]) -> String {
+        let word = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let mut words = vec!["hipleak".to_owned(), "report".to_owned()];
+        words.extend(paths.iter().map(word));
+        words.extend(self.debug_dirs.iter().flat_map(|dir| ["--debug-dir".to_owned(), word(dir)]));
+        words.extend(self.sysroot.iter().flat_map(|dir| ["--sysroot".to_owned(), word(dir)]));
+        command_line(&words)
+    }
+}
+
+/// A report, and all else that a format may need.
+pub struct Analysis {
+    pub report: Report,
+    /// For each of the report's processes, its recording, or None if it came from a JSON report.
+    pub recordings: Vec<Option<PathBuf>>,
+    pub symbolizer: Symbolizer,
+    /// See [`hipleak_core::text::TextOptions`].
+    pub report_command: Option<String>,
+    pub all: bool,
+}
+
+/// Reads every PATH. The report is still to be judged by the gate.
+pub fn load(paths: &[PathBuf], symbols: &SymbolArgs) -> Result<Analysis> {
+    let mut loader = Loader::new(symbols);
+    loader.add_files(&files(paths)?, |_, error| Err(error))?;
+    Ok(loader.finish(Some(symbols.report_command(paths))))
+}
+
+/// The files that PATHs name, each once. Of a folder's files, only recordings count.
+pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    for path in paths {
+        let cannot_read = || format!("cannot read {}", path.display());
+        if !fs::metadata(path).with_context(cannot_read)?.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        for entry in WalkDir::new(path).sort_by_file_name() {
+            let file = entry.with_context(cannot_read)?.into_path();
+            if file.extension().is_some_and(|extension| extension == RECORDING_EXTENSION) && file.is_file() {
+                files.push(file);
+            }
+        }
+    }
+    files.retain(|file| seen.insert(fs::canonicalize(file).unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+/// The steps of [`load`], for a command that has gaps or endings of its own to add.
+pub struct Loader {
+    pub builder: Builder,
+    recordings: Vec<Option<PathBuf>>,
+}
+
+impl Loader {
+    pub fn new(symbols: &SymbolArgs) -> Loader {
+        Loader { builder: Builder::new(symbols.options()), recordings: Vec::new() }
+    }
+
+    /// `unreadable` decides whether a bad file ends the work or is, say, a gap.
+    pub fn add_files(
+        &mut self,
+        files: &[PathBuf],
+        mut unreadable: impl FnMut(&mut Builder, anyhow::Error) -> Result<()>,
+    ) -> Result<()> {
+        let progress = progress_bar(files.len());
+        for file in files {
+            if let Err(error) = self.add_file(file) {
+                unreadable(&mut self.builder, error)?;
+            }
+            progress.inc(1);
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        let cannot_read = || format!("cannot read {}", path.display());
+        if is_recording(path).with_context(cannot_read)? {
+            let process = self.builder.add_recording(&Recording::open(path)?);
+            // Each `hipleak run` records into a folder of its own.
+            process.run =
+                std::path::absolute(path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
+            self.recordings.push(Some(path.to_owned()));
+        } else {
+            let read = || Report::from_json(&fs::read(path)?);
+            self.builder.add_report(read().with_context(cannot_read)?);
+            self.recordings.resize(self.builder.processes().len(), None);
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, report_command: Option<String>) -> Analysis {
+        let (report, symbolizer) = self.builder.finish_keeping_symbols();
+        Analysis { report, recordings: self.recordings, symbolizer, report_command, all: false }
+    }
+}
+
+/// Goes by content, since the option `output` can give a recording any name. Whatever does not
+/// start as JSON is left to the recording's reader, which refuses it without reading it all.
+fn is_recording(path: &Path) -> Result<bool> {
+    ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
+    let mut start = Vec::new();
+    fs::File::open(path)?.take(4096).read_to_end(&mut start)?;
+    let text = String::from_utf8_lossy(&start);
+    Ok(start.starts_with(&MAGIC) || !text.trim_start_matches('\u{feff}').trim_start().starts_with('{'))
+}
+
+/// Drawn only on a terminal, and gone when the work is done.
+fn progress_bar(files: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} Reading recordings and symbols {bar:30} {pos}/{len}");
+    let bar = ProgressBar::new(files as u64)
+        .with_style(style.expect("the template is valid"))
+        .with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        // One large program's debug data can take longer than a thousand recordings.
+        bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    }
+    bar
+}

@@ -1,0 +1,87 @@
+//! What makes two stacks one site, and two findings one `id`.
+
+use std::hash::{Hash, Hasher};
+
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use super::{FindingType, Frame};
+use crate::kind::Kind;
+use crate::symbolize::names;
+
+const NAMES_IN_ID: usize = 3;
+
+/// The innermost frame in the user's own code, or where there is none, the innermost of all.
+pub fn user_frame(stack: &[Frame]) -> Option<&Frame> {
+    stack.iter().find(|frame| !frame.library).or(stack.first())
+}
+
+/// Equal for stacks with the same functions, files and lines. It is for merging, and never stored.
+pub fn site_key(stack: &[Frame]) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    for frame in stack {
+        (&frame.function, &frame.file, frame.line).hash(&mut hasher);
+        if let (None, Some(module)) = (&frame.function, &frame.module) {
+            (module, frame.offset).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
+
+/// Baselines store it, so what it hashes must never change.
+pub fn finding_id(finding_type: FindingType, kind: Kind, call: Option<&str>, stack: &[Frame]) -> String {
+    let finding_type = if finding_type == FindingType::Held { FindingType::Leak } else { finding_type };
+    let has_own_code = stack.iter().any(|frame| !frame.library);
+    let mut names: Vec<String> = Vec::new();
+    for frame in stack.iter().filter(|frame| !(has_own_code && frame.library) && !is_generated(frame)) {
+        let name = stable_name(frame);
+        // A function stands twice in a row where gcc split it, and once where a loop replaced its
+        // recursion.
+        if names.last() != Some(&name) {
+            names.push(name);
+        }
+        if names.len() == NAMES_IN_ID {
+            break;
+        }
+    }
+    let text = format!("{finding_type}\n{kind}\n{}\n{}", call.unwrap_or_default(), names.join("\n"));
+    format!("{:012x}", xxh3_64(text.as_bytes()) >> 16)
+}
+
+fn stable_name(frame: &Frame) -> String {
+    match frame.function.as_deref() {
+        Some(function) if frame.interpreted => function.rsplit('.').next().unwrap_or(function).to_owned(),
+        Some(function) => names::stable(function, frame.internal),
+        None => frame.module_name().unwrap_or_default().to_owned(),
+    }
+}
+
+/// Functions that a compiler makes up, and names or leaves out as it likes.
+fn is_generated(frame: &Frame) -> bool {
+    const PREFIXES: [&str; 5] = [
+        "_GLOBAL__",
+        "__static_initialization_and_destruction",
+        "__cxx_global_",
+        "__tls_init",
+        ".omp_outlined",
+    ];
+    const COMPREHENSIONS: [&str; 3] = ["<listcomp>", "<dictcomp>", "<setcomp>"];
+    frame.function.as_deref().is_some_and(|name| {
+        PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || COMPREHENSIONS.iter().any(|suffix| name.ends_with(suffix))
+            || name == "_FUN"
+            || name.ends_with("::_FUN")
+            || name.ends_with("::__invoke")
+    })
+}
+
+impl Frame {
+    /// The module's file name, without its folder.
+    pub fn module_name(&self) -> Option<&str> {
+        self.module.as_deref()?.rsplit('/').next()
+    }
+
+    /// The source file's name, without its folder.
+    pub fn file_name(&self) -> Option<&str> {
+        self.file.as_deref()?.rsplit('/').next()
+    }
+}

@@ -1,0 +1,105 @@
+//! Function names: readable ones for people, and stable ones for a finding's `id`.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// A symbol, demangled.
+pub(super) struct Name {
+    /// With its scope and template arguments, and without its parameters.
+    pub function: String,
+    /// With its parameters too, where the symbol has them.
+    pub signature: Option<String>,
+    /// See [`crate::report::Frame::internal`].
+    pub internal: bool,
+}
+
+impl Name {
+    pub fn parse(symbol: &str) -> Name {
+        if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+            return Name { function: format!("{rust:#}"), signature: None, internal: false };
+        }
+        // No C or mangled name has a dot, so what follows marks a compiler's clone: `.constprop.0`,
+        // `.isra.0`, `.part.0`, `.cold`, `.llvm.123`. An `@` starts a symbol version.
+        let is_symbol = !symbol.contains(['<', ' ']);
+        let symbol =
+            symbol.split(['.', '@']).next().filter(|stem| is_symbol && !stem.is_empty()).unwrap_or(symbol);
+        Name::demangle(symbol).unwrap_or(Name {
+            function: symbol.to_owned(),
+            signature: None,
+            internal: false,
+        })
+    }
+
+    fn demangle(mangled: &str) -> Option<Name> {
+        let symbol = Symbol::new(mangled.starts_with("_Z").then_some(mangled)?).ok()?;
+        let options = DemangleOptions::new().no_return_type();
+        let signature = symbol.demangle_with_options(&options).ok()?;
+        let function = symbol.demangle_with_options(&options.no_params()).ok()?;
+        let plain = without_brackets(&function);
+        let last = last_part(&plain);
+        let internal = mangled.starts_with("_ZZ")
+            || mangled.contains(&format!("L{}{last}", last.len()))
+            || ["(anonymous namespace)", "{lambda", "{unnamed", "$_", ")::", "<main::"]
+                .iter()
+                .any(|mark| signature.contains(mark));
+        Some(Name { function, signature: Some(signature), internal })
+    }
+
+    /// Whether `symbol` names the same function as the unqualified `bare`.
+    pub fn is_fuller(symbol: &str, bare: &str) -> bool {
+        stable(&Name::parse(symbol).function, true) == stable(bare, true)
+    }
+}
+
+/// The part of a C++ name that every compiler and optimisation level agrees on: no template
+/// arguments, parameters or ABI tags, and for an `internal` function no scope.
+pub fn stable(function: &str, internal: bool) -> String {
+    let plain = without_brackets(function);
+    if internal { last_part(&plain).to_owned() } else { plain }
+}
+
+fn last_part(plain: &str) -> &str {
+    plain.rsplit("::").next().unwrap_or(plain)
+}
+
+/// Leaves out all that is in brackets, but not the brackets that spell an operator.
+fn without_brackets(function: &str) -> String {
+    const OPERATORS: [&str; 13] =
+        ["()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"];
+    let (mut plain, mut depth, mut rest) = (String::new(), 0usize, function);
+    while let Some(next) = rest.chars().next() {
+        let operator = rest.strip_prefix("operator").and_then(|after| {
+            OPERATORS.iter().find(|sign| after.starts_with(**sign)).map(|sign| "operator".len() + sign.len())
+        });
+        let (token, after) = rest.split_at(operator.unwrap_or(next.len_utf8()));
+        match token {
+            "<" | "(" | "[" | "{" => depth += 1,
+            ">" | ")" | "]" | "}" => depth = depth.saturating_sub(1),
+            _ if depth == 0 && token != " " => plain += token,
+            _ => {}
+        }
+        rest = after;
+    }
+    plain
+}
+
+/// A name short enough to read: long template arguments become `<…>`.
+pub fn brief(function: &str) -> String {
+    const READABLE: usize = 60;
+    let function = function.replace("(anonymous namespace)::", "");
+    if function.len() <= READABLE || function.contains("operator<") || function.contains("operator>") {
+        return function;
+    }
+    let (mut brief, mut depth) = (String::new(), 0usize);
+    for character in function.chars() {
+        match character {
+            '<' => {
+                brief += if depth == 0 { "<…>" } else { "" };
+                depth += 1;
+            }
+            '>' if depth > 0 => depth -= 1,
+            _ if depth == 0 => brief.push(character),
+            _ => {}
+        }
+    }
+    brief
+}

@@ -1,0 +1,44 @@
+//! The text report. Each section is a file, and a line of [`SECTIONS`].
+
+mod findings;
+mod format;
+mod gaps;
+mod occurrences;
+pub mod page;
+mod pools;
+pub mod stack;
+mod summary;
+
+use std::io::{self, Write};
+
+pub use format::{bytes, command_line, counted, duration, escape, frame_name, listed, number, site_name};
+use page::Page;
+
+use crate::report::Report;
+
+#[derive(Clone, Debug, Default)]
+pub struct TextOptions {
+    /// Every finding and every frame, and not only the first ones.
+    pub all: bool,
+    pub color: bool,
+    /// The command that reports on the same recordings, such as `hipleak report out/1`. The last
+    /// line adds the flags that are worth running next. None where nothing was kept.
+    pub report_command: Option<String>,
+}
+
+/// A section with nothing to say writes nothing.
+type Section = fn(&Report, &TextOptions, &mut Page) -> io::Result<()>;
+
+/// The verdict comes last, where a terminal or a CI log leaves the reader.
+const SECTIONS: &[Section] = &[findings::write, pools::write, gaps::write, summary::write];
+
+pub fn render(report: &Report, options: &TextOptions, out: &mut impl Write) -> io::Result<()> {
+    let mut page = Page::new(out, options.color);
+    SECTIONS.iter().try_for_each(|section| section(report, options, &mut page))
+}
+
+/// Colour is for terminals, unless the user has turned it off.
+pub fn wants_color(is_terminal: bool) -> bool {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    is_terminal && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
+}
