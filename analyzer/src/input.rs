@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hipleak_core::ranks::RollCall;
 use hipleak_core::recording::Recording;
 use hipleak_core::recording::layout::MAGIC;
 use hipleak_core::report::{Builder, Report};
@@ -90,11 +91,16 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub struct Loader {
     pub builder: Builder,
     recordings: Vec<Option<PathBuf>>,
+    ranks: RollCall,
 }
 
 impl Loader {
     pub fn new(symbols: &SymbolArgs) -> Loader {
-        Loader { builder: Builder::new(symbols.options()), recordings: Vec::new() }
+        Loader {
+            builder: Builder::new(symbols.options()),
+            recordings: Vec::new(),
+            ranks: RollCall::default(),
+        }
     }
 
     /// `unreadable` decides whether a bad file ends the work or is, say, a gap.
@@ -116,7 +122,9 @@ impl Loader {
     fn add_file(&mut self, path: &Path) -> Result<()> {
         let cannot_read = || format!("cannot read {}", path.display());
         if is_recording(path).with_context(cannot_read)? {
-            let process = self.builder.add_recording(&Recording::open(path)?);
+            let recording = Recording::open(path)?;
+            self.ranks.add(&recording.process);
+            let process = self.builder.add_recording(&recording);
             // Each `hipleak run` records into a folder of its own.
             process.run =
                 std::path::absolute(path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
@@ -129,7 +137,8 @@ impl Loader {
         Ok(())
     }
 
-    pub fn finish(self, report_command: Option<String>) -> Analysis {
+    pub fn finish(mut self, report_command: Option<String>) -> Analysis {
+        self.ranks.gaps().for_each(|gap| self.builder.add_gap(gap));
         let (report, symbolizer) = self.builder.finish_keeping_symbols();
         Analysis { report, recordings: self.recordings, symbolizer, report_command, all: false }
     }

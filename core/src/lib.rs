@@ -9,6 +9,7 @@ pub mod distress;
 pub mod gate;
 pub mod kind;
 pub mod options;
+pub mod ranks;
 pub mod recording;
 pub mod report;
 pub mod symbolize;

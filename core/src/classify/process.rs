@@ -1,6 +1,7 @@
 //! What a recording says about its process as a whole.
 
 use super::Case;
+use crate::ranks::Rank;
 use crate::recording::{Recording, Runtime, State};
 use crate::report::{DeviceSummary, PoolSummary, ProcessSummary, RuntimeSummary};
 
@@ -13,6 +14,7 @@ pub fn summarize(case: &mut Case) {
             .then_some(i32::from(recording.header.exit_code as u8)),
         peak_bytes: recording.devices.records().map(|device| device.peak_bytes).max().unwrap_or(0),
         host: recording.process.host.clone(),
+        rank: Rank::of(&recording.process).map(|rank| rank.rank),
         test: test_name(recording),
         duration_ns: recording.header.updated_ns,
         runtimes: recording.runtimes.values().map(runtime).collect(),

@@ -52,7 +52,7 @@ impl Process {
     /// Whether a variable says which rank, job or test a process is. No other is recorded, since
     /// an environment can hold secrets.
     pub fn is_context_variable(name: &str) -> bool {
-        matches!(name, "HIPLEAK_TEST" | "PYTEST_CURRENT_TEST")
+        matches!(name, "HIPLEAK_TEST" | "PYTEST_CURRENT_TEST") || crate::ranks::is_rank_variable(name)
     }
 }
 
