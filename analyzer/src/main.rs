@@ -3,6 +3,7 @@
 mod commands;
 mod formats;
 mod input;
+mod library;
 
 use std::io;
 use std::process::ExitCode;
@@ -23,12 +24,20 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(commands::run::Args),
     Report(commands::report::Args),
+    Lib(commands::lib::Args),
+    Completions(commands::completions::Args),
+    Man(commands::man::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Run(args) => commands::run::run(args),
         Command::Report(args) => commands::report::run(args),
+        Command::Lib(args) => commands::lib::run(args),
+        Command::Completions(args) => commands::completions::run(args),
+        Command::Man(args) => commands::man::run(args),
     };
     result.unwrap_or_else(|error| {
         use io::Write;

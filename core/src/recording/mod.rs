@@ -3,6 +3,7 @@
 pub mod layout;
 mod notes;
 mod read;
+mod write;
 
 use std::collections::BTreeMap;
 
@@ -14,6 +15,7 @@ pub use layout::{
 };
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, is_being_written, read_header};
+pub use write::of_notes;
 
 /// A recording, read into memory. The file may be damaged, so every reference between its parts
 /// is looked up and may be missing, and every number may be huge.

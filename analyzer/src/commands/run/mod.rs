@@ -1,0 +1,146 @@
+//! Runs a command with the library in all its processes, and judges what they recorded.
+
+mod distress;
+mod environment;
+mod folder;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::slice;
+
+use anyhow::Result;
+use hipleak_core::ranks::{JOB_VARIABLE, Rank};
+use hipleak_core::text::{command_line, escape};
+use nix::unistd::Pid;
+
+use self::folder::Folder;
+use self::supervisor::Supervisor;
+use crate::formats::{self, Format};
+use crate::input::{Analysis, Loader, SymbolArgs};
+use crate::library;
+
+/// Runs a command, watches every process that it starts, and prints one report
+///
+/// The exit status is the command's own if it failed. Otherwise it is 0 for a clean run, 23 for
+/// findings, and 24 if hipleak did not see everything. Started as one rank of an MPI or Slurm job, it
+/// only records.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Record into a new subfolder of DIR, and keep it even if it shows nothing [default: hipleak-out]
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Also log every event, for the timeline formats
+    #[arg(long)]
+    trace: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+    /// Also write the report to FILE, in the format of its extension
+    #[arg(long = "report", value_name = "FILE")]
+    reports: Vec<PathBuf>,
+    #[command(flatten)]
+    symbols: SymbolArgs,
+}
+
+/// What only the command's parent knows.
+struct Observed {
+    pid: Pid,
+    ending: ExitStatus,
+    left_running: bool,
+    gaps: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    environment::users_options()?;
+    let report_formats = args.reports.iter().map(|path| Format::of(path)).collect::<Result<Vec<_>>>()?;
+    let library = library::path()?;
+    let rank = Rank::from_variables(|name| std::env::var(name).ok());
+    let speaks = rank.as_ref().is_none_or(|rank| rank.rank == 0);
+    let folder = Folder::create(args.output.as_deref(), rank.as_ref())?;
+    let mut supervisor = Supervisor::new()?;
+
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    command.envs(environment::variables(&library, &folder.path, &supervisor.listener.name, args.trace)?);
+    if speaks {
+        say(format_args!("recording into {}", folder.shown.display()));
+    }
+    let pid = match supervisor.start(&mut command) {
+        Ok(pid) => pid,
+        Err(error) => {
+            say(format_args!("cannot start {}: {error}", args.command[0].display()));
+            folder.discard();
+            return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
+        }
+    };
+    let ending = supervisor.wait_for(pid, || {
+        if speaks {
+            let later = args.symbols.report_command(slice::from_ref(&folder.path));
+            say(format_args!("got SIGTERM. If no report follows, run: {later}"));
+        }
+    })?;
+    let left_running =
+        supervisor.wait_for_stragglers(|| rank.is_none() && folder.is_being_recorded_into())?;
+    let gaps = supervisor.finish()?.leave_in(&folder.path);
+
+    if let Some(rank) = rank {
+        // Any status of our own would make the launcher kill the other ranks.
+        gaps.iter().for_each(|gap| say(format_args!("rank {}: {gap}", rank.rank)));
+        if speaks {
+            hand_over_to_check(&rank, &folder);
+        }
+        return Ok(as_a_shell_gives_it(ending));
+    }
+    let mut analysis = analyze(&args, &folder, Observed { pid, ending, left_running, gaps })?;
+    hipleak_core::gate::Gate::default().judge(&mut analysis.report);
+    formats::print(Format::Text, &mut analysis, io::stderr())?;
+    for (path, format) in args.reports.iter().zip(report_formats) {
+        formats::write_file(format, &mut analysis, path)?;
+    }
+    Ok(if ending.success() {
+        analysis.report.verdict.exit_status().into()
+    } else {
+        as_a_shell_gives_it(ending)
+    })
+}
+
+fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Analysis> {
+    let mut loader = Loader::new(&args.symbols);
+    let mut recordings: Vec<_> = folder.recordings().collect();
+    recordings.sort();
+    loader.add_files(&recordings, |builder, error| {
+        builder.add_gap(format!("{error:#}"));
+        Ok(())
+    })?;
+    let builder = &mut loader.builder;
+    builder.set_ending(observed.pid.as_raw() as u32, observed.ending.code(), observed.ending.signal());
+    observed.gaps.into_iter().for_each(|gap| builder.add_gap(gap));
+    if observed.left_running {
+        builder.add_remark(
+            "the command left processes running; what they do later is not in this report".into(),
+        );
+    }
+    Ok(loader.finish(Some(args.symbols.report_command(slice::from_ref(&folder.shown)))))
+}
+
+fn as_a_shell_gives_it(ending: ExitStatus) -> ExitCode {
+    ExitCode::from(ending.code().unwrap_or(128 + ending.signal().unwrap_or(0)) as u8)
+}
+
+fn hand_over_to_check(rank: &Rank, folder: &Folder) {
+    if rank.job.is_empty() {
+        say(format_args!("this launcher names no job, so set {JOB_VARIABLE} to keep launches apart"));
+    }
+    let check = command_line(&["hipleak".into(), "check".into(), folder.path.display().to_string()]);
+    say(format_args!("each rank only records. When the job has ended, run: {check}"));
+}
+
+/// One write, so that ranks do not mix their lines. A closed stderr must not end the run.
+fn say(message: fmt::Arguments) {
+    let _ = io::stderr().write_all(format!("hipleak: {}\n", escape(&message.to_string())).as_bytes());
+}
