@@ -117,8 +117,7 @@ fn held(recording: &Recording) -> &'static str {
         "The process was still running, so this may be in use. To see what piles up, take two snapshots \
          and compare them with hipleak diff."
     } else {
-        "The process ended without running its exit handlers (a signal, _exit or exec), so this may not be \
-         a leak. Let it exit normally to find out, or accept it with --allow-held."
+        "Let the process exit normally, to learn whether this is a leak. It ran no exit handlers."
     }
 }
 

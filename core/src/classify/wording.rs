@@ -104,15 +104,16 @@ fn dangling(finding: &Finding) -> String {
 fn misuse(finding: &Finding) -> String {
     let (call, noun) = (finding.call.as_deref().unwrap_or("A call"), noun(finding.kind));
     let article = if noun.starts_with(['a', 'e', 'I']) { "an" } else { "a" };
+    let handle = format!("{article} {noun}{}", on_devices(finding));
     let wrong = match finding.misuse {
-        Some(Misuse::SecondRelease) => format!("released {article} {noun} that was already released"),
-        Some(Misuse::NeverCreated) => format!("was asked to release {article} {noun} that was never created"),
-        Some(Misuse::WrongCall) => format!("was given {article} {noun}, which it cannot release"),
-        Some(Misuse::UseAfterRelease) => format!("used {article} {noun} after its release"),
-        Some(Misuse::WrongOrder) => format!("released {article} {noun} after its parent"),
-        None => format!("misused {article} {noun}"),
+        Some(Misuse::SecondRelease) => format!("released {handle} that was already released"),
+        Some(Misuse::NeverCreated) => format!("was asked to release {handle} that was never created"),
+        Some(Misuse::WrongCall) => format!("was given {handle}, which it cannot release"),
+        Some(Misuse::UseAfterRelease) => format!("used {handle} after its release"),
+        Some(Misuse::WrongOrder) => format!("released {handle} after its parent"),
+        None => format!("misused {handle}"),
     };
     let times =
         if finding.count > 1 { format!(", {}", counted(finding.count, "time")) } else { String::new() };
-    format!("{call} {wrong}{}{times}", on_devices(finding))
+    format!("{call} {wrong}{times}")
 }

@@ -34,6 +34,7 @@ impl Name {
         let options = DemangleOptions::new().no_return_type();
         let signature = symbol.demangle_with_options(&options).ok()?;
         let function = symbol.demangle_with_options(&options.no_params()).ok()?;
+        let function = without_qualifiers(&function).to_owned();
         let plain = without_brackets(&function);
         let last = last_part(&plain);
         let internal = mangled.starts_with("_ZZ")
@@ -55,6 +56,13 @@ impl Name {
 pub fn stable(function: &str, internal: bool) -> String {
     let plain = without_brackets(function);
     if internal { last_part(&plain).to_owned() } else { plain }
+}
+
+/// The demangler leaves them on a member of a local class, even where it leaves out parameters.
+fn without_qualifiers(function: &str) -> &str {
+    [" &&", " &", " volatile", " const"]
+        .iter()
+        .fold(function, |name, end| name.strip_suffix(end).unwrap_or(name))
 }
 
 fn last_part(plain: &str) -> &str {
@@ -102,4 +110,53 @@ pub fn brief(function: &str) -> String {
         }
     }
     brief
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stable_name(symbol: &str) -> String {
+        let name = Name::parse(symbol);
+        stable(&name.function, name.internal)
+    }
+
+    #[test]
+    fn every_spelling_of_a_function_has_one_stable_name() {
+        let spellings: [(&str, &[&str]); 7] = [
+            ("grow", &["grow", "grow.part.0", "_ZL4growm.constprop.0.isra.0", "_ZN2nsL4growEm", "grow<int>"]),
+            ("grow", &["_ZN12_GLOBAL__N_15Cache4growEv", "grow.cold", "grow@@V1"]),
+            (
+                "ns::Cache::grow",
+                &["_ZN2ns5Cache4growEv", "_ZN2ns5CacheIiE4growEm.cold", "_ZN2ns5Cache4growB5cxx11Ev"],
+            ),
+            ("Cache::Cache", &["_ZN5CacheC1Ev", "_ZN5CacheC2Ev", "_ZN5CacheC4Ev"]),
+            (
+                "operator()",
+                &["operator()", "_ZZ4mainENKUlvE0_clEv", "_ZZ4mainENK3$_1clEv", "operator()<int>"],
+            ),
+            (
+                "each",
+                &[
+                    "each<main()::<lambda()> >",
+                    "_ZN2ns4eachIZ4mainEUlvE_EEvT_",
+                    "_ZN2ns4eachIZ4mainE3$_0EEvT_",
+                ],
+            ),
+            ("Log::operator<<", &["_ZN3LoglsEi", "_ZN3LoglsIiEEvT_"]),
+        ];
+        for (expected, symbols) in spellings {
+            for symbol in symbols {
+                assert_eq!(stable_name(symbol), expected, "{symbol}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_function_keeps_its_parameters_apart() {
+        let name = Name::parse("_ZN2ns5CacheIiE4growEm");
+        assert_eq!(name.function, "ns::Cache<int>::grow");
+        assert_eq!(name.signature.as_deref(), Some("ns::Cache<int>::grow(unsigned long)"));
+        assert_eq!(Name::parse("_ZN3app6upload17h0123456789abcdefE").function, "app::upload");
+    }
 }

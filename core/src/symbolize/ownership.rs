@@ -114,3 +114,28 @@ fn is_interpreter_module(path: &Path) -> bool {
     version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
         || starts_with_any(name, INTERPRETER_MODULES)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn installed_code_is_a_library_and_the_users_build_of_it_is_not() {
+        let prefix = tempfile::tempdir().unwrap();
+        std::fs::create_dir(prefix.path().join("conda-meta")).unwrap();
+        assert!(is_library_module(&prefix.path().join("lib/librocblas.so.4")));
+        assert!(!is_library_module(&prefix.path().join("work/app")));
+        for path in [
+            "/opt/rocm-6.3.3/lib/librocblas.so.4",
+            "/usr/lib/x86_64-linux-gnu/librocblas.so.0",
+            "/home/a/venv/lib/python3.12/site-packages/torch/lib/libc10_hip.so",
+            "/home/a/miniforge3/envs/gpu/lib/libMIOpen.so.1",
+            "/usr/bin/python3.11",
+        ] {
+            assert!(is_library_module(Path::new(path)), "{path}");
+        }
+        for path in ["/home/a/rocBLAS/build/lib/librocblas.so.4", "/usr/local/bin/app", "/src/python_tests"] {
+            assert!(!is_library_module(Path::new(path)), "{path}");
+        }
+    }
+}

@@ -1,14 +1,16 @@
 //! The findings, those with one `id` together.
 
+use std::collections::HashSet;
 use std::io;
 
 use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
 use super::{TextOptions, bytes, counted, listed, occurrences, site_name, stack};
 use crate::classify::wording::noun;
-use crate::report::{Finding, FindingType, Related, Report, Role};
+use crate::report::{Finding, FindingType, Frame, Related, Report, Role, user_frame};
 
-pub const MAX_SHOWN: usize = 10;
-const MAX_SITES: usize = 3;
+const MAX_SHOWN: usize = 10;
+/// Of one `id`, however many others compete for the room.
+const MIN_SITES_SHOWN: usize = 3;
 const INDENT: usize = 3;
 const FRAME_INDENT: usize = 7;
 
@@ -20,82 +22,104 @@ pub fn groups(report: &Report) -> Vec<Vec<&Finding>> {
 
 /// Whether `--all` would show more findings.
 pub fn is_abridged(groups: &[Vec<&Finding>]) -> bool {
-    groups.len() > MAX_SHOWN || groups.iter().any(|group| group.len() > MAX_SITES)
+    let limit = site_limit(groups);
+    groups.len() > MAX_SHOWN || groups.iter().any(|group| group.len() > limit)
+}
+
+fn site_limit(groups: &[Vec<&Finding>]) -> usize {
+    let sites: usize = groups.iter().map(Vec::len).sum();
+    if sites <= MAX_SHOWN { sites } else { MIN_SITES_SHOWN }
 }
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
-    let groups = groups(report);
-    let (shown, hidden) =
-        groups.split_at(if options.all { groups.len() } else { groups.len().min(MAX_SHOWN) });
+    let (groups, all) = (groups(report), options.all);
+    let site_limit = if all { usize::MAX } else { site_limit(&groups) };
+    let (shown, hidden) = groups.split_at(if all { groups.len() } else { groups.len().min(MAX_SHOWN) });
     for (number, group) in (1..).zip(shown) {
         page.block()?;
-        write_group(number, group, report, options.all, page)?;
+        write_heading(number, group, page)?;
+        let (sites, more_sites) = group.split_at(group.len().min(site_limit));
+        write_site(sites[0], None, all, page)?;
+        for finding in &sites[1..] {
+            let name = site_name(&finding.stack);
+            let is_same_line = name == site_name(&sites[0].stack);
+            let heading =
+                if is_same_line { "Also by another path:".into() } else { format!("Also in {name}:") };
+            page.styled(INDENT, &[(STRONG, &heading)])?;
+            write_site(finding, Some(sites[0]), all, page)?;
+        }
+        if !more_sites.is_empty() {
+            page.line(INDENT, &left_out(more_sites.len(), "more site", more_sites))?;
+        }
+        occurrences::write(group, report, INDENT, all, page)?;
+        write_advice(sites, page)?;
     }
     if !hidden.is_empty() {
         page.block()?;
-        page.line(0, &left_out(&hidden.concat(), "more finding"))?;
+        page.line(0, &left_out(hidden.len(), "more finding", &hidden.concat()))?;
     }
     Ok(())
 }
 
-fn left_out(findings: &[&Finding], noun: &str) -> String {
-    let total = findings.iter().fold(0u64, |total, finding| total.saturating_add(finding.bytes));
-    let size = if total > 0 { format!(" ({})", bytes(total)) } else { String::new() };
-    format!("… and {}{size}, which --all shows.", counted(findings.len() as u64, noun))
+/// None where they have no bytes.
+pub fn total_size<'a>(findings: impl IntoIterator<Item = &'a &'a Finding>) -> Option<String> {
+    let total = findings.into_iter().fold(0u64, |total, finding| total.saturating_add(finding.bytes));
+    (total > 0).then(|| bytes(total))
 }
 
-fn write_group(
-    number: usize,
-    group: &[&Finding],
-    report: &Report,
-    all: bool,
-    page: &mut Page,
-) -> io::Result<()> {
+fn left_out(count: usize, noun: &str, findings: &[&Finding]) -> String {
+    let size = total_size(findings).map(|size| format!(" ({size})")).unwrap_or_default();
+    format!("… and {}{size}, which --all shows.", counted(count as u64, noun))
+}
+
+fn write_heading(number: usize, group: &[&Finding], page: &mut Page) -> io::Result<()> {
     let first = group[0];
     let style = if group.iter().any(|finding| finding.fails) { BAD } else { DOUBTFUL };
-    let sites = if group.len() > 1 { format!(", {} sites", group.len()) } else { String::new() };
-    page.styled(
-        0,
-        &[
-            (style, &format!("{number}. {}", first.finding_type)),
-            (STRONG, &format!(" in {}", site_name(&first.stack))),
-            (FAINT, &format!("  [id {}{sites}]", first.id)),
-        ],
-    )?;
-    let (shown, hidden) = group.split_at(if all { group.len() } else { group.len().min(MAX_SITES) });
-    for finding in shown {
-        write_site(finding, all, page)?;
+    let mut title = format!(" in {}", site_name(&first.stack));
+    if group.len() > 1 {
+        let size = total_size(group).map(|size| format!(", {size} in all")).unwrap_or_default();
+        title += &format!(" and {}{size}", counted(group.len() as u64 - 1, "more site"));
     }
-    if !hidden.is_empty() {
-        page.line(INDENT, &left_out(hidden, "more site"))?;
-    }
-    occurrences::write(group, report, INDENT, all, page)?;
-    let mut given: Vec<&str> = Vec::new();
-    for advice in shown.iter().filter_map(|finding| finding.advice.as_deref()) {
-        if !given.contains(&advice) {
-            page.paragraph(INDENT, (GOOD, "Fix: "), advice)?;
-            given.push(advice);
-        }
-    }
-    Ok(())
+    let (start, id) = (format!("{number}. {}", first.finding_type), format!("  [id {}]", first.id));
+    page.styled(0, &[(style, &start), (STRONG, &title), (FAINT, &id)])
 }
 
-fn write_site(finding: &Finding, all: bool, page: &mut Page) -> io::Result<()> {
+/// A later site of an `id` leaves out what it shares with the `first`.
+fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut Page) -> io::Result<()> {
     page.paragraph(INDENT, (PLAIN, ""), &finding.summary)?;
     if !finding.scopes.is_empty() {
         let scopes = listed(finding.scopes.iter().map(|scope| format!("\"{scope}\"")));
         page.paragraph(INDENT, (PLAIN, "In scope "), &scopes)?;
     }
-    let heading = if finding.finding_type == FindingType::Misuse { "The offending call" } else { "Made" };
-    let heading = match (&finding.call, finding.finding_type) {
-        (Some(call), FindingType::Misuse) => format!("{heading} to {call}:"),
-        (call, _) => by_call(heading, call.as_deref()),
-    };
-    page.line(INDENT, &heading)?;
-    stack::write(&finding.stack, FRAME_INDENT, all, page)?;
+    if first.is_none() {
+        let heading = match (&finding.call, finding.finding_type) {
+            (Some(call), FindingType::Misuse) => format!("The call to {call}:"),
+            (call, _) => by_call("Made", call.as_deref()),
+        };
+        page.line(INDENT, &heading)?;
+    }
+    let above: &[Frame] = first.map_or(&[], |first| &first.stack);
+    stack::write_below(&finding.stack, above, FRAME_INDENT, all, page)?;
     for related in &finding.related {
-        page.line(INDENT, &related_heading(finding, related))?;
-        stack::write(&related.stack, FRAME_INDENT, all, page)?;
+        if all || !first.is_some_and(|first| first.related.contains(related)) {
+            page.line(INDENT, &related_heading(finding, related))?;
+            stack::write_below(&related.stack, &finding.stack, FRAME_INDENT, all, page)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
+    let lineless = user_frame(&sites[0].stack).filter(|frame| frame.file.is_none() && !frame.library);
+    if let Some(module) = lineless.and_then(Frame::module_name) {
+        let hint = format!("To see lines, build {module} with -g, or give its debug file with --debug-dir.");
+        page.styled(INDENT, &[(FAINT, &hint)])?;
+    }
+    let mut given = HashSet::new();
+    for advice in sites.iter().filter_map(|finding| finding.advice.as_deref()) {
+        if given.insert(advice) {
+            page.paragraph(INDENT, (GOOD, "Fix: "), advice)?;
+        }
     }
     Ok(())
 }

@@ -1,18 +1,47 @@
 //! A stack, with each run of library frames folded into one line.
 
-use std::io;
+use std::{io, slice};
 
 use super::page::{FAINT, PLAIN, Page};
 use super::{counted, frame_name, listed};
-use crate::report::Frame;
+use crate::report::{Frame, site_key};
 
 const MAX_LINES: usize = 10;
+const MIN_SHARED: usize = 2;
 /// A longer name pushes only its own location to the right.
 const MAX_ALIGNED: usize = 40;
 
 enum Row<'a> {
     Frame(&'a Frame),
     Folded(&'a [Frame]),
+}
+
+/// Writes a stack that stands below another, without the long runs of frames that they share at
+/// either end. What is left is where the two differ.
+pub fn write_below(
+    stack: &[Frame],
+    above: &[Frame],
+    indent: usize,
+    all: bool,
+    page: &mut Page,
+) -> io::Result<()> {
+    let same =
+        |(one, other): &(&Frame, &Frame)| site_key(slice::from_ref(one)) == site_key(slice::from_ref(other));
+    let head = stack.iter().position(|frame| !frame.library).map_or(1, |user| user + 1);
+    let worth_folding = |frames: usize| if all || frames < MIN_SHARED { 0 } else { frames };
+    let outer = stack.iter().skip(head).rev().zip(above.iter().rev()).take_while(same).count();
+    let (stack, outer) = stack.split_at(stack.len() - worth_folding(outer));
+    // The last shared inner frame stays, to say what the first different one calls.
+    let inner = stack.iter().zip(above).take_while(same).count().saturating_sub(1);
+    let (inner, stack) = stack.split_at(worth_folding(inner));
+    if !inner.is_empty() {
+        page.styled(indent, &[(FAINT, &format!("… {} as above", counted(inner.len() as u64, "frame")))])?;
+    }
+    write(stack, indent, all, page)?;
+    if !outer.is_empty() {
+        page.styled(indent, &[(FAINT, "… called as above")])?;
+    }
+    Ok(())
 }
 
 /// With `all`, nothing is folded or left out.

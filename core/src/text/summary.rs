@@ -4,25 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
-use super::{TextOptions, bytes, counted, findings, listed, number};
+use super::{TextOptions, counted, findings, listed, number};
 use crate::report::{Finding, FindingType, Report, Verdict};
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let groups = findings::groups(report);
-    let shown = groups.concat();
     let (style, verdict) = match report.verdict {
         Verdict::Clean => (GOOD, "clean"),
         Verdict::Findings => (BAD, "failed"),
         Verdict::Incomplete => (DOUBTFUL, "incomplete"),
     };
     page.block()?;
-    let details = format!(": {} in {}.", tally(report, &shown), coverage(report));
+    let details = format!(": {} in {}.", tally(report, &groups), coverage(report));
     page.styled(0, &[(STRONG, "hipleak: "), (style, verdict), (PLAIN, &details)])?;
     let flags = if !options.all && findings::is_abridged(&groups) {
         "--all"
-    } else if shown.iter().any(|finding| finding.fails) && report.processes.len() > 1 {
-        "--write-baseline hipleak.baseline"
-    } else if !shown.is_empty() {
+    } else if !groups.is_empty() {
         "--output hipleak.html"
     } else {
         return Ok(());
@@ -33,26 +30,23 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     }
 }
 
-/// As in `3 findings (2 leak, 1 misuse; 4 MiB)`.
-fn tally(report: &Report, shown: &[&Finding]) -> String {
-    if shown.is_empty() {
+/// As in `3 findings (2 leak, 1 misuse) of 4 MiB`. It counts as the text numbers them: by `id`.
+fn tally(report: &Report, groups: &[Vec<&Finding>]) -> String {
+    if groups.is_empty() {
         let created = report.processes.iter().flat_map(|process| process.created.values());
         let created = created.fold(0u64, |total, &count| total.saturating_add(count));
         let findings = if report.findings.is_empty() { "no findings" } else { "no new findings" };
         return format!("{findings} among {}", counted(created, "handle"));
     }
     let mut types = BTreeMap::<FindingType, u64>::new();
-    for finding in shown {
-        *types.entry(finding.finding_type).or_default() += 1;
+    for group in groups {
+        *types.entry(group[0].finding_type).or_default() += 1;
     }
     let types: Vec<_> = types.iter().map(|(name, &count)| format!("{} {name}", number(count))).collect();
     // What grew was a site's at its peak, and may have been freed since.
-    let lost = shown.iter().filter(|finding| finding.finding_type != FindingType::Growth);
-    let size = match lost.fold(0u64, |total, finding| total.saturating_add(finding.bytes)) {
-        0 => String::new(),
-        total => format!("; {}", bytes(total)),
-    };
-    format!("{} ({}{size})", counted(shown.len() as u64, "finding"), types.join(", "))
+    let lost = groups.iter().flatten().filter(|finding| finding.finding_type != FindingType::Growth);
+    let size = findings::total_size(lost).map(|size| format!(" of {size}")).unwrap_or_default();
+    format!("{} ({}){size}", counted(groups.len() as u64, "finding"), types.join(", "))
 }
 
 /// As in `2 runs, 8 processes, 4 ranks and 2 hosts`.
