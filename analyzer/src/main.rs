@@ -2,6 +2,7 @@
 
 mod commands;
 mod formats;
+mod gate;
 mod input;
 mod library;
 
@@ -25,6 +26,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(commands::run::Args),
+    Check(commands::check::Args),
     Report(commands::report::Args),
     Lib(commands::lib::Args),
     Completions(commands::completions::Args),
@@ -34,6 +36,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => commands::run::run(args),
+        Command::Check(args) => commands::check::run(args),
         Command::Report(args) => commands::report::run(args),
         Command::Lib(args) => commands::lib::run(args),
         Command::Completions(args) => commands::completions::run(args),

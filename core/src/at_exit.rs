@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::gate::Gate;
+use crate::gate::{Gate, Suppressions};
 use crate::options::Options;
 use crate::recording::Recording;
 use crate::report::{Builder, SymbolOptions, Verdict};
 use crate::text::{self, TextOptions};
 
 pub struct ExitReport {
-    /// Empty when there is no finding to show and no gap.
+    /// Empty when there is no finding and no gap.
     pub text: String,
     pub verdict: Verdict,
     /// Whether the recording shows a finding of any type, suppressed or not, or a gap.
@@ -17,13 +17,18 @@ pub struct ExitReport {
 }
 
 /// `path` is None where the recording has no file that the user could report on later.
-pub fn report(recording: &Recording, path: Option<&Path>, _options: &Options, color: bool) -> ExitReport {
+pub fn report(recording: &Recording, path: Option<&Path>, options: &Options, color: bool) -> ExitReport {
     let mut builder = Builder::new(SymbolOptions::default());
     builder.add_recording(recording);
+    let mut gate = Gate::default();
+    match options.suppressions.as_deref().map(Suppressions::read).transpose() {
+        Ok(file) => gate.suppressions.extend(file),
+        Err(error) => builder.add_gap(format!("The suppressions were not used: {error:#}")),
+    }
     let mut report = builder.finish();
-    Gate::default().judge(&mut report);
+    gate.judge(&mut report);
     let mut text = Vec::new();
-    if report.findings.iter().any(|finding| !finding.suppressed) || !report.incomplete.is_empty() {
+    if !report.findings.is_empty() || !report.incomplete.is_empty() {
         let command = path.map(|path| text::command_line(&["hipleak", "report", &path.to_string_lossy()]));
         let options = TextOptions { all: false, color: text::wants_color(color), report_command: command };
         text::render(&report, &options, &mut text).expect("writing to memory cannot fail");

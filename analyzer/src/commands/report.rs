@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::formats::{self, Format};
+use crate::gate::GateArgs;
 use crate::input::{self, SymbolArgs};
 
 /// Shows the findings of recordings, or writes them in another format
@@ -22,6 +23,8 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
+    gate: GateArgs,
+    #[command(flatten)]
     symbols: SymbolArgs,
 }
 
@@ -31,11 +34,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (None, Some(path)) => Format::of(path)?,
         (None, None) => Format::Text,
     };
+    let judge = args.gate.resolve()?;
     let mut analysis = input::load(&args.paths, &args.symbols)?;
+    judge.judge(&mut analysis);
     analysis.all = args.all;
     match &args.output {
         Some(path) => formats::write_file(format, &mut analysis, path)?,
         None => formats::print(format, &mut analysis, std::io::stdout())?,
     }
+    judge.write_baseline(&analysis.report)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,5 +1,9 @@
 //! The output formats. Each is a variant, an extension and an arm here, and a file that only formats.
 
+mod junit;
+mod sarif;
+mod suppressions;
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -15,6 +19,9 @@ use crate::input::Analysis;
 pub enum Format {
     Text,
     Json,
+    Junit,
+    Sarif,
+    Suppressions,
 }
 
 impl Format {
@@ -22,6 +29,9 @@ impl Format {
         match self {
             Format::Text => "txt",
             Format::Json => "json",
+            Format::Junit => "xml",
+            Format::Sarif => "sarif",
+            Format::Suppressions => "supp",
         }
     }
 
@@ -49,6 +59,9 @@ fn render(format: Format, analysis: &mut Analysis, color: bool, out: impl Write)
             text::render(&analysis.report, &options, out)?;
         }
         Format::Json => analysis.report.write_json(out)?,
+        Format::Junit => junit::write(&analysis.report, out)?,
+        Format::Sarif => sarif::write(&analysis.report, out)?,
+        Format::Suppressions => suppressions::write(&analysis.report, out)?,
     }
     Ok(out.flush()?)
 }

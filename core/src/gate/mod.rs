@@ -1,12 +1,24 @@
 //! The gate: which findings count, which of them fail, and the verdict.
 
+mod baseline;
+mod file;
 mod outcome;
+mod pattern;
+mod size;
+pub mod suppressions;
+#[cfg(test)]
+mod tests;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+pub use baseline::Baseline;
+pub use file::read_text;
 pub use outcome::*;
+pub use size::parse_size;
+pub use suppressions::Suppressions;
 
-use crate::report::{FindingType, Report, Verdict};
+use crate::report::{Finding, FindingType, ProcessSummary, Report, Verdict};
 
 const NO_HIP: &str = "No HIP call was seen. Likely causes: the tests were skipped or found no GPU; the \
     launcher dropped LD_PRELOAD or HIPLEAK_OPTIONS (lit, tox, sudo, env -i, a container, another host); \
@@ -18,42 +30,140 @@ const HELD: &str = "Some handles are held by a process that did not run its exit
 
 #[derive(Clone, Debug)]
 pub struct Gate {
+    /// The user's files. The first rule that matches takes the finding, and the default sets come last.
+    pub suppressions: Vec<Suppressions>,
+    pub default_sets: Vec<Suppressions>,
+    pub baseline: Option<Baseline>,
     pub fail_on: BTreeSet<FindingType>,
+    pub max_bytes: Option<u64>,
+    pub max_peak: Option<u64>,
     pub allow_no_hip: bool,
     pub allow_held: bool,
+    /// The file that some of these settings came from, for the report.
+    pub config: Option<String>,
 }
 
 impl Default for Gate {
     fn default() -> Gate {
         use FindingType::{Dangling, Leak, Misuse, Retained};
-        Gate { fail_on: [Leak, Dangling, Misuse, Retained].into(), allow_no_hip: false, allow_held: false }
+        Gate {
+            suppressions: Vec::new(),
+            default_sets: Suppressions::default_sets(),
+            baseline: None,
+            fail_on: [Leak, Dangling, Misuse, Retained].into(),
+            max_bytes: None,
+            max_peak: None,
+            allow_no_hip: false,
+            allow_held: false,
+            config: None,
+        }
+    }
+}
+
+/// Takes back all that a gate added, which leaves what the recordings gave.
+pub fn forget(report: &mut Report) {
+    let earlier = std::mem::take(&mut report.gate);
+    report.incomplete.retain(|reason| !earlier.incomplete.contains(reason));
+    for finding in &mut report.findings {
+        (finding.suppressed, finding.fails) = (false, false);
+        (finding.suppressed_by, finding.baseline) = (None, None);
     }
 }
 
 impl Gate {
     /// Replaces whatever an earlier gate decided about the report.
     pub fn judge(&self, report: &mut Report) {
-        let earlier = std::mem::take(&mut report.gate);
-        report.incomplete.retain(|reason| !earlier.incomplete.contains(reason));
+        forget(report);
+        let mut outcome = Outcome { config: self.config.clone(), ..Outcome::default() };
+        self.suppress(&mut report.findings, &mut outcome);
+        outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
         for finding in &mut report.findings {
-            finding.suppressed = false;
-            finding.fails = self.fail_on.contains(&finding.finding_type);
+            finding.fails = finding.is_open() && self.fail_on.contains(&finding.finding_type);
         }
-        if report.processes.is_empty() && !self.allow_no_hip {
-            report.gate.incomplete.push(NO_HIP.into());
-        }
-        let held = report.findings.iter().any(|f| f.finding_type == FindingType::Held && !f.suppressed);
-        if held && !self.allow_held {
-            report.gate.incomplete.push(HELD.into());
-        }
-        report.incomplete.extend_from_slice(&report.gate.incomplete);
-        report.verdict = if report.findings.iter().any(|finding| finding.fails) {
+        outcome.max_bytes = self.max_bytes.map(|limit| allow_bytes(limit, &mut report.findings));
+        outcome.max_peak = self.max_peak.map(|limit| check_peaks(limit, &report.processes));
+        outcome.incomplete = self.reasons_to_doubt(report);
+
+        report.incomplete.extend_from_slice(&outcome.incomplete);
+        let fails = report.findings.iter().any(|finding| finding.fails);
+        report.verdict = if fails || !outcome.exceeded_peaks().is_empty() {
             Verdict::Findings
         } else if report.incomplete.is_empty() {
             Verdict::Clean
         } else {
             Verdict::Incomplete
         };
+        report.gate = outcome;
+    }
+
+    fn suppress(&self, findings: &mut [Finding], outcome: &mut Outcome) {
+        for file in &self.suppressions {
+            for rule in &file.rules {
+                let label = format!("{}:{}", file.name, rule.line);
+                let suppressed = take(findings, &label, |finding| rule.matches(finding));
+                let (file, line, rule) = (file.name.clone(), rule.line, rule.text.clone());
+                outcome.suppressions.push(RuleUse { file, line, rule, suppressed });
+            }
+        }
+        for set in &self.default_sets {
+            let suppressed =
+                take(findings, &set.name, |finding| set.rules.iter().any(|rule| rule.matches(finding)));
+            if suppressed.findings > 0 {
+                outcome.default_sets.push(SetUse { name: set.name.clone(), suppressed });
+            }
+        }
+    }
+
+    fn reasons_to_doubt(&self, report: &Report) -> Vec<String> {
+        let is_held = |finding: &Finding| finding.finding_type == FindingType::Held && !finding.suppressed;
+        let no_hip = report.processes.is_empty() && !self.allow_no_hip;
+        let held = report.findings.iter().any(is_held) && !self.allow_held;
+        [no_hip.then_some(NO_HIP), held.then_some(HELD)].into_iter().flatten().map(String::from).collect()
+    }
+}
+
+/// Suppresses the findings that fit and that nothing has suppressed yet.
+fn take(findings: &mut [Finding], label: &str, fits: impl Fn(&Finding) -> bool) -> Tally {
+    let mut tally = Tally::default();
+    for finding in findings.iter_mut().filter(|finding| !finding.suppressed && fits(finding)) {
+        finding.suppressed = true;
+        finding.suppressed_by = Some(label.into());
+        tally.findings += 1;
+        tally.count = tally.count.saturating_add(finding.count);
+        tally.bytes = tally.bytes.saturating_add(finding.bytes);
+    }
+    tally
+}
+
+/// A misuse is wrong whatever the size of its block, so no allowance covers it.
+fn allow_bytes(limit: u64, findings: &mut [Finding]) -> ByteLimit {
+    let counts = |finding: &&mut Finding| {
+        finding.fails && finding.bytes > 0 && finding.finding_type != FindingType::Misuse
+    };
+    let counted: Vec<_> = findings.iter_mut().filter(counts).collect();
+    let bytes = counted.iter().map(|finding| finding.bytes).fold(0, u64::saturating_add);
+    for finding in counted {
+        finding.fails = bytes > limit;
+    }
+    ByteLimit { limit, bytes }
+}
+
+fn check_peaks(limit: u64, processes: &[ProcessSummary]) -> PeakLimit {
+    let mut exceeded = Vec::new();
+    for (process, summary) in processes.iter().enumerate() {
+        let devices = summary.devices.iter().map(|device| (Some(device.device), device.peak_bytes));
+        let peaks = devices.chain(summary.devices.is_empty().then_some((None, summary.peak_bytes)));
+        let over = peaks.filter(|&(_, bytes)| bytes > limit);
+        exceeded.extend(over.map(|(device, bytes)| Peak { process, device, bytes }));
+    }
+    exceeded.sort_by_key(|peak| Reverse(peak.bytes));
+    PeakLimit { limit, exceeded }
+}
+
+impl Finding {
+    /// Whether it is neither suppressed nor accepted by the baseline.
+    pub fn is_open(&self) -> bool {
+        !self.suppressed && self.baseline != Some(Standing::Known)
     }
 }
 

@@ -41,10 +41,10 @@ impl Builder {
     }
 
     /// Takes in a stored report's facts. Its verdicts are for the gate to give anew.
-    pub fn add_report(&mut self, report: Report) {
+    pub fn add_report(&mut self, mut report: Report) {
+        crate::gate::forget(&mut report);
         let first_process = self.processes.len();
         for mut finding in report.findings {
-            (finding.suppressed, finding.fails) = (false, false);
             for occurrence in &mut finding.occurrences {
                 occurrence.process += first_process;
             }

@@ -9,6 +9,6 @@ mod site;
 pub use builder::Builder;
 pub use merge::Findings;
 pub use model::*;
-pub use site::{finding_id, site_key, user_frame};
+pub use site::{finding_id, id_frames, site_key, user_frame};
 
 pub use crate::symbolize::SymbolOptions;

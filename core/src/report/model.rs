@@ -133,6 +133,11 @@ pub struct Finding {
     pub call: Option<String>,
     pub suppressed: bool,
     pub fails: bool,
+    /// The rule's file and line, or a default set's name.
+    #[serde(default)]
+    pub suppressed_by: Option<String>,
+    #[serde(default)]
+    pub baseline: Option<crate::gate::Standing>,
     pub stack: Stack,
     pub related: Vec<Related>,
     /// What happened, as one sentence.

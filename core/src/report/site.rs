@@ -30,21 +30,27 @@ pub fn site_key(stack: &[Frame]) -> u64 {
 /// Baselines store it, so what it hashes must never change.
 pub fn finding_id(finding_type: FindingType, kind: Kind, call: Option<&str>, stack: &[Frame]) -> String {
     let finding_type = if finding_type == FindingType::Held { FindingType::Leak } else { finding_type };
+    let names: Vec<_> = id_frames(stack).into_iter().map(|(name, _)| name).collect();
+    let text = format!("{finding_type}\n{kind}\n{}\n{}", call.unwrap_or_default(), names.join("\n"));
+    format!("{:012x}", xxh3_64(text.as_bytes()) >> 16)
+}
+
+/// The names that an `id` hashes, innermost first, each with its frame.
+pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
     let has_own_code = stack.iter().any(|frame| !frame.library);
-    let mut names: Vec<String> = Vec::new();
+    let mut names: Vec<(String, &Frame)> = Vec::new();
     for frame in stack.iter().filter(|frame| !(has_own_code && frame.library) && !is_generated(frame)) {
         let name = stable_name(frame);
         // A function stands twice in a row where gcc split it, and once where a loop replaced its
         // recursion.
-        if names.last() != Some(&name) {
-            names.push(name);
+        if names.last().is_none_or(|(last, _)| *last != name) {
+            names.push((name, frame));
         }
         if names.len() == NAMES_IN_ID {
             break;
         }
     }
-    let text = format!("{finding_type}\n{kind}\n{}\n{}", call.unwrap_or_default(), names.join("\n"));
-    format!("{:012x}", xxh3_64(text.as_bytes()) >> 16)
+    names
 }
 
 fn stable_name(frame: &Frame) -> String {

@@ -16,7 +16,7 @@ const FRAME_INDENT: usize = 7;
 
 /// The findings to show, by `id`.
 pub fn groups(report: &Report) -> Vec<Vec<&Finding>> {
-    let shown: Vec<_> = report.findings.iter().filter(|finding| !finding.suppressed).collect();
+    let shown: Vec<_> = report.findings.iter().filter(|finding| finding.is_open()).collect();
     shown.chunk_by(|one, other| one.id == other.id).map(<[_]>::to_vec).collect()
 }
 
@@ -37,28 +37,38 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     let (shown, hidden) = groups.split_at(if all { groups.len() } else { groups.len().min(MAX_SHOWN) });
     for (number, group) in (1..).zip(shown) {
         page.block()?;
-        write_heading(number, group, page)?;
-        let (sites, more_sites) = group.split_at(group.len().min(site_limit));
-        write_site(sites[0], None, all, page)?;
-        for finding in &sites[1..] {
-            let name = site_name(&finding.stack);
-            let is_same_line = name == site_name(&sites[0].stack);
-            let heading =
-                if is_same_line { "Also by another path:".into() } else { format!("Also in {name}:") };
-            page.styled(INDENT, &[(STRONG, &heading)])?;
-            write_site(finding, Some(sites[0]), all, page)?;
-        }
-        if !more_sites.is_empty() {
-            page.line(INDENT, &left_out(more_sites.len(), "more site", more_sites))?;
-        }
-        occurrences::write(group, report, INDENT, all, page)?;
-        write_advice(sites, page)?;
+        write_group(&format!("{number}. "), group, site_limit, report, all, page)?;
     }
     if !hidden.is_empty() {
         page.block()?;
         page.line(0, &left_out(hidden.len(), "more finding", &hidden.concat()))?;
     }
     Ok(())
+}
+
+pub fn write_group(
+    label: &str,
+    group: &[&Finding],
+    site_limit: usize,
+    report: &Report,
+    all: bool,
+    page: &mut Page,
+) -> io::Result<()> {
+    write_heading(label, group, page)?;
+    let (sites, more_sites) = group.split_at(group.len().min(site_limit));
+    write_site(sites[0], None, all, page)?;
+    for finding in &sites[1..] {
+        let name = site_name(&finding.stack);
+        let is_same_line = name == site_name(&sites[0].stack);
+        let heading = if is_same_line { "Also by another path:".into() } else { format!("Also in {name}:") };
+        page.styled(INDENT, &[(STRONG, &heading)])?;
+        write_site(finding, Some(sites[0]), all, page)?;
+    }
+    if !more_sites.is_empty() {
+        page.line(INDENT, &left_out(more_sites.len(), "more site", more_sites))?;
+    }
+    occurrences::write(group, report, INDENT, all, page)?;
+    write_advice(sites, page)
 }
 
 /// None where they have no bytes.
@@ -72,7 +82,7 @@ fn left_out(count: usize, noun: &str, findings: &[&Finding]) -> String {
     format!("… and {}{size}, which --all shows.", counted(count as u64, noun))
 }
 
-fn write_heading(number: usize, group: &[&Finding], page: &mut Page) -> io::Result<()> {
+fn write_heading(label: &str, group: &[&Finding], page: &mut Page) -> io::Result<()> {
     let first = group[0];
     let style = if group.iter().any(|finding| finding.fails) { BAD } else { DOUBTFUL };
     let mut title = format!(" in {}", site_name(&first.stack));
@@ -80,7 +90,7 @@ fn write_heading(number: usize, group: &[&Finding], page: &mut Page) -> io::Resu
         let size = total_size(group).map(|size| format!(", {size} in all")).unwrap_or_default();
         title += &format!(" and {}{size}", counted(group.len() as u64 - 1, "more site"));
     }
-    let (start, id) = (format!("{number}. {}", first.finding_type), format!("  [id {}]", first.id));
+    let (start, id) = (format!("{label}{}", first.finding_type), format!("  [id {}]", first.id));
     page.styled(0, &[(style, &start), (STRONG, &title), (FAINT, &id)])
 }
 

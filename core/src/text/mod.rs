@@ -3,6 +3,7 @@
 mod findings;
 mod format;
 mod gaps;
+mod gate;
 mod occurrences;
 pub mod page;
 mod pools;
@@ -12,9 +13,10 @@ mod summary;
 use std::io::{self, Write};
 
 pub use format::{bytes, command_line, counted, duration, escape, frame_name, listed, number, site_name};
+pub use gate::exceeded_peak;
 use page::Page;
 
-use crate::report::Report;
+use crate::report::{Finding, Report};
 
 #[derive(Clone, Debug, Default)]
 pub struct TextOptions {
@@ -30,11 +32,19 @@ pub struct TextOptions {
 type Section = fn(&Report, &TextOptions, &mut Page) -> io::Result<()>;
 
 /// The verdict comes last, where a terminal or a CI log leaves the reader.
-const SECTIONS: &[Section] = &[findings::write, pools::write, gaps::write, summary::write];
+const SECTIONS: &[Section] = &[findings::write, pools::write, gate::write, gaps::write, summary::write];
 
 pub fn render(report: &Report, options: &TextOptions, out: &mut impl Write) -> io::Result<()> {
     let mut page = Page::new(out, options.color);
     SECTIONS.iter().try_for_each(|section| section(report, options, &mut page))
+}
+
+/// Findings with one `id`, as `--all` shows them, for a format that carries text.
+pub fn findings_in_full(group: &[&Finding], report: &Report) -> String {
+    let mut text = Vec::new();
+    findings::write_group("", group, usize::MAX, report, true, &mut Page::new(&mut text, false))
+        .expect("writing to memory cannot fail");
+    String::from_utf8_lossy(&text).into_owned()
 }
 
 /// Colour is for terminals, unless the user has turned it off.

@@ -15,7 +15,8 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         Verdict::Incomplete => (DOUBTFUL, "incomplete"),
     };
     page.block()?;
-    let details = format!(": {} in {}.", tally(report, &groups), coverage(report));
+    let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
+    let details = format!(": {peak}{} in {}.", tally(report, &groups), coverage(report));
     page.styled(0, &[(STRONG, "hipleak: "), (style, verdict), (PLAIN, &details)])?;
     let flags = if !options.all && findings::is_abridged(&groups) {
         "--all"

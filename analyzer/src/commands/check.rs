@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::gate::{GateArgs, ReportArgs};
+use crate::input::{self, SymbolArgs};
+
+/// Judges recordings, and gives the verdict as its exit status
+///
+/// The status is 0 if all is clean, 23 for findings, and 24 if hipleak did not see everything.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A recording, a folder of them at any depth, or a JSON report
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    reports: ReportArgs,
+    #[command(flatten)]
+    gate: GateArgs,
+    #[command(flatten)]
+    symbols: SymbolArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let judge = args.gate.resolve()?;
+    let mut analysis = input::load(&args.paths, &args.symbols)?;
+    let verdict = judge.conclude(&mut analysis, &args.reports, std::io::stdout())?;
+    Ok(verdict.exit_status().into())
+}

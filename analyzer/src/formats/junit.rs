@@ -1,0 +1,136 @@
+//! JUnit XML: a test case for each `id`, for each limit that was passed, and for the gaps.
+
+use std::io::{self, Write};
+
+use hipleak_core::report::{Finding, Frame, Report, user_frame};
+use hipleak_core::text::{self, escape, frame_name, site_name};
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Failure,
+    Error,
+    Passed,
+    Skipped,
+}
+
+struct Case<'a> {
+    class: String,
+    name: String,
+    frame: Option<&'a Frame>,
+    status: Status,
+    message: String,
+    details: String,
+}
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let cases = cases(report);
+    let count = |status| cases.iter().filter(|case| case.status == status).count().to_string();
+    let totals = [
+        ("name", "hipleak".to_owned()),
+        ("tests", cases.len().to_string()),
+        ("failures", count(Status::Failure)),
+        ("errors", count(Status::Error)),
+        ("skipped", count(Status::Skipped)),
+    ];
+    let totals = || totals.iter().map(|(name, value)| (*name, value.as_str()));
+    let mut xml = Writer::new_with_indent(&mut *out, ' ', 2);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    xml.create_element("testsuites").write_inner_content(|xml| {
+        xml.create_element("testsuite")
+            .with_attributes(totals())
+            .write_inner_content(|xml| cases.iter().try_for_each(|case| write_case(case, xml)))
+            .map(drop)
+    })?;
+    writeln!(out)
+}
+
+fn cases(report: &Report) -> Vec<Case<'_>> {
+    let mut findings: Vec<_> = report.findings.iter().collect();
+    findings.sort_by_key(|finding| status(finding));
+    let groups = findings.chunk_by(|one, other| one.id == other.id && status(one) == status(other));
+    let mut cases: Vec<_> = groups.map(|group| finding_case(group, report)).collect();
+    if report.gate.max_peak.is_some() {
+        let peaks: Vec<_> =
+            report.gate.exceeded_peaks().iter().map(|peak| text::exceeded_peak(peak, report)).collect();
+        cases.push(gate_case("the peak is within --max-peak", Status::Failure, &peaks));
+    }
+    // Present even when it passes, since a CI takes a file without cases for a broken one.
+    cases.push(gate_case("hipleak saw everything", Status::Error, &report.incomplete));
+    cases
+}
+
+fn status(finding: &Finding) -> Status {
+    match (finding.fails, finding.is_open()) {
+        (true, _) => Status::Failure,
+        (false, true) => Status::Passed,
+        (false, false) => Status::Skipped,
+    }
+}
+
+fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
+    let first = group[0];
+    let (frame, status) = (user_frame(&first.stack), status(first));
+    // No line number, so that a CI's history of the case outlives edits.
+    let function = frame.map_or("an unknown place".into(), frame_name);
+    let message = match &first.suppressed_by {
+        Some(rule) => format!("Suppressed by {rule}"),
+        None if status == Status::Skipped => "In the baseline".into(),
+        None => format!("{}: {}", site_name(&first.stack), first.summary),
+    };
+    Case {
+        class: format!("hipleak.{}", first.finding_type),
+        name: format!("{} of {} in {function} [{}]", first.finding_type, first.kind, first.id),
+        frame,
+        status,
+        message,
+        details: if status == Status::Skipped {
+            String::new()
+        } else {
+            text::findings_in_full(group, report)
+        },
+    }
+}
+
+fn gate_case(name: &str, if_any: Status, reasons: &[String]) -> Case<'static> {
+    Case {
+        class: "hipleak.gate".into(),
+        name: name.into(),
+        frame: None,
+        status: if reasons.is_empty() { Status::Passed } else { if_any },
+        message: reasons.first().cloned().unwrap_or_default(),
+        details: reasons.join("\n"),
+    }
+}
+
+fn write_case(case: &Case, xml: &mut Writer<impl Write>) -> io::Result<()> {
+    let mut attributes = vec![("classname", legal(&case.class)), ("name", legal(&case.name))];
+    if let Some(frame) = case.frame {
+        attributes.extend(frame.file.as_deref().map(|file| ("file", legal(file))));
+        attributes.extend(frame.line.map(|line| ("line", line.to_string())));
+    }
+    let attributes = attributes.iter().map(|(name, value)| (*name, value.as_str()));
+    let element = xml.create_element("testcase").with_attributes(attributes);
+    let tag = match case.status {
+        Status::Passed if case.details.is_empty() => return element.write_empty().map(drop),
+        Status::Passed => "system-out",
+        Status::Failure => "failure",
+        Status::Error => "error",
+        Status::Skipped => "skipped",
+    };
+    let message = legal(&case.message);
+    let details: Vec<_> = case.details.lines().map(legal).collect();
+    element.write_inner_content(|xml| {
+        xml.create_element(tag)
+            .with_attributes((case.status != Status::Passed).then_some(("message", message.as_str())))
+            .write_text_content(BytesText::new(&details.join("\n")))
+            .map(drop)
+    })?;
+    Ok(())
+}
+
+/// XML 1.0 cannot hold control characters or these two, not even as references.
+fn legal(text: &str) -> String {
+    escape(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

@@ -1,0 +1,174 @@
+//! SARIF 2.1.0, for code scanning: a result for each finding, at the user's first frame.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use hipleak_core::gate::Standing;
+use hipleak_core::report::{Finding, Frame, Report, user_frame};
+use hipleak_core::text::{self, command_line, escape, frame_name, listed};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+const RULES: [(&str, &str); 7] = [
+    ("leak", "GPU memory or a handle was never released"),
+    ("held", "GPU memory or a handle was live in a process that did not exit normally"),
+    ("dangling", "A view, texture or surface outlived its parent"),
+    ("misuse", "A handle was released wrongly, or used after its release"),
+    ("retained", "The runtime piled up VRAM under a repeated call"),
+    ("growth", "What a site keeps rose through most of the run"),
+    ("max-peak", "A process had more memory live than --max-peak allows"),
+];
+const MAX_COMMANDS: usize = 5;
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let sources = Sources::here();
+    // Not every reader honours SARIF's own mark for a suppressed result.
+    let findings = report.findings.iter().filter(|finding| !finding.suppressed);
+    let peaks = report.gate.exceeded_peaks().iter().map(|peak| {
+        json!({
+            "ruleId": "max-peak",
+            "level": "error",
+            "message": message(&text::exceeded_peak(peak, report)),
+            "locations": [sources.program(report, Some(peak.process))],
+        })
+    });
+    let results: Vec<_> = findings.map(|finding| result(finding, report, &sources)).chain(peaks).collect();
+    let gaps = report.incomplete.iter().map(|gap| json!({"level": "error", "message": message(gap)}));
+    let log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "hipleak",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": RULES.map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}})),
+            }},
+            "invocations": [{
+                "executionSuccessful": report.incomplete.is_empty(),
+                "toolExecutionNotifications": gaps.collect::<Vec<_>>(),
+            }],
+            "results": results,
+            "properties": {"verdict": report.verdict},
+        }],
+    });
+    writeln!(out, "{log:#}")
+}
+
+fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
+    let location = match user_frame(&finding.stack).map(|frame| sources.frame(frame)) {
+        Some(location) if location.get("physicalLocation").is_some() => location,
+        _ => sources.program(report, finding.occurrences.first().map(|occurrence| occurrence.process)),
+    };
+    let related = finding.related.iter().map(|related| (json!(related.role), &related.call, &related.stack));
+    let stacks = [(json!(finding.finding_type), &finding.call, &finding.stack)].into_iter().chain(related);
+    let mut stacks: Vec<_> =
+        stacks.map(|(role, call, stack)| sources.stack(&role, call.as_deref(), stack)).collect();
+    stacks.dedup();
+    let mut result = json!({
+        "ruleId": finding.finding_type,
+        "level": if finding.fails { "error" } else if finding.is_open() { "warning" } else { "note" },
+        "message": message(&describe(finding, report)),
+        "locations": [location],
+        "stacks": stacks,
+        "partialFingerprints": {"hipleakId/v1": finding.id},
+        "properties": {"kind": finding.kind, "count": finding.count, "bytes": finding.bytes},
+    });
+    if let Some(standing) = finding.baseline {
+        result["baselineState"] = json!(match standing {
+            Standing::New => "new",
+            Standing::Known => "unchanged",
+            Standing::Grown => "updated",
+        });
+    }
+    result
+}
+
+fn describe(finding: &Finding, report: &Report) -> String {
+    let processes =
+        finding.occurrences.iter().filter_map(|occurrence| report.processes.get(occurrence.process));
+    let mut names: Vec<_> = processes
+        .map(|process| process.test.clone().unwrap_or_else(|| command_line(&process.command)))
+        .collect();
+    names.sort();
+    names.dedup();
+    if names.len() > MAX_COMMANDS {
+        let more = names.split_off(MAX_COMMANDS).len();
+        names.push(format!("{more} more"));
+    }
+    let seen = (!names.is_empty()).then(|| format!("Seen in {}.", listed(names)));
+    [Some(finding.summary.clone()), finding.advice.clone(), seen]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// In a SARIF message, braces make a placeholder and `[text](target)` a link.
+fn message(text: &str) -> Value {
+    json!({"text": escape(text).replace('{', "{{").replace('}', "}}").replace("](", "\\] (")})
+}
+
+/// Code scanning wants paths from the root of the checkout.
+struct Sources {
+    root: Option<PathBuf>,
+}
+
+impl Sources {
+    fn here() -> Sources {
+        let root_of = |folder: PathBuf| {
+            folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).to_owned()
+        };
+        Sources { root: env::current_dir().ok().map(root_of) }
+    }
+
+    fn artifact(&self, path: &str) -> Value {
+        let path = without_dots(Path::new(path));
+        let path = self.root.as_ref().and_then(|root| path.strip_prefix(root).ok()).unwrap_or(&path);
+        let uri = utf8_percent_encode(&path.to_string_lossy(), NOT_IN_A_PATH).to_string();
+        if path.is_absolute() {
+            json!({"uri": format!("file://{uri}")})
+        } else {
+            json!({"uri": uri, "uriBaseId": "%SRCROOT%"})
+        }
+    }
+
+    fn frame(&self, frame: &Frame) -> Value {
+        let name = frame_name(frame);
+        let mut location =
+            json!({"message": message(&name), "logicalLocations": [{"fullyQualifiedName": name}]});
+        if let Some(path) = frame.file.as_ref().or(frame.module.as_ref()) {
+            location["physicalLocation"] = json!({"artifactLocation": self.artifact(path)});
+        }
+        if let (Some(_), Some(line @ 1..)) = (&frame.file, frame.line) {
+            location["physicalLocation"]["region"] = json!({"startLine": line});
+        }
+        location
+    }
+
+    fn stack(&self, role: &Value, call: Option<&str>, stack: &[Frame]) -> Value {
+        let frames: Vec<_> = stack.iter().map(|frame| json!({"location": self.frame(frame)})).collect();
+        let title: Vec<_> = [role.as_str(), call].into_iter().flatten().collect();
+        json!({"message": message(&title.join(": ")), "frames": frames})
+    }
+
+    /// For a result with no place in the source, since code scanning refuses one with no location.
+    fn program(&self, report: &Report, process: Option<usize>) -> Value {
+        let program = process.and_then(|process| report.processes.get(process)?.command.first());
+        json!({"physicalLocation": {"artifactLocation": self.artifact(program.map_or("unknown", String::as_str))}})
+    }
+}
+
+/// Debug data has paths like `build/../src/a.cpp`, and the files may be on another machine.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    plain
+}

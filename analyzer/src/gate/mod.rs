@@ -1,0 +1,83 @@
+//! The gate on the command line, and the steps with which `check` and `run` both end.
+
+mod args;
+mod config;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+pub use args::GateArgs;
+use hipleak_core::gate::{Baseline, Gate};
+use hipleak_core::report::{Report, Verdict};
+use hipleak_core::text::{command_line, counted, escape};
+
+use crate::formats::{self, Format};
+use crate::input::Analysis;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Reports")]
+pub struct ReportArgs {
+    /// Also write the report to FILE, in the format of its extension
+    #[arg(long = "report", value_name = "FILE", value_parser = report_file)]
+    pub files: Vec<(Format, PathBuf)>,
+    /// Show every finding and every frame
+    #[arg(long)]
+    all: bool,
+}
+
+fn report_file(path: &str) -> Result<(Format, PathBuf)> {
+    Ok((Format::of(Path::new(path))?, path.into()))
+}
+
+/// The gate's settings, with their files read.
+pub struct Judge {
+    gate: Gate,
+    write_baseline: Option<PathBuf>,
+    /// The flags that make another command show the same findings.
+    flags: Vec<String>,
+}
+
+impl Judge {
+    pub fn judge(&self, analysis: &mut Analysis) {
+        self.gate.judge(&mut analysis.report);
+        if let Some(command) = analysis.report_command.as_mut().filter(|_| !self.flags.is_empty()) {
+            *command += &format!(" {}", command_line(&self.flags));
+        }
+    }
+
+    /// Judges, prints the text to `stream`, and writes each report and the baseline. One output
+    /// that cannot be written does not cost the others.
+    pub fn conclude(
+        &self,
+        analysis: &mut Analysis,
+        reports: &ReportArgs,
+        stream: impl Write + IsTerminal,
+    ) -> Result<Verdict> {
+        self.judge(analysis);
+        analysis.all = reports.all;
+        let mut results = vec![formats::print(Format::Text, analysis, stream)];
+        results
+            .extend(reports.files.iter().map(|(format, path)| formats::write_file(*format, analysis, path)));
+        results.push(self.write_baseline(&analysis.report));
+        results.into_iter().collect::<Result<()>>()?;
+        Ok(analysis.report.verdict)
+    }
+
+    /// Does nothing without `--write-baseline`.
+    pub fn write_baseline(&self, report: &Report) -> Result<()> {
+        let Some(path) = &self.write_baseline else { return Ok(()) };
+        let message = if report.processes.is_empty() && !self.gate.allow_no_hip {
+            format!("no HIP call was seen, so {} was not written", path.display())
+        } else {
+            let baseline = Baseline::of(report);
+            formats::write_whole(path, |file| Ok(file.write_all(baseline.to_string().as_bytes())?))?;
+            let findings = counted(baseline.entries().len() as u64, "finding");
+            let doubt = if report.incomplete.is_empty() { "" } else { " of an incomplete run" };
+            format!("wrote {findings}{doubt} to {}; accept them with --baseline", path.display())
+        };
+        // A closed stderr must not change the verdict.
+        let _ = writeln!(io::stderr(), "hipleak: {}", escape(&message));
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Suppression files: LeakSanitizer's, with more selectors than `leak` and with chains of callers.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use strum::IntoEnumIterator;
+
+use super::file::{read_text, statements};
+use super::pattern;
+use crate::kind::Kind;
+use crate::report::{Finding, FindingType, Frame, id_frames};
+
+/// Between a pattern and one for any of its callers.
+pub(super) const CALLED_BY: &str = " <- ";
+
+/// What LeakSanitizer matches in place of a module that it cannot find.
+const UNKNOWN_MODULE: &str = "<unknown module>";
+
+const DEFAULT_SETS: [(&str, &str); 7] = [
+    ("PyTorch", include_str!("defaults/pytorch.supp")),
+    ("CuPy", include_str!("defaults/cupy.supp")),
+    ("Triton", include_str!("defaults/triton.supp")),
+    ("rocBLAS", include_str!("defaults/rocblas.supp")),
+    ("hipBLASLt", include_str!("defaults/hipblaslt.supp")),
+    ("MIOpen", include_str!("defaults/miopen.supp")),
+    ("RCCL", include_str!("defaults/rccl.supp")),
+];
+
+#[derive(Clone, Debug)]
+pub struct Suppressions {
+    /// The file's path, or a default set's name.
+    pub name: String,
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub line: usize,
+    pub text: String,
+    finding_type: Option<FindingType>,
+    kind: Option<Kind>,
+    /// Innermost first.
+    patterns: Vec<String>,
+}
+
+impl Suppressions {
+    pub fn read(path: &Path) -> Result<Suppressions> {
+        Suppressions::parse(&path.display().to_string(), &read_text(path)?)
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Suppressions> {
+        let rule = |(line, text)| Rule::parse(line, text).with_context(|| format!("{name}:{line}"));
+        Ok(Suppressions { name: name.into(), rules: statements(text).map(rule).collect::<Result<_>>()? })
+    }
+
+    /// The process-lifetime caches of well-known libraries.
+    pub fn default_sets() -> Vec<Suppressions> {
+        DEFAULT_SETS.map(|(name, text)| Suppressions::parse(name, text).expect("a valid default set")).into()
+    }
+}
+
+impl Rule {
+    fn parse(line: usize, text: &str) -> Result<Rule> {
+        let (selector, patterns) = text
+            .split_once(':')
+            .with_context(|| format!("expected a rule like leak:PATTERN, not {text:.80?}"))?;
+        let (finding_type, kind) = parse_selector(selector.trim())?;
+        let patterns: Vec<String> = patterns.split(CALLED_BY).map(|pattern| pattern.trim().into()).collect();
+        ensure!(
+            !patterns.iter().any(String::is_empty),
+            "the pattern is empty; write * if it should match everything"
+        );
+        Ok(Rule { line, text: text.into(), finding_type, kind, patterns })
+    }
+
+    pub fn matches(&self, finding: &Finding) -> bool {
+        let type_fits = match self.finding_type {
+            Some(wanted) => family(wanted) == family(finding.finding_type),
+            // Only a rule that names growth may hide a climb.
+            None => finding.finding_type != FindingType::Growth,
+        };
+        type_fits && self.kind.is_none_or(|kind| kind == finding.kind) && self.matches_stack(finding)
+    }
+
+    fn matches_stack(&self, finding: &Finding) -> bool {
+        // The HIP call is a frame of its own, as the allocator is to LeakSanitizer.
+        let call = [finding.call.as_deref(), None, None, finding.stack.is_empty().then_some(UNKNOWN_MODULE)];
+        let mut frames = std::iter::once(call).chain(finding.stack.iter().map(texts));
+        self.patterns.iter().all(|pattern| {
+            frames.any(|texts| texts.into_iter().flatten().any(|text| pattern::matches(pattern, text)))
+        })
+    }
+}
+
+fn texts(frame: &Frame) -> [Option<&str>; 4] {
+    let module = frame.module.as_deref().or((!frame.interpreted).then_some(UNKNOWN_MODULE));
+    [frame.function.as_deref(), frame.signature.as_deref(), frame.file.as_deref(), module]
+}
+
+/// A rule for the finding's call and the frames of its `id`. For a leak, LeakSanitizer can still
+/// read the file.
+pub fn narrow_rule(finding: &Finding) -> String {
+    let call = finding.call.as_deref().map(whole_text);
+    let frames = id_frames(&finding.stack).into_iter().map(|(name, frame)| frame_pattern(&name, frame));
+    let patterns: Vec<_> = call.into_iter().chain(frames).collect();
+    let chain = if patterns.is_empty() { "*".into() } else { patterns.join(CALLED_BY) };
+    format!("{}:{chain}", family(finding.finding_type))
+}
+
+fn frame_pattern(stable_name: &str, frame: &Frame) -> String {
+    let text = frame.function.as_deref().or(frame.module.as_deref()).unwrap_or(UNKNOWN_MODULE);
+    // Another build may change a local function's scope, or a module's folder.
+    let may_move = frame.internal || frame.function.is_none();
+    let ending = format!("{stable_name}$");
+    if may_move
+        && plain_start(stable_name) == stable_name
+        && pattern::matches(&ending, text)
+        && !stable_name.is_empty()
+    {
+        return ending;
+    }
+    whole_text(text)
+}
+
+/// Patterns have no escapes, so this one stops where the text has something special.
+fn whole_text(text: &str) -> String {
+    let start = plain_start(text);
+    format!("^{start}{}", if start == text { "$" } else { "*" })
+}
+
+fn plain_start(text: &str) -> &str {
+    let before_special = text.split(|c: char| matches!(c, '*' | '$' | '^') || c.is_control()).next();
+    before_special.unwrap_or_default().split(CALLED_BY).next().unwrap_or_default()
+}
+
+/// Whether a handle counts as leaked or as held depends only on how its process ended.
+pub(super) fn family(finding_type: FindingType) -> FindingType {
+    if finding_type == FindingType::Held { FindingType::Leak } else { finding_type }
+}
+
+/// `TYPE`, `KIND` or `TYPE.KIND`.
+fn parse_selector(selector: &str) -> Result<(Option<FindingType>, Option<Kind>)> {
+    let (first, last) = selector.split_once('.').unwrap_or((selector, selector));
+    match (first.trim().parse().ok(), last.trim().parse().ok()) {
+        (Some(finding_type), Some(kind)) => Ok((Some(finding_type), Some(kind))),
+        (finding_type, kind) if first == selector && (finding_type.is_some() || kind.is_some()) => {
+            Ok((finding_type, kind))
+        }
+        _ => bail!(
+            "unknown rule {selector:.80?}; before the colon comes a type ({}), a kind ({}) or TYPE.KIND",
+            names::<FindingType>(),
+            names::<Kind>()
+        ),
+    }
+}
+
+/// Every value's name, for a message.
+pub fn names<T: IntoEnumIterator + ToString>() -> String {
+    T::iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", ")
+}
