@@ -63,6 +63,7 @@ pub enum Trouble {
     Fault = 2,
     Limit = 3,
     NotCopied = 4,
+    Interrupted = 5,
 }
 
 impl Trouble {
@@ -84,6 +85,9 @@ impl Trouble {
             Trouble::Limit => "the limit on live handles, sites or stacks was reached, so tracking stopped",
             Trouble::NotCopied => {
                 "the recording was kept on local storage, and the process did not get to copy it here"
+            }
+            Trouble::Interrupted => {
+                "a signal handler called HIP or exit while hipleak was recording a call, so tracking stopped"
             }
         }
     }
@@ -293,7 +297,7 @@ pub struct SiteRecord {
     pub device: i16,
     /// The id of the [`super::Note::Scope`] that was open on the thread, or 0.
     pub scope: u32,
-    /// Its first record in the table [`Tag::History`].
+    /// Its [`super::HistoryRecord`].
     pub history: Link,
     pub created: u64,
     /// Handles that are live, or released while a holder keeps their memory.

@@ -1,5 +1,6 @@
 //! The recording: the live table of one process, in a file that is valid at every instant.
 
+mod history;
 pub mod layout;
 mod notes;
 mod read;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
     Amount, CallId, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
     RawFrame, Record, SiteRecord, StackId, State, Trouble,
@@ -38,6 +40,8 @@ pub struct Recording {
     pub devices: Table<DeviceRecord>,
     pub pools: Table<PoolRecord>,
     pub misuses: Table<MisuseRecord>,
+    pub histories: Table<HistoryRecord>,
+    pub failures: Table<FailureRecord>,
 }
 
 impl Recording {

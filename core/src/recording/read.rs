@@ -179,6 +179,8 @@ impl Recording {
             Some(Tag::Devices) => self.devices.add_page(page()?),
             Some(Tag::Pools) => self.pools.add_page(page()?),
             Some(Tag::Misuses) => self.misuses.add_page(page()?),
+            Some(Tag::History) => self.histories.add_page(page()?),
+            Some(Tag::Failures) => self.failures.add_page(page()?),
             _ => {}
         }
         Ok(())
