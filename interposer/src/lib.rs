@@ -1,1 +1,19 @@
-//! The preloadable library.
+//! `libhipleak.so`: watches a program's HIP calls from inside its process, and records what it owns.
+//!
+//! The program must behave as it would without us. So the library starts no thread, installs no
+//! signal handler, keeps no descriptor open, and lets no panic or `errno` of its own escape.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
+compile_error!("libhipleak.so needs x86-64 Linux with glibc");
+
+mod hip;
+mod journal;
+mod lifecycle;
+mod routing;
+mod stack;
+mod sys;
+mod thread;
+mod tracker;
+
+/// An error means that tracking cannot go on.
+type Tracked<T = ()> = Result<T, hipleak_core::recording::Trouble>;

@@ -1,0 +1,187 @@
+//! One hooked call on its way through: what happens before the real function, and after it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipleak_core::recording::{CallId, Note, Place, StackId};
+
+use super::runtime::Runtime;
+use super::table::{ROWS, Row};
+use super::unknown_calls::plain_name;
+use super::{SUCCESS, Status};
+use crate::Tracked;
+use crate::lifecycle::{self, Session};
+use crate::thread::{THREAD, Thread};
+use crate::tracker::{Device, Pending, Surprise};
+
+static NAME_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
+static GAP_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
+
+pub struct Call<'a> {
+    pub session: &'static Session,
+    pub runtime: &'static Runtime,
+    pub thread: &'a Thread,
+    /// Valid after the real function.
+    pub status: Status,
+    row: Row,
+    /// The hooked call that this one is inside.
+    outer: Option<Place>,
+    origin: Option<Origin>,
+    first_pending: Pending,
+    more_pending: Vec<Pending>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub place: Place,
+    /// The runtime is calling itself, or ends a callback of the program's with a jump to us.
+    pub is_runtime: bool,
+}
+
+/// Calls `real` exactly once, whatever happens to us.
+#[inline(always)]
+pub fn intercept(
+    runtime: &'static Runtime,
+    row: Row,
+    creates: bool,
+    before: impl FnOnce(&mut Call) -> Tracked,
+    real: impl FnOnce() -> Status,
+    after: impl FnOnce(&mut Call) -> Tracked,
+) -> Status {
+    let Some(session) = lifecycle::session() else {
+        let status = real();
+        if creates && status == SUCCESS {
+            lifecycle::note_unseen_creation();
+        }
+        return status;
+    };
+    THREAD.with(|thread| {
+        let mut call = Call {
+            session,
+            runtime,
+            thread,
+            status: SUCCESS,
+            row,
+            outer: thread.call.get(),
+            origin: None,
+            first_pending: Pending::default(),
+            more_pending: Vec::new(),
+        };
+        session.guarded(thread, || {
+            runtime.note(session)?;
+            before(&mut call)?;
+            call.enter()
+        });
+        let status = real();
+        call.status = status;
+        session.guarded(thread, || {
+            call.settle(status == SUCCESS)?;
+            after(&mut call)
+        });
+        status
+    })
+}
+
+impl Call<'_> {
+    fn id(&self) -> CallId {
+        CallId(self.row as u16 + 1)
+    }
+
+    fn name(&self) -> &'static str {
+        plain_name(ROWS[self.row as usize].name)
+    }
+
+    /// Tells whatever runs inside the real function which call it serves.
+    #[inline]
+    fn enter(&mut self) -> Tracked {
+        match self.origin {
+            Some(origin) if origin.is_runtime && self.outer.is_some() => {}
+            Some(origin) => self.thread.call.set(Some(origin.place)),
+            None if self.outer.is_some() => {}
+            None => self.thread.call.set(Some(Place::new(self.id(), StackId(0)))),
+        }
+        if NAME_IS_NOTED[self.row as usize].load(Ordering::Relaxed) { Ok(()) } else { self.note_name() }
+    }
+
+    #[cold]
+    fn note_name(&self) -> Tracked {
+        self.session.journal.note(&Note::Call { id: self.id(), name: self.name().to_owned() })?;
+        NAME_IS_NOTED[self.row as usize].store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Captures the stack, if that has not been done.
+    #[inline]
+    pub fn origin(&mut self) -> Tracked<Origin> {
+        if let Some(origin) = self.origin {
+            return Ok(origin);
+        }
+        let stack = self.session.stacks.capture()?;
+        // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
+        let is_runtime =
+            self.runtime.contains(stack.caller) || self.outer.is_some_and(|outer| outer.stack() == stack.id);
+        Ok(*self.origin.insert(Origin { place: Place::new(self.id(), stack.id), is_runtime }))
+    }
+
+    pub fn device(&self, ordinal: i32) -> Device {
+        Device { runtime: self.runtime.id, ordinal: i16::try_from(ordinal).unwrap_or(-1).max(-1) }
+    }
+
+    #[inline]
+    pub fn now_ns(&self) -> u64 {
+        self.session.journal.coarse_now_ns()
+    }
+
+    /// Keeps a claim or a suspicion until the runtime has answered.
+    #[inline]
+    pub fn defer(&mut self, pending: Pending) {
+        if self.first_pending.is_empty() {
+            self.first_pending = pending;
+        } else {
+            self.more_pending.push(pending);
+        }
+    }
+
+    #[inline]
+    fn settle(&mut self, accepted: bool) -> Tracked {
+        if self.first_pending.is_empty() {
+            return Ok(());
+        }
+        let tracker = &self.session.tracker;
+        let all = [std::mem::take(&mut self.first_pending)]
+            .into_iter()
+            .chain(std::mem::take(&mut self.more_pending));
+        for pending in all {
+            if !accepted {
+                tracker.refused(pending)?;
+            } else if let Some(Surprise) =
+                tracker.accepted(pending, self.runtime.has_only_known_calls(), self.now_ns())?
+            {
+                self.note_unseen_handle()?;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn note_unseen_handle(&self) -> Tracked {
+        if GAP_IS_NOTED[self.row as usize].swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        let reason = format!(
+            "{} accepted a handle whose creation hipleak did not see, so others like it may have leaked unseen",
+            self.name()
+        );
+        self.session.journal.note(&Note::Gap { reason })
+    }
+}
+
+/// Also runs when an exception or a thread's cancellation unwinds through the real function.
+impl Drop for Call<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.thread.call.set(self.outer);
+        if !self.first_pending.is_empty() {
+            self.session.guarded(self.thread, || self.settle(false));
+        }
+    }
+}

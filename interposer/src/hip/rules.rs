@@ -1,0 +1,38 @@
+//! The rules that differ by runtime version, each as the first version that follows it.
+//! `docs/tracked.md` explains them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Since(pub u32, pub u32);
+
+pub const CAPTURE_ADDS_MEMORY_NODES: Since = Since(5, 5);
+pub const RESET_ENDS_POOLS: Since = Since(5, 5);
+pub const MAPPED_BUFFERS_ARE_OWNED: Since = Since(5, 6);
+pub const RESET_FREES_POINTERS: Since = Since(5, 7);
+pub const TEXTURES_PIN_ARRAYS: Since = Since(5, 7);
+/// Some structures and enumerations changed with the major version.
+pub const LAYOUTS_OF_6: Since = Since(6, 0);
+pub const TEXTURES_PIN_MIPMAPS: Since = Since(6, 1);
+pub const MAPPINGS_PIN_HANDLES: Since = Since(6, 1);
+pub const HOST_ALLOC_IS_PINNED: Since = Since(6, 3);
+pub const UNMAP_SPANS_MAPPINGS: Since = Since(7, 0);
+pub const RETAINING_COUNTS: Since = Since(7, 12);
+pub const VIEWS_END_WITH_PARENT: Since = Since(7, 15);
+
+/// An export that came with each version, newest first. Asking the runtime would start it, so
+/// these stand in until the program has.
+pub const FIRST_EXPORTS: [(&std::ffi::CStr, Since); 11] = [
+    (c"hipMemGetDefaultMemPool", Since(7, 15)),
+    (c"hipGreenCtxCreate", Since(7, 14)),
+    (c"hipLibraryLoadData", Since(7, 2)),
+    (c"hipMemGetHandleForAddressRange", Since(7, 0)),
+    (c"hipLinkCreate", Since(6, 4)),
+    (c"hipDrvGraphAddMemFreeNode", Since(6, 3)),
+    (c"hipGetProcAddress", Since(6, 2)),
+    (c"hipGetDevicePropertiesR0600", Since(6, 0)),
+    (c"hipGraphAddMemAllocNode", Since(5, 5)),
+    (c"hipUserObjectCreate", Since(5, 3)),
+    (c"hipMallocAsync", Since(5, 2)),
+];
+
+/// The version of a runtime that has none of them.
+pub const OLDEST: Since = Since(4, 0);

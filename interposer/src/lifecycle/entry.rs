@@ -1,0 +1,56 @@
+//! Where the loader and libc call us. Every process of a tree comes through here, with or without
+//! HIP, so it does as little as it can.
+
+use std::ffi::{c_int, c_void};
+use std::panic::catch_unwind;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipleak_core::options;
+
+use super::startup::startup;
+use crate::routing;
+use crate::sys::SavedErrno;
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// The `_init` of every shared object calls this, if anything defines it: after its whole batch is
+/// relocated, and before its constructors. That is the moment to route HIP.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    let _errno = SavedErrno::new();
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    if !REGISTERED.swap(true, Ordering::Relaxed) {
+        // Handlers run in reverse order, so the first to be registered runs after every
+        // destructor and every other handler. A `#[dtor]` would run before libraries' destructors.
+        // SAFETY: the handlers have the prototypes that libc expects, and we are never unloaded.
+        unsafe {
+            on_exit(at_exit, std::ptr::null_mut());
+            libc::pthread_atfork(None, None, Some(in_forked_child));
+        }
+    }
+    let _ = catch_unwind(routing::route_new_objects);
+}
+
+#[ctor::ctor(unsafe)]
+fn loaded() {
+    // An executable built with `-pg` may define `__gmon_start__` itself, and then it wins.
+    __gmon_start__();
+    let _errno = SavedErrno::new();
+    let _ = catch_unwind(|| {
+        if startup().options().0.help {
+            startup().print(options::HELP);
+        }
+    });
+}
+
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    if let Ok(Some(replacement)) = catch_unwind(|| super::exit::finish(status as u8)) {
+        crate::sys::exit_now(replacement);
+    }
+}
+
+extern "C" fn in_forked_child() {
+    super::forked();
+}

@@ -1,0 +1,157 @@
+//! The process's life cycle: start-up, the first HIP call, forks, faults and exit.
+
+mod destination;
+mod entry;
+mod exit;
+mod startup;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipleak_core::options::Options;
+use hipleak_core::recording::{Note, Trouble};
+
+use self::destination::Destination;
+use self::startup::startup;
+use crate::Tracked;
+use crate::hip::Graphs;
+use crate::journal::Journal;
+use crate::stack::Stacks;
+use crate::sys::{self, SavedErrno};
+use crate::thread::{THREAD, Thread};
+use crate::tracker::Tracker;
+
+/// Everything that exists once the process has used HIP. It is never dropped.
+pub struct Session {
+    pub options: Options,
+    pub journal: &'static Journal,
+    pub stacks: Stacks,
+    pub tracker: Tracker,
+    pub graphs: Graphs,
+    destination: Destination,
+    /// Cleared by a fault, at exit, and in a forked child.
+    tracking: &'static AtomicBool,
+    pid: u32,
+}
+
+/// None where even a session in memory could not be had.
+static SESSION: OnceLock<Option<Session>> = OnceLock::new();
+static STARTING: AtomicBool = AtomicBool::new(false);
+/// No session may start: the process has exited, or was forked while its parent started one.
+static TOO_LATE: AtomicBool = AtomicBool::new(false);
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// The session, started if need be. None means that calls pass through.
+#[inline]
+pub fn session() -> Option<&'static Session> {
+    let session = match SESSION.get() {
+        Some(session) => session,
+        None => start_session(),
+    };
+    session.as_ref().filter(|session| session.is_tracking())
+}
+
+#[cold]
+fn start_session() -> &'static Option<Session> {
+    if TOO_LATE.load(Ordering::Relaxed) || THREAD.with(|thread| thread.busy.replace(true)) {
+        return &None;
+    }
+    let _errno = SavedErrno::new();
+    STARTING.store(true, Ordering::SeqCst);
+    let session = SESSION.get_or_init(|| panic::catch_unwind(Session::start).ok().flatten());
+    THREAD.with(|thread| thread.busy.set(false));
+    session
+}
+
+/// Says that we do not see everything, even if that is all that the recording will hold.
+pub fn note_gap(reason: String) {
+    if let Some(session) = session() {
+        THREAD.with(|thread| session.guarded(thread, || session.journal.note(&Note::Gap { reason })));
+    }
+}
+
+/// A call that was passed through has created a handle. In a forked child that is news to the
+/// parent's recording; otherwise the recording already says why tracking stopped.
+pub fn note_unseen_creation() {
+    match SESSION.get() {
+        Some(Some(session)) if session.pid != std::process::id() => {
+            session.journal.flag(Trouble::ForkedChild)
+        }
+        _ => {}
+    }
+}
+
+/// Runs in the child of a `fork`. Locks that other threads held stay held there, so the child of
+/// a process that has used HIP never enters the tracker.
+fn forked() {
+    FORKED.store(true, Ordering::Relaxed);
+    match SESSION.get() {
+        Some(Some(session)) => session.tracking.store(false, Ordering::Relaxed),
+        _ => TOO_LATE.store(STARTING.load(Ordering::SeqCst), Ordering::Relaxed),
+    }
+}
+
+impl Session {
+    fn start() -> Option<Session> {
+        panic::set_hook(Box::new(|panic| startup().say(&format!("internal fault: {panic}"))));
+        let (options, errors) = startup().options();
+        for error in &errors {
+            startup().say(&format!("{error:#}"));
+        }
+        let process = startup::describe_process();
+        let opened = sys::heap::set_reserve_aside()
+            .and_then(|()| sys::mapping::flag_cleared_by_fork())
+            .and_then(|tracking| Ok((tracking, Destination::open(&options, &process)?)));
+        let (tracking, (destination, journal)) = opened
+            .inspect_err(|error| {
+                destination::cry_for_help(&options, &format!("cannot track at all: {error}"))
+            })
+            .ok()?;
+        let journal = &*Box::leak(Box::new(journal));
+        tracking.store(true, Ordering::Relaxed);
+        Some(Session {
+            stacks: Stacks::new(journal, options.depth),
+            tracker: Tracker::new(journal),
+            graphs: Graphs::default(),
+            options,
+            journal,
+            destination,
+            tracking,
+            pid: process.pid,
+        })
+    }
+
+    #[inline]
+    pub fn is_tracking(&self) -> bool {
+        self.tracking.load(Ordering::Relaxed)
+    }
+
+    /// Runs our own code inside the program. It keeps `errno`, and turns a panic or a [`Trouble`]
+    /// into a gap, after which calls pass through.
+    #[inline]
+    pub fn guarded<T>(&self, thread: &Thread, work: impl FnOnce() -> Tracked<T>) -> Option<T> {
+        if !self.is_tracking() {
+            return None;
+        }
+        let _errno = SavedErrno::new();
+        if thread.busy.replace(true) {
+            // Going on could wait for a lock that this very thread holds.
+            self.stop(Trouble::Interrupted);
+            return None;
+        }
+        let result = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Trouble::Fault));
+        thread.busy.set(false);
+        let result = if sys::heap::ran_out() { Err(Trouble::NoRoom) } else { result };
+        result.map_err(|trouble| self.stop(trouble)).ok()
+    }
+
+    #[cold]
+    fn stop(&self, trouble: Trouble) {
+        self.journal.flag(trouble);
+        // Saying so allocates, which a signal handler must not.
+        if self.tracking.swap(false, Ordering::Relaxed) && trouble != Trouble::Interrupted {
+            startup().say(trouble.explanation());
+        }
+    }
+}

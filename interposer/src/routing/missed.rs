@@ -1,0 +1,46 @@
+//! Looks, at exit, for runtimes that were loaded without our being called.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+
+use super::{LOADS_SEEN, unhooked};
+use crate::hip::{Family, RUNTIME_NAME};
+use crate::lifecycle::note_gap;
+use crate::sys::elf::for_each_object;
+
+pub fn note_missed_runtimes() {
+    let (mut visible, mut loaded, mut unrouted) = (0, 0, Vec::new());
+    for_each_object(|object| {
+        visible += 1;
+        loaded = object.loads.wrapping_sub(object.unloads);
+        if object.loads != LOADS_SEEN.load(Ordering::Relaxed) && Family::Hip.recognise(object) == Some(None) {
+            unrouted.push(object.path.to_string_lossy().into_owned());
+        }
+        true
+    });
+    for path in unrouted {
+        note_gap(unhooked(&path, "the loader did not call hipleak, as happens in a program built with -pg"));
+    }
+    if visible != loaded {
+        for path in runtimes_in_other_namespaces() {
+            note_gap(unhooked(&path, "it was loaded with dlmopen, into a namespace that no preload reaches"));
+        }
+    }
+}
+
+/// The loader shows us only our own namespace, so these are known by their file names.
+fn runtimes_in_other_namespaces() -> BTreeSet<String> {
+    let mut ours = Vec::new();
+    for_each_object(|object| {
+        ours.push(object.addresses());
+        true
+    });
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let foreign_runtime = |line: &str| {
+        let (start, _) = line.split_once('-')?;
+        let (start, path) = (usize::from_str_radix(start, 16).ok()?, &line[line.find('/')?..]);
+        let is_runtime_code = line.contains(" r-xp ") && path.contains(RUNTIME_NAME);
+        (is_runtime_code && !ours.iter().any(|object| object.contains(&start))).then(|| path.to_owned())
+    };
+    String::from_utf8_lossy(&maps).lines().filter_map(foreign_runtime).collect()
+}

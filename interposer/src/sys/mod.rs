@@ -1,0 +1,67 @@
+//! The system interface, behind safe functions.
+
+pub mod elf;
+pub mod heap;
+pub mod mapping;
+pub mod stderr;
+
+use std::ffi::CStr;
+
+pub fn clock_ns(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for the write.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Puts `errno` back when dropped.
+pub struct SavedErrno {
+    location: *mut libc::c_int,
+    value: libc::c_int,
+}
+
+impl SavedErrno {
+    #[inline]
+    pub fn new() -> SavedErrno {
+        // SAFETY: libc returns this thread's `errno`, which lives as long as the thread.
+        unsafe {
+            let location = libc::__errno_location();
+            SavedErrno { location, value: *location }
+        }
+    }
+}
+
+impl Drop for SavedErrno {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the raw pointer keeps this value on the thread whose `errno` it is.
+        unsafe { *self.location = self.value };
+    }
+}
+
+/// The soft limit, or None where there is none.
+pub fn resource_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is valid for the write.
+    unsafe { libc::getrlimit(resource, &mut limit) };
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
+
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the buffer is longer than the length given, so it stays terminated.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A number that no other running thread has.
+pub fn thread_key() -> u64 {
+    // SAFETY: it has no precondition.
+    unsafe { libc::pthread_self() }
+}
+
+/// Ends the process from its last exit handler, with the output that `exit` would have flushed.
+pub fn exit_now(status: u8) -> ! {
+    // SAFETY: glibc allows `exit` inside an exit handler: it runs what handlers remain.
+    unsafe { libc::exit(status.into()) }
+}

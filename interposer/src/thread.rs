@@ -1,0 +1,20 @@
+//! What the hooks keep for each thread. It has no destructor, because programs free GPU memory
+//! from thread-local destructors that may run after ours would.
+
+use std::cell::Cell;
+
+use hipleak_core::recording::Place;
+
+pub struct Thread {
+    /// Our own code is running, and may hold a lock.
+    pub busy: Cell<bool>,
+    /// The hooked call that is inside the runtime now. Its stack is empty if it captured none.
+    pub call: Cell<Option<Place>>,
+    /// The id of the label that the program has open, or 0.
+    pub scope: Cell<u32>,
+}
+
+thread_local! {
+    pub static THREAD: Thread =
+        const { Thread { busy: Cell::new(false), call: Cell::new(None), scope: Cell::new(0) } };
+}

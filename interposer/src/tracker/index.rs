@@ -1,0 +1,165 @@
+//! The concurrent map from a handle to its record, or to what is remembered of its release.
+//!
+//! Whoever turns an entry from live to released owns the end of its record.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use dashmap::DashMap;
+use hipleak_core::kind::Kind;
+use hipleak_core::recording::Place;
+use hipleak_core::recording::layout::MAX_SITES;
+use rustc_hash::FxBuildHasher;
+
+use super::Handle;
+
+const SHARDS: usize = 64;
+
+/// Kinds that one call can release share their keys.
+pub fn space(kind: Kind) -> Kind {
+    match kind {
+        Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Ipc | Kind::External => Kind::Device,
+        Kind::View => Kind::Array,
+        other => other,
+    }
+}
+
+fn key(handle: Handle) -> u64 {
+    handle.value ^ (space(handle.kind) as u64) << 56
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Live {
+    pub slot: u32,
+    pub site: u32,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    Live(Live),
+    /// A device reset ended it. Its record stays, as a leak.
+    Reset(Live),
+    Released {
+        site: u32,
+        place: Place,
+    },
+    /// The runtime owns it.
+    Borrowed,
+}
+
+/// An [`Entry`] in one word, which keeps ten million handles small.
+#[derive(Clone, Copy)]
+struct Packed {
+    slot_or_place: u32,
+    /// Eight bits of kind or epoch, two of state, and the site.
+    rest: u32,
+}
+
+impl Packed {
+    #[inline]
+    fn new(entry: Entry, epoch: u8) -> Packed {
+        let (slot_or_place, state, site, byte) = match entry {
+            Entry::Live(live) => (live.slot, 0, live.site, live.kind as u8),
+            Entry::Reset(live) => (live.slot, 1, live.site, live.kind as u8),
+            Entry::Released { site, place } => (place.0, 2, site, epoch),
+            Entry::Borrowed => (0, 3, 0, epoch),
+        };
+        Packed { slot_or_place, rest: u32::from(byte) << 24 | state << 22 | site }
+    }
+
+    #[inline]
+    fn byte(self) -> u8 {
+        (self.rest >> 24) as u8
+    }
+
+    #[inline]
+    fn entry(self) -> Entry {
+        let site = self.rest & MAX_SITES;
+        let live = || Live {
+            slot: self.slot_or_place,
+            site,
+            kind: Kind::from_repr(self.byte()).unwrap_or_default(),
+        };
+        match self.rest >> 22 & 3 {
+            0 => Entry::Live(live()),
+            1 => Entry::Reset(live()),
+            2 => Entry::Released { site, place: Place(self.slot_or_place) },
+            _ => Entry::Borrowed,
+        }
+    }
+}
+
+pub struct Index {
+    entries: DashMap<u64, Packed, FxBuildHasher>,
+    epoch: AtomicU8,
+}
+
+impl Index {
+    pub fn new() -> Index {
+        Index {
+            entries: DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS),
+            epoch: AtomicU8::new(0),
+        }
+    }
+
+    #[inline]
+    fn pack(&self, entry: Entry) -> Packed {
+        Packed::new(entry, self.epoch.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub fn get(&self, handle: Handle) -> Option<Entry> {
+        self.entries.get(&key(handle)).map(|packed| packed.entry())
+    }
+
+    #[inline]
+    pub fn live(&self, handle: Handle) -> Option<Live> {
+        match self.get(handle)? {
+            Entry::Live(live) => Some(live),
+            _ => None,
+        }
+    }
+
+    /// Returns the entry that it replaces.
+    #[inline]
+    pub fn set(&self, handle: Handle, entry: Entry) -> Option<Entry> {
+        self.entries.insert(key(handle), self.pack(entry)).map(Packed::entry)
+    }
+
+    /// Replaces an entry where `replacement` gives one, in one step. Returns the entry that it had.
+    #[inline]
+    pub fn update(&self, handle: Handle, replacement: impl FnOnce(Entry) -> Option<Entry>) -> Option<Entry> {
+        let mut packed = self.entries.get_mut(&key(handle))?;
+        let entry = packed.entry();
+        if let Some(replacement) = replacement(entry) {
+            *packed = self.pack(replacement);
+        }
+        Some(entry)
+    }
+
+    /// Ends the entry, if it is still that of the record in `slot`.
+    pub fn take(&self, handle: Handle, slot: u32, ended: impl FnOnce(Live) -> Entry) -> bool {
+        let found = self.update(handle, |entry| match entry {
+            Entry::Live(live) if live.slot == slot => Some(ended(live)),
+            _ => None,
+        });
+        matches!(found, Some(Entry::Live(live)) if live.slot == slot)
+    }
+
+    /// Forgets what was released before the previous sweep.
+    pub fn sweep(&self) {
+        let recent = self.epoch.fetch_add(1, Ordering::Relaxed);
+        self.entries.retain(|_, packed| match packed.entry() {
+            Entry::Live(_) | Entry::Reset(_) => true,
+            Entry::Released { .. } | Entry::Borrowed => packed.byte().wrapping_sub(recent) <= 1,
+        });
+        if self.entries.capacity() > 8 * self.entries.len().max(SHARDS) {
+            self.entries.shrink_to_fit();
+        }
+    }
+
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+}
