@@ -37,3 +37,13 @@ SINCE_HIP6 hipUserObjectRelease(hipUserObject_t, unsigned);
 SINCE_HIP6 hipGraphRetainUserObject(hipGraph_t, hipUserObject_t, unsigned, unsigned);
 SINCE_HIP6 hipGraphReleaseUserObject(hipGraph_t, hipUserObject_t, unsigned);
 #endif
+
+// HIP 5.2 exports the surface calls only under their C++ names, and HIP 6 only under their C names.
+#define EXPORTED_AS(name) __asm__(name) __attribute__((weak))
+hipError_t create_surface_c(hipSurfaceObject_t*, const hipResourceDesc*) EXPORTED_AS("hipCreateSurfaceObject");
+hipError_t create_surface_cpp(hipSurfaceObject_t*, const hipResourceDesc*)
+    EXPORTED_AS("_Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc");
+hipError_t destroy_surface_c(hipSurfaceObject_t) EXPORTED_AS("hipDestroySurfaceObject");
+hipError_t destroy_surface_cpp(hipSurfaceObject_t) EXPORTED_AS("_Z23hipDestroySurfaceObjectP13__hip_surface");
+#define CREATE_SURFACE (create_surface_c ? create_surface_c : create_surface_cpp)
+#define DESTROY_SURFACE (destroy_surface_c ? destroy_surface_c : destroy_surface_cpp)

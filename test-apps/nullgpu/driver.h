@@ -81,7 +81,7 @@ struct Driver {
   std::map<u32, Queue> queues;
   u64 vram_used[kGpus] = {};
   u64 next_handle = 1, next_offset = kGpus * kDoorbellStride;
-  bool processor_started = false;
+  bool processor_started = false, kernels_held = false;
 
   Driver();
 };
@@ -107,6 +107,10 @@ int file_holding(const void* bytes, size_t size);
 // memory.cpp
 int allocate(Driver& d, kfd_ioctl_alloc_memory_of_gpu_args& args);
 int release(Driver& d, u64 handle);
+struct IpcExportArgs { u64 handle; u32 share[4], gpu_id, flags; };  // only in AMD's own build of the driver
+struct IpcImportArgs { u64 handle, address, mmap_offset; u32 share[4], gpu_id, flags; };
+int export_for_ipc(Driver& d, IpcExportArgs& args);
+int import_from_ipc(Driver& d, IpcImportArgs& args);
 int shared_virtual_memory(kfd_ioctl_svm_args& args);
 
 // events.cpp

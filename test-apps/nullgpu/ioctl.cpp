@@ -13,7 +13,7 @@ namespace nullgpu {
 namespace {
 
 struct ExportDmabufArgs { u64 handle; u32 flags, fd; };  // newer than Linux 6.1's header
-constexpr u32 kExportDmabuf = 0x24;
+constexpr u32 kExportDmabuf = 0x24, kIpcImport = 0x80, kIpcExport = 0x81;
 
 // Returns 0 or an errno. Goes by command number alone: argument structs grow between releases.
 int kfd_ioctl(Driver& d, u32 number, void* raw) {
@@ -68,6 +68,8 @@ int kfd_ioctl(Driver& d, u32 number, void* raw) {
       return 0;
     }
     case COMMAND(SVM): return shared_virtual_memory(ARGS(svm));
+    case kIpcExport: return export_for_ipc(d, *static_cast<IpcExportArgs*>(raw));
+    case kIpcImport: return import_from_ipc(d, *static_cast<IpcImportArgs*>(raw));
     case kExportDmabuf: {  // the "dma-buf" is a file that holds the handle; see amdgpu_bo_import
       auto& args = *static_cast<ExportDmabufArgs*>(raw);
       args.fd = file_holding(&args.handle, sizeof args.handle);

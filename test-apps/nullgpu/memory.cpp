@@ -69,6 +69,28 @@ int release(Driver& d, u64 handle) {
   return 0;
 }
 
+// The name that processes pass on says how large the buffer is, on which GPU, and whose.
+int export_for_ipc(Driver& d, IpcExportArgs& args) {
+  auto it = d.allocations.find(args.handle);
+  if (it == d.allocations.end()) return EINVAL;
+  args.share[0] = it->second.size / 4096;
+  args.share[1] = kFirstGpuId + it->second.gpu;
+  args.share[2] = getpid();
+  args.share[3] = u32(args.handle);
+  return 0;
+}
+
+// The importer gets blank memory of that size, which is not VRAM of its own.
+int import_from_ipc(Driver& d, IpcImportArgs& args) {
+  kfd_ioctl_alloc_memory_of_gpu_args blank{args.address, args.share[0] * 4096ull, 0, 0, args.share[1],
+                                           KFD_IOC_ALLOC_MEM_FLAGS_GTT};
+  int error = allocate(d, blank);
+  args.handle = blank.handle;
+  args.mmap_offset = blank.mmap_offset;
+  args.gpu_id = blank.gpu_id;
+  return error;
+}
+
 // Shared virtual memory is ordinary host memory here. Advice is accepted and forgotten.
 int shared_virtual_memory(kfd_ioctl_svm_args& args) {
   if (args.op != KFD_IOCTL_SVM_OP_GET_ATTR) return 0;

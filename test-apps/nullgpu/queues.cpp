@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "driver.h"
+#include "nullgpu.h"
 
 namespace nullgpu {
 namespace {
@@ -75,7 +76,7 @@ bool step_compute(Driver& d, Queue& q) {
       }
       q.kernel_started = started;
     }
-    if (started - q.kernel_started < d.kernel_ns) return false;
+    if (d.kernels_held || started - q.kernel_started < d.kernel_ns) return false;
     started = std::exchange(q.kernel_started, 0);
     if (packet->private_segment_size && load(&hsa->queue_properties) & AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE)
       add_and_interrupt(d, hsa->queue_inactive_signal, kTakeScratchBack);
@@ -131,3 +132,8 @@ int create_queue(Driver& d, kfd_ioctl_create_queue_args& args) {
 }
 
 }  // namespace nullgpu
+
+void nullgpu_hold_kernels(int hold) {
+  nullgpu::Lock lock(nullgpu::driver().mutex);
+  nullgpu::driver().kernels_held = hold;
+}

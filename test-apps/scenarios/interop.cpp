@@ -1,0 +1,50 @@
+// For the mock alone: interop, which the null GPU lacks, and calls that are newer than the real runtimes.
+#include "shapes.h"
+
+extern "C" {
+int hipLibraryLoadData(void**, const void*, void*, void*, unsigned, void*, void*, unsigned);
+int hipLibraryLoadFromFile(void**, const char*, void*, void*, unsigned, void*, void*, unsigned);
+int hipLibraryUnload(void*);
+int hipModuleLoadFatBinary(hipModule_t*, const void*);
+int hipLinkCreate(unsigned, void*, void*, void**);
+int hipLinkDestroy(void*);
+int hipGreenCtxCreate(void**, void*, int, unsigned);
+int hipExecutionCtxStreamCreate(hipStream_t*, void*, unsigned, int);
+int hipExecutionCtxDestroy(void*);
+}
+
+static hipExternalMemoryHandleDesc exported;
+static hipExternalMemoryBufferDesc part;
+static hipExternalMemory_t memory;
+static hipGraphicsResource_t buffer;
+static void* context;
+
+VIA(hipImportExternalMemory, hipExternalMemory_t, (&made, &exported), hipDestroyExternalMemory(made))
+VIA(hipExternalMemoryGetMappedBuffer, void*, (&made, memory, &part), hipFree(made))
+VIA(hipImportExternalSemaphore, hipExternalSemaphore_t, (&made, &zeroed<hipExternalSemaphoreHandleDesc>()),
+    hipDestroyExternalSemaphore(made))
+VIA(hipGraphicsGLRegisterBuffer, hipGraphicsResource_t, (&made, 1, 0), hipGraphicsUnregisterResource(made))
+VIA(hipGraphicsGLRegisterImage, hipGraphicsResource_t, (&made, 1, 0, 0), hipGraphicsUnregisterResource(made))
+VIA(hipGraphicsMapResources, hipStream_t, (1, &buffer, made), hipGraphicsUnmapResources(1, &buffer, made))
+VIA(hipLibraryLoadData, void*, (&made, "", nullptr, nullptr, 0, nullptr, nullptr, 0), hipLibraryUnload(made))
+VIA(hipLibraryLoadFromFile, void*, (&made, "", nullptr, nullptr, 0, nullptr, nullptr, 0), hipLibraryUnload(made))
+VIA(hipModuleLoadFatBinary, hipModule_t, (&made, ""), hipModuleUnload(made))
+VIA(hipLinkCreate, void*, (0, nullptr, nullptr, &made), hipLinkDestroy(made))
+VIA(hipGreenCtxCreate, void*, (&made, nullptr, 0, 0), hipExecutionCtxDestroy(made))
+VIA(hipExecutionCtxStreamCreate, hipStream_t, (&made, context, 0, 0), hipStreamDestroy(made))
+
+int main(int argc, char** argv) {
+  exported.size = 8 * MiB;
+  part.size = 2 * MiB;
+  MUST(hipImportExternalMemory(&memory, &exported));
+  MUST(hipGraphicsGLRegisterBuffer(&buffer, 2, 0));
+  MUST(hipGreenCtxCreate(&context, nullptr, 0, 0));
+  for (auto site : {via_hipImportExternalMemory, via_hipExternalMemoryGetMappedBuffer, via_hipImportExternalSemaphore,
+                    via_hipGraphicsGLRegisterBuffer, via_hipGraphicsGLRegisterImage, via_hipGraphicsMapResources,
+                    via_hipLibraryLoadData, via_hipLibraryLoadFromFile, via_hipModuleLoadFatBinary, via_hipLinkCreate,
+                    via_hipGreenCtxCreate, via_hipExecutionCtxStreamCreate})
+    site(wants_fix(argc, argv));
+  MUST(hipExecutionCtxDestroy(context));
+  MUST(hipGraphicsUnregisterResource(buffer));
+  MUST(hipDestroyExternalMemory(memory));
+}
