@@ -74,6 +74,7 @@ fn devices(recording: &Recording) -> Vec<DeviceSummary> {
         live_bytes: device.live_bytes,
         peak_bytes: device.peak_bytes,
         peak_ns: device.peak_ns,
+        ..DeviceSummary::default()
     });
     let mut summaries: Vec<_> = summaries.collect();
     summaries.sort_by_key(|summary| summary.device);

@@ -13,6 +13,8 @@ pub enum Subject {
     Site(u32),
     /// The bytes that the program has asked of the device with this ordinal.
     Device(u32),
+    /// All that the driver holds for the process on the device with this ordinal.
+    Driver(u32),
 }
 
 impl Subject {
@@ -20,6 +22,7 @@ impl Subject {
         match self {
             Subject::Site(slot) => 1 << 32 | u64::from(slot),
             Subject::Device(ordinal) => 2 << 32 | u64::from(ordinal),
+            Subject::Driver(ordinal) => 3 << 32 | u64::from(ordinal),
         }
     }
 
@@ -28,6 +31,7 @@ impl Subject {
         match word >> 32 {
             1 => Some(Subject::Site(word as u32)),
             2 => Some(Subject::Device(word as u32)),
+            3 => Some(Subject::Driver(word as u32)),
             _ => None,
         }
     }

@@ -4,6 +4,7 @@ mod history;
 pub mod layout;
 mod notes;
 mod read;
+mod scratch;
 mod write;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ pub use layout::{
 };
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, is_being_written, read_header};
+pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
 pub use write::of_notes;
 
 /// A recording, read into memory. The file may be damaged, so every reference between its parts
@@ -42,6 +44,7 @@ pub struct Recording {
     pub misuses: Table<MisuseRecord>,
     pub histories: Table<HistoryRecord>,
     pub failures: Table<FailureRecord>,
+    pub scratch: Table<ScratchRecord>,
 }
 
 impl Recording {

@@ -181,6 +181,7 @@ impl Recording {
             Some(Tag::Misuses) => self.misuses.add_page(page()?),
             Some(Tag::History) => self.histories.add_page(page()?),
             Some(Tag::Failures) => self.failures.add_page(page()?),
+            Some(Tag::Scratch) => self.scratch.add_page(page()?),
             _ => {}
         }
         Ok(())

@@ -1,11 +1,13 @@
 //! The report: what every renderer formats, and what the JSON format stores.
 
+mod accounting;
 mod builder;
 mod json;
 mod merge;
 mod model;
 mod site;
 
+pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, ScratchSummary};
 pub use builder::Builder;
 pub use merge::Findings;
 pub use model::*;

@@ -79,6 +79,8 @@ pub struct DeviceSummary {
     pub live_bytes: u64,
     pub peak_bytes: u64,
     pub peak_ns: u64,
+    /// The driver's view. None where the driver could not be watched.
+    pub accounting: Option<super::Accounting>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
