@@ -1,5 +1,7 @@
 //! Captures and interns stacks.
 
+use std::time::UNIX_EPOCH;
+
 use hipleak_core::recording::layout::MAX_STACKS;
 use hipleak_core::recording::{Module, Note, RawFrame, StackId, Trouble};
 use parking_lot::Mutex;
@@ -79,7 +81,11 @@ impl Stacks {
         };
         let path = std::fs::canonicalize(if path.is_empty() { "/proc/self/exe" } else { &path })
             .unwrap_or(path.into());
-        let module = Module { path, load_bias, ..Module::default() };
+        let file = std::fs::metadata(&path).ok();
+        let modified = file.as_ref().and_then(|file| file.modified().ok()?.duration_since(UNIX_EPOCH).ok());
+        let (file_bytes, modified_unix_ns) =
+            (file.map(|file| file.len()), modified.map(|time| time.as_nanos() as u64));
+        let module = Module { path, load_bias, file_bytes, modified_unix_ns, ..Module::default() };
         let mut modules = self.modules.lock();
         let next = modules.len() as u32;
         let id = *modules.entry(module.clone()).or_insert(next);
