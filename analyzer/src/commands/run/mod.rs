@@ -15,12 +15,13 @@ use std::slice;
 
 use anyhow::Result;
 use hipleak_core::ranks::{JOB_VARIABLE, Rank};
+use hipleak_core::report::{Report, Verdict};
 use hipleak_core::text::{command_line, escape};
 use nix::unistd::Pid;
 
 use self::folder::Folder;
 use self::supervisor::Supervisor;
-use crate::formats::{self, Format};
+use crate::gate::{GateArgs, ReportArgs};
 use crate::input::{Analysis, Loader, SymbolArgs};
 use crate::library;
 
@@ -40,9 +41,10 @@ pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
-    /// Also write the report to FILE, in the format of its extension
-    #[arg(long = "report", value_name = "FILE")]
-    reports: Vec<PathBuf>,
+    #[command(flatten)]
+    reports: ReportArgs,
+    #[command(flatten)]
+    gate: GateArgs,
     #[command(flatten)]
     symbols: SymbolArgs,
 }
@@ -55,9 +57,11 @@ struct Observed {
     gaps: Vec<String>,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    environment::users_options()?;
-    let report_formats = args.reports.iter().map(|path| Format::of(path)).collect::<Result<Vec<_>>>()?;
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    let options = environment::users_options()?;
+    args.gate.suppressions.extend(options.suppressions);
+    args.trace |= options.trace;
+    let judge = args.gate.resolve()?;
     let library = library::path()?;
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
     let speaks = rank.as_ref().is_none_or(|rank| rank.rank == 0);
@@ -92,21 +96,28 @@ pub fn run(args: Args) -> Result<ExitCode> {
         // Any status of our own would make the launcher kill the other ranks.
         gaps.iter().for_each(|gap| say(format_args!("rank {}: {gap}", rank.rank)));
         if speaks {
-            hand_over_to_check(&rank, &folder);
+            hand_over_to_check(&args, &rank, &folder);
         }
         return Ok(as_a_shell_gives_it(ending));
     }
     let mut analysis = analyze(&args, &folder, Observed { pid, ending, left_running, gaps })?;
-    hipleak_core::gate::Gate::default().judge(&mut analysis.report);
-    formats::print(Format::Text, &mut analysis, io::stderr())?;
-    for (path, format) in args.reports.iter().zip(report_formats) {
-        formats::write_file(format, &mut analysis, path)?;
+    let verdict = judge.conclude(&mut analysis, &args.reports, io::stderr());
+    let is_of_no_use = !args.trace && shows_nothing(&analysis.report) || folder.recordings().next().is_none();
+    // What still runs may yet record there.
+    if is_of_no_use && verdict.is_ok() && !left_running {
+        folder.discard();
     }
-    Ok(if ending.success() {
-        analysis.report.verdict.exit_status().into()
-    } else {
-        as_a_shell_gives_it(ending)
-    })
+    if ending.success() {
+        return Ok(verdict?.exit_status().into());
+    }
+    if let Err(error) = verdict {
+        say(format_args!("{error:#}"));
+    }
+    Ok(as_a_shell_gives_it(ending))
+}
+
+fn shows_nothing(report: &Report) -> bool {
+    report.verdict == Verdict::Clean && report.findings.is_empty() && report.incomplete.is_empty()
 }
 
 fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Analysis> {
@@ -132,7 +143,12 @@ fn as_a_shell_gives_it(ending: ExitStatus) -> ExitCode {
     ExitCode::from(ending.code().unwrap_or(128 + ending.signal().unwrap_or(0)) as u8)
 }
 
-fn hand_over_to_check(rank: &Rank, folder: &Folder) {
+fn hand_over_to_check(args: &Args, rank: &Rank, folder: &Folder) {
+    if args.gate != GateArgs::default() || !args.reports.files.is_empty() {
+        say(format_args!(
+            "--report and the gate's flags do nothing in a rank; add them to the command below"
+        ));
+    }
     if rank.job.is_empty() {
         say(format_args!("this launcher names no job, so set {JOB_VARIABLE} to keep launches apart"));
     }

@@ -43,6 +43,8 @@ impl Supervisor {
     pub fn new() -> Result<Supervisor> {
         let watched: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
         let inherited_mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        // Under `ulimit -f`, a write of ours should fail and not kill us.
+        SigSet::from(Signal::SIGXFSZ).thread_block()?;
         // SAFETY: this installs no handler. If SIGCHLD stayed ignored, the status would be lost.
         let inherited_sigchld = unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         // Orphans become ours, which shows a background process before it has begun to record.
