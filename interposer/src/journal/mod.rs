@@ -142,6 +142,7 @@ impl Journal {
 
     /// Small steps keep the file close to the size of its content.
     fn grow(&self, segments: &mut Segments, needed: usize) -> io::Result<()> {
+        let _uncancellable = sys::Uncancellable::new();
         let step = (segments.length as usize / 16).clamp(SMALLEST_SEGMENT, LARGEST_SEGMENT);
         let bytes = step.max(needed).next_multiple_of(PAGE_BYTES);
         let mapping = match &self.file {

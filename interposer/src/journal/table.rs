@@ -50,7 +50,10 @@ impl<R: Record> Table<R> {
     pub fn remove(&mut self, slot: u32) {
         self.first_word(slot).store(0, Ordering::Relaxed);
         fence(Ordering::Release);
-        self.free.push(slot);
+        // The list can outgrow the heap's reserve, and then tracking is about to stop.
+        if self.free.try_reserve(1).is_ok() {
+            self.free.push(slot);
+        }
     }
 
     /// The slots in use, with their numbers.

@@ -74,8 +74,13 @@ impl Destination {
         let mapped = journal.file.as_ref().filter(|file| file.is_in_place()).map(|file| file.path.clone());
         let target = match (self, &journal.file) {
             (Destination::CopiedAtExit(path), _) => path,
-            // The program, or a clean-up beside it, has removed the file.
-            (Destination::Direct, Some(file)) if mapped.is_none() => &file.path,
+            // The program, or a clean-up beside it, has removed the file. A folder that it removed
+            // comes back only if the user named it.
+            (Destination::Direct, Some(file))
+                if mapped.is_none() && (options.output.is_some() || startup().directory.is_dir()) =>
+            {
+                &file.path
+            }
             _ => return mapped,
         };
         match copy(journal, target, matches!(self, Destination::CopiedAtExit(_))) {

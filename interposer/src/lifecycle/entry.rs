@@ -19,6 +19,12 @@ unsafe extern "C" {
 /// relocated, and before its constructors. That is the moment to route HIP.
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
+    objects_loaded();
+}
+
+/// Apart from the export, since a call to that would reach an executable's own `__gmon_start__`.
+#[inline(never)]
+fn objects_loaded() {
     let _errno = SavedErrno::new();
     static REGISTERED: AtomicBool = AtomicBool::new(false);
     if !REGISTERED.swap(true, Ordering::Relaxed) {
@@ -36,7 +42,7 @@ extern "C" fn __gmon_start__() {
 #[ctor::ctor(unsafe)]
 fn loaded() {
     // An executable built with `-pg` may define `__gmon_start__` itself, and then it wins.
-    __gmon_start__();
+    objects_loaded();
     let _errno = SavedErrno::new();
     let _ = catch_unwind(|| {
         if startup().options().0.help {

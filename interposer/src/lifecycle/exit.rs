@@ -11,7 +11,7 @@ use hipleak_core::report::Verdict;
 use super::startup::startup;
 use super::{FORKED, SESSION, STARTING, Session, TOO_LATE};
 use crate::routing;
-use crate::sys::{heap, mapping};
+use crate::sys::{Uncancellable, heap, mapping};
 use crate::thread::THREAD;
 
 /// The exiting thread's own stack may be as small as 64 KiB.
@@ -21,6 +21,7 @@ const REPORT_HEADROOM_BYTES: usize = 1 << 30;
 
 /// Returns the exit status that should replace the program's.
 pub fn finish(status: u8) -> Option<u8> {
+    let _uncancellable = Uncancellable::new();
     // A forked child may find the loader's list locked for ever.
     if !FORKED.load(Ordering::Relaxed) {
         routing::note_missed_runtimes();
@@ -70,7 +71,8 @@ impl Session {
         if !self.options.quiet {
             startup().print(&report.text);
         }
-        if let Some(path) = path.filter(|_| !report.worth_keeping && self.options.output.is_none()) {
+        let is_wanted = report.worth_keeping || self.options.trace || self.options.output.is_some();
+        if let Some(path) = path.filter(|_| !is_wanted) {
             let _ = std::fs::remove_file(path);
         }
         report.verdict == Verdict::Clean

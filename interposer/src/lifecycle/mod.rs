@@ -18,7 +18,7 @@ use crate::Tracked;
 use crate::hip::Graphs;
 use crate::journal::Journal;
 use crate::stack::Stacks;
-use crate::sys::{self, SavedErrno};
+use crate::sys::{self, SavedErrno, Uncancellable};
 use crate::thread::{THREAD, Thread};
 use crate::tracker::Tracker;
 
@@ -57,7 +57,7 @@ fn start_session() -> &'static Option<Session> {
     if TOO_LATE.load(Ordering::Relaxed) || THREAD.with(|thread| thread.busy.replace(true)) {
         return &None;
     }
-    let _errno = SavedErrno::new();
+    let _restored = (SavedErrno::new(), Uncancellable::new());
     STARTING.store(true, Ordering::SeqCst);
     let session = SESSION.get_or_init(|| panic::catch_unwind(Session::start).ok().flatten());
     THREAD.with(|thread| thread.busy.set(false));

@@ -39,6 +39,31 @@ impl Drop for SavedErrno {
     }
 }
 
+/// While it lives, `pthread_cancel` cannot end the thread at one of our system calls: unwinding
+/// through our frames would abort the program.
+pub struct Uncancellable(libc::c_int);
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: libc::c_int, before: *mut libc::c_int) -> libc::c_int;
+}
+
+impl Uncancellable {
+    pub fn new() -> Uncancellable {
+        const PTHREAD_CANCEL_DISABLE: libc::c_int = 1;
+        let mut before = 0;
+        // SAFETY: `before` is valid for the write.
+        unsafe { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before) };
+        Uncancellable(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        // SAFETY: the state came from libc, and the place is valid for the write.
+        unsafe { pthread_setcancelstate(self.0, &mut 0) };
+    }
+}
+
 /// The soft limit, or None where there is none.
 pub fn resource_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };

@@ -4,6 +4,8 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
+const READER_PATIENCE_MS: libc::c_int = 10_000;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Stderr {
     device: u64,
@@ -23,6 +25,7 @@ impl Stderr {
     }
 
     pub fn write(self, text: &str) {
+        let _uncancellable = super::Uncancellable::new();
         if Stderr::current() == Some(self) {
             // Through libc and not `std::io::stderr`, whose lock a forked child may find held.
             without_write_signals(|| write_all(text.as_bytes()));
@@ -40,10 +43,21 @@ fn write_all(mut bytes: &[u8]) {
         let written = unsafe { libc::write(2, bytes.as_ptr().cast(), bytes.len()) };
         if written > 0 {
             bytes = &bytes[written as usize..];
-        } else if std::io::Error::last_os_error().kind() != std::io::ErrorKind::Interrupted {
-            return;
+            continue;
+        }
+        match std::io::Error::last_os_error().kind() {
+            std::io::ErrorKind::Interrupted => {}
+            // Event loops make their stderr non-blocking.
+            std::io::ErrorKind::WouldBlock if gets_room() => {}
+            _ => return,
         }
     }
+}
+
+fn gets_room() -> bool {
+    let mut stderr = libc::pollfd { fd: 2, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: the pointer is to one entry.
+    unsafe { libc::poll(&mut stderr, 1, READER_PATIENCE_MS) > 0 }
 }
 
 /// Runs `write` so that a closed pipe or the limit on file size gives an error, and not the signal
