@@ -1,0 +1,118 @@
+//! Baselines, and the changes to a project that they must survive.
+
+use hipleak_e2e::{Folder, Program, Runtime, repository};
+
+use crate::{app, check, hipleak, marked, record, record_into, report};
+
+/// Builds `library.cpp` in a fresh folder, and records a process for each test.
+fn build_and_test(optimisation: &str, edit: impl Fn(String) -> String, tests: &[&str]) -> Folder {
+    let (hip, folder) = (Runtime::any(), Folder::default());
+    let source = std::fs::read_to_string(repository().join("test-apps/gate/library.cpp")).unwrap();
+    let library = hip.library();
+    Program::new("g++")
+        .args([
+            optimisation,
+            "-g",
+            "-D__HIP_PLATFORM_AMD__",
+            "-isystem",
+            "/opt/rocm/include",
+            "-o",
+            "library",
+        ])
+        .args([&folder.write("library.cpp", edit(source)), &library])
+        .arg(format!("-Wl,--allow-shlib-undefined,-rpath,{}", library.parent().unwrap().display()))
+        .in_folder(&folder)
+        .bare()
+        .assert_code(0);
+    for test in tests {
+        record_into(&folder, "recordings", hip.command(folder.join("library")).arg(test));
+    }
+    folder
+}
+
+#[test]
+fn a_baseline_survives_rebuilds_new_tests_and_shards() {
+    let tests = ["factorize", "stage"];
+    let first = build_and_test("-O0", |source| source, &tests);
+    check(&first, "--write-baseline known").assert_code(23);
+    let known = first.read("known");
+    assert_eq!(known.lines().count(), 4, "{known}");
+
+    let move_lines = |source: String| source.replace("{\n", "{\n\n\n");
+    let rebuilds = [
+        build_and_test("-O0", move_lines, &tests),
+        build_and_test("-O2", |source| source, &["factorize", "stage", "new_caller"]),
+    ];
+    for folder in rebuilds.iter().chain([&first]) {
+        folder.write("known", &known);
+        check(folder, "--baseline known --write-baseline again").assert_code(0).assert_stdout_has("2 known");
+        assert_eq!(folder.read("again"), known);
+    }
+
+    let optimised = &rebuilds[1];
+    let test = |name| Runtime::any().command(optimised.join("library")).arg(name);
+    record_into(optimised, "shard", test("stage"));
+    let outcome = hipleak(optimised, "check shard --baseline known");
+    outcome.assert_code(0).assert_stdout_has("1 fixed or not reached").assert_stdout_has("solver::factorize");
+    record_into(optimised, "shard", test("new_leak"));
+    hipleak(optimised, "check shard --baseline known").assert_code(23).assert_stdout_has("test_new_leak");
+}
+
+#[test]
+fn only_a_new_finding_or_a_larger_count_in_one_process_fails() {
+    let folder = record(&["bias bias stream", "bias"]);
+    check(&folder, "--write-baseline known");
+    record_into(&folder, "recordings", app("bias bias"));
+    check(&folder, "--baseline known").assert_code(0);
+
+    record_into(&folder, "recordings", app("bias bias bias weights"));
+    assert_eq!(marked(&report(&folder, "--baseline known"), "fails"), ["leak_bias", "leak_weights"]);
+    check(&folder, "--baseline known").assert_code(23).assert_stdout_has("from 2 to 3");
+}
+
+#[test]
+fn what_is_held_or_suppressed_is_never_written() {
+    let folder = record(&["bias _exit", "weights stream"]);
+    folder.write("a.supp", "stream:*");
+    check(&folder, "--suppressions a.supp --write-baseline known");
+    let known = folder.read("known");
+    assert!(known.lines().count() == 3 && known.contains("leak_weights"), "{known}");
+}
+
+#[test]
+fn a_run_that_saw_nothing_leaves_the_baseline_alone() {
+    let folder = Folder::default();
+    folder.write("known", "earlier");
+    hipleak(&folder, "check . --write-baseline known").assert_code(24).assert_stderr_has("not written");
+    assert_eq!(folder.read("known"), "earlier");
+}
+
+#[test]
+fn version_1_stays_readable_and_its_ids_stay_valid() {
+    let folder = record(&["weights bias bias stream twice"]);
+    let sample = include_str!("baseline-1.txt");
+    let typed = format!("\u{feff}{}", sample.to_uppercase().replace('\n', " \r\n\r\n  ").replace(' ', "\t "));
+    let shards = format!("{sample}{}", sample.replace(" 2 ", " 1 "));
+    for text in [sample, &typed, &shards] {
+        folder.write("known", text);
+        check(&folder, "--baseline known").assert_code(0).assert_stdout_has("4 known");
+    }
+    check(&folder, "--write-baseline written");
+    assert_eq!(folder.read("written"), sample);
+}
+
+#[test]
+fn a_bad_baseline_is_named_by_file_and_line() {
+    let folder = record(&["peak"]);
+    let mistakes = [
+        ("", "known is empty"),
+        ("leak:main", "known:1: not a baseline"),
+        ("hipleak-baseline 2", "known:1: this baseline has version 2"),
+        ("hipleak-baseline 1\n<<<<<<< HEAD", "known:2: expected an id"),
+        ("hipleak-baseline 1\n\n0123456789ab many", "known:3: expected a count"),
+    ];
+    for (text, message) in mistakes {
+        folder.write("known", text);
+        check(&folder, "--baseline known").assert_code(2).assert_stderr_has(message);
+    }
+}

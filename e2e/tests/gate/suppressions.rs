@@ -1,0 +1,112 @@
+//! Suppression files and the default sets.
+
+use hipleak_e2e::{Folder, MIB, Runtime, leak};
+use serde_json::json;
+
+use crate::{app, check, hipleak, marked, record, record_into, report};
+
+#[test]
+fn rules_select_by_frame_type_and_kind() {
+    let folder = record(&["weights bias stream twice"]);
+    let leaks = ["leak_bias", "leak_stream", "leak_weights"];
+    let cases: [(&str, &[&str]); 14] = [
+        ("leak:weights", &["leak_weights"]),
+        ("leak:^leak_*t$", &[]),
+        ("leak:^leak_b*s$", &["leak_bias"]),
+        ("leak:^main$", &leaks),
+        ("leak:gate/findings.cpp", &leaks),
+        ("leak:gate/findings$", &leaks),
+        ("leak:^findings.cpp\nleak:Weights\nleak:findings.cpp:15", &[]),
+        ("leak:hipStreamCreate", &["leak_stream"]),
+        ("misuse:main", &["free_twice"]),
+        ("stream:*", &["leak_stream"]),
+        ("leak.device:main", &["leak_bias", "leak_weights"]),
+        ("held:bias\ndangling:*", &["leak_bias"]),
+        ("leak:allocate <- bias <- main", &["leak_bias"]),
+        ("leak:bias <- allocate", &[]),
+    ];
+    for (rules, suppressed) in cases {
+        folder.write("rules.supp", rules);
+        let judged = report(&folder, "--suppressions rules.supp");
+        assert_eq!(marked(&judged, "suppressed"), suppressed, "{rules}");
+        assert_eq!(marked(&judged, "fails").len(), 4 - suppressed.len(), "{rules}");
+    }
+}
+
+#[test]
+fn each_line_is_counted_however_the_file_was_saved() {
+    let folder = record(&["weights bias bias"]);
+    let clean = "# known\nleak:allocate\n\nleak:absent\n";
+    let typed = "\u{feff}# known\r\n  LEAK : allocate \r\n\t\r\nLeak:absent";
+    for text in [clean, typed] {
+        folder.write("a.supp", text);
+        let outcome = check(&folder, "--suppressions a.supp");
+        outcome.assert_code(0).assert_stdout_has("a.supp:2").assert_stdout_has("absent matched nothing");
+        assert!(!outcome.stdout.contains("leak_weights"), "{outcome}");
+        let judged = report(&folder, "--suppressions a.supp");
+        let uses = judged["gate"]["suppressions"].as_array().unwrap().iter();
+        let uses: Vec<_> = uses.map(|rule| json!([rule["line"], rule["count"], rule["bytes"]])).collect();
+        assert_eq!(uses, [json!([2, 3, MIB + 8192]), json!([4, 0, 0])]);
+    }
+}
+
+#[test]
+fn a_bad_rule_is_named_by_file_and_line() {
+    let folder = record(&["peak"]);
+    let mistakes = [
+        ("race:main", "unknown rule \"race\""),
+        ("leak.devise:main", "unknown rule \"leak.devise\""),
+        ("main", "expected a rule like leak:PATTERN"),
+        ("leak: ", "the pattern is empty"),
+    ];
+    for (line, cause) in mistakes {
+        folder.write("a.supp", format!("leak:fine\n\n{line}\n"));
+        check(&folder, "--suppressions a.supp")
+            .assert_code(2)
+            .assert_stderr_has(&format!("a.supp:3: {cause}"));
+    }
+    check(&folder, "--suppressions /dev/zero").assert_code(2).assert_stderr_has("over the limit");
+}
+
+#[test]
+fn generated_rules_cover_todays_findings_and_no_others() {
+    let folder = record(&["weights stream twice"]);
+    hipleak(&folder, "report recordings --format suppressions --output today.supp").assert_code(0);
+    let outcome = check(&folder, "--suppressions today.supp");
+    assert!(!outcome.assert_code(0).stdout.contains("matched nothing"), "{outcome}");
+
+    record_into(&folder, "recordings", app("bias"));
+    assert_eq!(marked(&report(&folder, "--suppressions today.supp"), "fails"), ["leak_bias"]);
+}
+
+#[test]
+fn the_library_honours_the_same_file_at_exit() {
+    let folder = Folder::default();
+    folder.write("a.supp", "leak:leak_weights\r\n");
+    let options = "suppressions=a.supp:exitcode=9";
+    let run = |words| app(words).env("HIPLEAK_OPTIONS", options).in_folder(&folder).preloaded();
+    run("weights chdir").assert_code(0).assert_stderr_has("a.supp:1");
+    run("weights bias").assert_code(9).assert_stderr_has("leak_bias");
+
+    folder.write("a.supp", "leek:leak_weights");
+    run("weights")
+        .assert_code(9)
+        .assert_stderr_has("a.supp:1: unknown rule")
+        .assert_stderr_has("leak_weights");
+}
+
+#[test]
+fn a_default_set_hides_a_cache_and_not_a_forgotten_handle() {
+    for hip in Runtime::all() {
+        let user = hip.app("gate/blas_user").arg(hip.build("gate/librocblas.so"));
+        let cache = leak("module").field("suppressed", true);
+        let handle = leak("device").bytes(32 * MIB).site("rocblas_create_handle").field("fails", true);
+        user.run().assert_code(23).report().assert_findings(&[cache.clone(), handle]);
+
+        let fixed = user.arg("fixed");
+        let outcome = fixed.run();
+        outcome.assert_code(0).report().assert_findings(&[cache]);
+        assert_eq!(outcome.stderr.lines().filter(|line| line.contains("rocBLAS")).count(), 1, "{outcome}");
+        fixed.flags(["--no-default-suppressions"]).run().assert_code(23);
+    }
+}
