@@ -1,15 +1,31 @@
-//! Captures and interns stacks.
+//! Captures the calling thread's stack, and gives it an id in the recording.
+//!
+//! A stack that the thread has had before takes no lock, no allocation and no system call.
 
-use std::time::UNIX_EPOCH;
+mod code;
+mod intern;
+mod libgcc;
+mod memory;
+mod modules;
+mod per_thread;
+mod rule;
+mod trail;
+mod walk;
 
-use hipleak_core::recording::layout::MAX_STACKS;
-use hipleak_core::recording::{Module, Note, RawFrame, StackId, Trouble};
-use parking_lot::Mutex;
+use hipleak_core::recording::StackId;
 use rustc_hash::FxHashMap;
 
+pub use code::modules_changed;
+
+use self::code::Code;
+use self::intern::{Fingerprint, Interner};
+use self::per_thread::PerThread;
+use self::trail::Registers;
 use crate::Tracked;
 use crate::journal::Journal;
-use crate::sys::elf::for_each_object;
+
+/// A thread forgets the ids of its stacks when it knows this many.
+const MAX_RECENT_IDS: usize = 28 << 10;
 
 pub struct Captured {
     pub id: StackId,
@@ -18,80 +34,58 @@ pub struct Captured {
 }
 
 pub struct Stacks {
-    journal: &'static Journal,
     depth: usize,
-    own: std::ops::Range<usize>,
-    known: Mutex<FxHashMap<Vec<usize>, StackId>>,
-    modules: Mutex<FxHashMap<Module, u32>>,
+    code: Code,
+    interner: Interner,
 }
-
-/// Called when the loader has added objects, before their constructors run.
-pub fn modules_changed() {}
 
 impl Stacks {
     pub fn new(journal: &'static Journal, depth: usize) -> Stacks {
-        let mut own = 0..0;
-        for_each_object(|object| {
-            own = object.addresses();
-            !own.contains(&(modules_changed as *const () as usize))
-        });
-        Stacks { journal, depth, own, known: Mutex::default(), modules: Mutex::default() }
+        Stacks { depth: depth.max(1), code: Code::new(journal), interner: Interner::new(journal) }
     }
 
-    /// The calling thread's stack, without our own frames.
+    /// The calling thread's stack, without our own frames. It may change `errno` and take the
+    /// loader's lock, so call it inside `Session::guarded`, holding no lock.
+    #[inline(never)]
     pub fn capture(&self) -> Tracked<Captured> {
-        let mut addresses = Vec::new();
-        // SAFETY: libgcc's unwinder is thread-safe.
-        unsafe {
-            backtrace::trace_unsynchronized(|frame| {
-                let address = frame.ip().addr();
-                if address != 0 && !self.own.contains(&address) {
-                    addresses.push(address);
-                }
-                addresses.len() < self.depth
-            });
-        }
-        let caller = addresses.first().copied().unwrap_or(0);
-        if let Some(&id) = self.known.lock().get(&addresses) {
-            return Ok(Captured { id, caller });
-        }
-        let frames = addresses.iter().map(|&address| self.locate(address)).collect::<Tracked<Vec<_>>>()?;
-        let mut known = self.known.lock();
-        let next = StackId(known.len() as u32 + 1);
-        if next.0 > MAX_STACKS {
-            return Err(Trouble::Limit);
-        }
-        let id = *known.entry(addresses).or_insert(next);
-        if id == next {
-            self.journal.stack(id, frames.into_iter())?;
-        }
-        Ok(Captured { id, caller })
+        let start = Registers::here();
+        let captured = per_thread::with(|state| self.capture_from(start, state));
+        // The walk starts in this frame, which a tail call would give up.
+        std::hint::black_box(());
+        captured
     }
 
-    fn locate(&self, address: usize) -> Tracked<RawFrame> {
-        let mut found = None;
-        for_each_object(|object| {
-            if object.addresses().contains(&address) {
-                found = Some((object.path.to_string_lossy().into_owned(), object.bias as u64));
-            }
-            found.is_none()
-        });
-        let Some((path, load_bias)) = found else {
-            return Ok(RawFrame::Unmapped { address: address as u64 });
+    #[inline]
+    fn capture_from(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
+        let PerThread { walker, recent_ids, frames } = state;
+        walker.walk(&self.code, start, self.depth)?;
+        let trail = &walker.trail;
+        let native = trail.frames().map(|(_, frame)| frame);
+        let id = if trail.depth() <= self.depth {
+            self.id(recent_ids, trail.fingerprint(), native)?
+        } else {
+            frames.clear();
+            frames.extend(native.take(self.depth));
+            self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())?
         };
-        let path = std::fs::canonicalize(if path.is_empty() { "/proc/self/exe" } else { &path })
-            .unwrap_or(path.into());
-        let file = std::fs::metadata(&path).ok();
-        let modified = file.as_ref().and_then(|file| file.modified().ok()?.duration_since(UNIX_EPOCH).ok());
-        let (file_bytes, modified_unix_ns) =
-            (file.map(|file| file.len()), modified.map(|time| time.as_nanos() as u64));
-        let module = Module { path, load_bias, file_bytes, modified_unix_ns, ..Module::default() };
-        let mut modules = self.modules.lock();
-        let next = modules.len() as u32;
-        let id = *modules.entry(module.clone()).or_insert(next);
-        if id == next {
-            self.journal.note(&Note::Module(Module { id, ..module }))?;
+        Ok(Captured { id, caller: trail.frames().next().map_or(0, |(registers, _)| registers.ip) })
+    }
+
+    #[inline]
+    fn id(
+        &self,
+        recent: &mut FxHashMap<Fingerprint, StackId>,
+        fingerprint: Fingerprint,
+        frames: impl Iterator<Item = u64>,
+    ) -> Tracked<StackId> {
+        if let Some(&id) = recent.get(&fingerprint) {
+            return Ok(id);
         }
-        Ok(RawFrame::Native { module: id, offset: address as u64 - load_bias })
+        let id = self.interner.id(fingerprint, frames)?;
+        if recent.len() == MAX_RECENT_IDS {
+            recent.clear();
+        }
+        recent.insert(fingerprint, id);
+        Ok(id)
     }
 }

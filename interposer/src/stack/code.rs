@@ -1,0 +1,107 @@
+//! What is known of each return address. It holds until the loader next adds or removes a module.
+//!
+//! No lock of ours is held while the loader's is taken, since constructors call HIP under that one.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hipleak_core::recording::RawFrame;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::modules::{Loaded, Modules};
+use super::rule::Rule;
+use crate::Tracked;
+use crate::journal::Journal;
+use crate::sys::elf::{Object, for_each_object};
+
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+/// Changes with the set of loaded modules.
+#[inline]
+pub fn generation() -> u64 {
+    GENERATION.load(Ordering::Relaxed)
+}
+
+/// Called when the loader has added objects, before their constructors run.
+pub fn modules_changed() {
+    for_each_object(|first| {
+        follow_loader(first);
+        false
+    });
+}
+
+fn follow_loader(object: &Object) {
+    GENERATION.store(object.loads.wrapping_add(object.unloads), Ordering::Relaxed);
+}
+
+#[derive(Clone, Copy)]
+pub struct CallSite {
+    /// A [`RawFrame`] as a word, or [`OURS`]. Unlike the address, it means the same after an unload.
+    pub frame: u64,
+    pub rule: Rule,
+}
+
+/// Stands for a frame of this library, which no stack shows.
+pub const OURS: u64 = 0;
+
+pub struct Code {
+    modules: Modules,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    generation: u64,
+    sites: FxHashMap<usize, CallSite>,
+}
+
+impl Code {
+    pub fn new(journal: &'static Journal) -> Code {
+        Code { modules: Modules::new(journal), known: Mutex::default() }
+    }
+
+    /// The address must be from the calling thread's stack, which keeps its module loaded.
+    pub fn site(&self, return_address: usize) -> Tracked<CallSite> {
+        if let Some(&site) = self.known.lock().current().get(&return_address) {
+            return Ok(site);
+        }
+        let site = self.learn(return_address)?;
+        self.known.lock().current().insert(return_address, site);
+        Ok(site)
+    }
+
+    fn learn(&self, return_address: usize) -> Tracked<CallSite> {
+        let (mut found, mut is_ours) = (None, false);
+        for_each_object(|object| {
+            let addresses = object.addresses();
+            if addresses.contains(&return_address.wrapping_sub(1)) {
+                is_ours = addresses.contains(&(&raw const GENERATION).addr());
+                found = Some(Loaded::of(object));
+            }
+            // A module that was linked without the C library's start files arrives unannounced.
+            follow_loader(object);
+            found.is_none()
+        });
+        let Some(loaded) = found else {
+            let frame = RawFrame::Unmapped { address: return_address as u64 };
+            return Ok(CallSite { frame: frame.to_word(), rule: Rule::Foreign });
+        };
+        let frame = if is_ours {
+            OURS
+        } else {
+            let offset = return_address.wrapping_sub(loaded.bias) as u64;
+            RawFrame::Native { module: self.modules.id(&loaded)?, offset }.to_word()
+        };
+        Ok(CallSite { frame, rule: Rule::at(return_address) })
+    }
+}
+
+impl Known {
+    fn current(&mut self) -> &mut FxHashMap<usize, CallSite> {
+        let now = generation();
+        if self.generation != now {
+            *self = Known { generation: now, sites: FxHashMap::default() };
+        }
+        &mut self.sites
+    }
+}

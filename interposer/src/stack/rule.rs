@@ -1,0 +1,97 @@
+//! How to get from a frame to its caller's, read once for each return address from `.eh_frame`.
+//!
+//! It never guesses. What does not fit the common forms is left to libgcc.
+
+use std::slice;
+
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, LittleEndian, Register, RegisterRule, UnwindContext,
+    UnwindContextStorage, UnwindSection, UnwindTableRow, X86_64,
+};
+
+use super::libgcc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// The caller's stack pointer is this frame's plus `size`, and the return address lies below it.
+    Fixed {
+        size: u32,
+        saved_bp: SavedBp,
+    },
+    /// The same, counted from the frame pointer.
+    FramePointer {
+        size: u32,
+        saved_bp: SavedBp,
+    },
+    /// The kernel's frame under a signal handler, which holds the interrupted registers.
+    Signal,
+    /// Only libgcc can tell, if anything can.
+    Foreign,
+    Outermost,
+}
+
+/// How far below the caller's stack pointer its `rbp` is saved, or 0 if it is still in the register.
+pub type SavedBp = u16;
+
+/// Room for the general registers only. gimli's default takes tens of KiB of a stack that may be small.
+struct SmallRows;
+
+impl UnwindContextStorage<usize> for SmallRows {
+    type Rules = [(Register, RegisterRule<usize>); 20];
+    type Stack = Box<[UnwindTableRow<usize, Self>; 4]>;
+}
+
+impl Rule {
+    /// The rule of a frame of the calling thread, whose code is in a loaded module.
+    pub fn at(return_address: usize) -> Rule {
+        match libgcc::find_entry(return_address) {
+            // SAFETY: the module stays loaded while it has a frame on this thread's stack.
+            Some(entry) => unsafe { with_common_part(entry) }
+                .and_then(|(bytes, offset)| Rule::parse(bytes, offset, return_address as u64 - 1))
+                .unwrap_or(Rule::Foreign),
+            None => Rule::Outermost,
+        }
+    }
+
+    fn parse(bytes: &[u8], entry_offset: usize, address: u64) -> Option<Rule> {
+        let section = EhFrame::new(bytes, LittleEndian);
+        let bases = BaseAddresses::default().set_eh_frame(bytes.as_ptr().addr() as u64);
+        let entry =
+            section.fde_from_offset(&bases, EhFrameOffset(entry_offset), EhFrame::cie_from_offset).ok()?;
+        let mut context = UnwindContext::<usize, SmallRows>::new_in();
+        let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
+        let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else {
+            return entry.is_signal_trampoline().then_some(Rule::Signal);
+        };
+        match row.register(X86_64::RA)? {
+            RegisterRule::Offset(-8) => {}
+            RegisterRule::Undefined => return Some(Rule::Outermost),
+            _ => return None,
+        }
+        let saved_bp = match row.register(X86_64::RBP) {
+            None | Some(RegisterRule::SameValue | RegisterRule::Undefined) => 0,
+            Some(RegisterRule::Offset(offset @ ..0)) => offset.unsigned_abs().try_into().ok()?,
+            Some(_) => return None,
+        };
+        let size = u32::try_from(offset).ok().filter(|&size| size >= 8)?;
+        match register {
+            _ if row.register(X86_64::RSP).is_some() => None,
+            X86_64::RSP => Some(Rule::Fixed { size, saved_bp }),
+            X86_64::RBP => Some(Rule::FramePointer { size, saved_bp }),
+            _ => None,
+        }
+    }
+}
+
+/// The part of `.eh_frame` from an entry's CIE to its own end, and the entry's offset in that.
+///
+/// # Safety
+/// `entry` is an FDE that stays mapped.
+unsafe fn with_common_part<'a>(entry: *const u8) -> Option<(&'a [u8], usize)> {
+    // SAFETY: an FDE starts with its length, and the distance from the second word back to its CIE.
+    unsafe {
+        let [length, distance] = entry.cast::<[i32; 2]>().read_unaligned().map(usize::try_from);
+        let offset = distance.ok()?.checked_sub(4)?;
+        Some((slice::from_raw_parts(entry.sub(offset), offset + 4 + length.ok()?), offset))
+    }
+}
