@@ -19,6 +19,7 @@ pub struct ExitReport {
 /// `path` is None where the recording has no file that the user could report on later.
 pub fn report(recording: &Recording, path: Option<&Path>, options: &Options, color: bool) -> ExitReport {
     let mut builder = Builder::new(SymbolOptions::default());
+    builder.always_describe_usage = false;
     builder.add_recording(recording);
     let mut gate = Gate::default();
     match options.suppressions.as_deref().map(Suppressions::read).transpose() {
@@ -28,7 +29,9 @@ pub fn report(recording: &Recording, path: Option<&Path>, options: &Options, col
     let mut report = builder.finish();
     gate.judge(&mut report);
     let mut text = Vec::new();
-    if !report.findings.is_empty() || !report.incomplete.is_empty() {
+    let ran_out = report.processes.iter().any(|process| !process.out_of_memory.is_empty());
+    let has_news = ran_out || !report.findings.is_empty() || !report.incomplete.is_empty();
+    if has_news {
         let command = path.map(|path| text::command_line(&["hipleak", "report", &path.to_string_lossy()]));
         let options = TextOptions { all: false, color: text::wants_color(color), report_command: command };
         text::render(&report, &options, &mut text).expect("writing to memory cannot fail");
@@ -36,6 +39,6 @@ pub fn report(recording: &Recording, path: Option<&Path>, options: &Options, col
     ExitReport {
         text: String::from_utf8_lossy(&text).into_owned(),
         verdict: report.verdict,
-        worth_keeping: !report.findings.is_empty() || !report.incomplete.is_empty(),
+        worth_keeping: has_news,
     }
 }

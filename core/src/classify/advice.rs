@@ -3,7 +3,7 @@
 use super::wording::noun;
 use crate::kind::Kind;
 use crate::recording::{Misuse, Recording, State, Trouble, Version};
-use crate::report::{Finding, FindingType, Role};
+use crate::report::{Finding, FindingType, Growth, Role};
 
 /// From here on, freeing a mipmapped array also deletes its level views.
 const VIEWS_END_WITH_PARENT: Version = Version::at_least(7, 15);
@@ -119,6 +119,17 @@ fn held(recording: &Recording) -> &'static str {
     } else {
         "Let the process exit normally, to learn whether this is a leak. It ran no exit handlers."
     }
+}
+
+pub fn growth(kind: Kind, growth: &Growth) -> String {
+    let noun = noun(kind);
+    if growth.count_per_second == 0.0 {
+        return format!("Each {noun} made here is larger than the last. Bound whatever decides its size.");
+    }
+    format!(
+        "Something keeps each {noun} made here: a list, a map, a cache without a limit, or a graph of \
+         results. Release it when its step is done, or bound the cache."
+    )
 }
 
 pub fn misuse(finding: &Finding, version: Option<Version>) -> Option<String> {

@@ -134,7 +134,7 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
 }
 
 /// Whether the program still owes its release.
-fn is_owed(handle: &HandleRecord) -> bool {
+pub fn is_owed(handle: &HandleRecord) -> bool {
     !handle.has(HandleRecord::RELEASED | HandleRecord::IGNORED)
 }
 

@@ -3,10 +3,15 @@
 //! Each source of findings or of summaries is a file, and a line of [`SOURCES`].
 
 mod advice;
+mod clock;
+mod growth;
 mod live;
 mod misuse;
 mod process;
+mod usage;
 pub mod wording;
+
+pub use usage::describe as describe_usage;
 
 use crate::kind::Kind;
 use crate::recording::{Place, Recording, SiteRecord, Version};
@@ -14,7 +19,7 @@ use crate::report::{Finding, FindingType, Findings, ProcessSummary, Related, Rol
 use crate::symbolize::{Stacks, Symbolizer};
 
 /// They run in this order, and each may amend what the earlier ones found.
-const SOURCES: &[fn(&mut Case)] = &[process::summarize, misuse::find, live::find];
+const SOURCES: &[fn(&mut Case)] = &[process::summarize, misuse::find, live::find, growth::find];
 
 /// One recording, and all that was found in it so far.
 pub struct Case<'a> {
@@ -42,6 +47,12 @@ pub fn classify<'a>(recording: &'a Recording, symbolizer: &'a mut Symbolizer) ->
 }
 
 impl Case<'_> {
+    /// Whether it has a finding or a gap, or failed after running out of memory.
+    pub fn has_news(&self) -> bool {
+        let ran_out = self.recording.failures.records().next().is_some() && self.process.exit_code != Some(0);
+        ran_out || !self.findings.is_empty() || !self.gaps.is_empty()
+    }
+
     /// A finding at a place, with nothing counted yet. Fill it in and add it to `findings`.
     pub fn finding(&mut self, finding_type: FindingType, kind: Kind, place: Place) -> Finding {
         Finding::new(finding_type, kind, self.call(place), self.stacks.get(place.stack()))

@@ -2,8 +2,8 @@
 
 use crate::kind::Kind;
 use crate::recording::Misuse;
-use crate::report::{Finding, FindingType, Role};
-use crate::text::{bytes, counted, listed};
+use crate::report::{Finding, FindingType, Growth, Role};
+use crate::text::{bytes, counted, duration, listed, number};
 
 /// What a user calls one handle of a kind.
 pub fn noun(kind: Kind) -> &'static str {
@@ -40,14 +40,17 @@ pub fn summary(finding: &Finding) -> Option<String> {
         FindingType::Leak | FindingType::Held => unreleased(finding),
         FindingType::Dangling => dangling(finding),
         FindingType::Misuse => misuse(finding),
-        FindingType::Retained | FindingType::Growth => return None,
+        FindingType::Growth => grown(finding),
+        FindingType::Retained => return None,
     };
     if !finding.children.is_empty() {
         let children = finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind)));
         sentence +=
             &format!(", along with {} made from {}", listed(children), by_count(finding, "it", "them"));
     }
-    Some(sentence + ".")
+    sentence.push('.');
+    sentence.extend(finding.growth.as_ref().map(|growth| climb(finding, growth)));
+    Some(sentence)
 }
 
 /// As in ` on devices 0 and 1`, or nothing.
@@ -67,8 +70,53 @@ fn handles(finding: &Finding) -> String {
     counted(finding.count, noun(finding.kind))
 }
 
+fn size(finding: &Finding) -> String {
+    if finding.bytes > 0 { format!(" ({})", bytes(finding.bytes)) } else { String::new() }
+}
+
+fn grown(finding: &Finding) -> String {
+    format!(
+        "{}{}{} {} live at the peak",
+        handles(finding),
+        size(finding),
+        on_devices(finding),
+        by_count(finding, "was", "were")
+    )
+}
+
+fn climb(finding: &Finding, growth: &Growth) -> String {
+    let subject = match growth.spread {
+        Some(spread) if finding.finding_type == FindingType::Growth => {
+            format!("Its {} together", counted(spread.sites, "site"))
+        }
+        Some(spread) => format!("The {} with this caller together", counted(spread.sites, "site")),
+        None => "The site".to_owned(),
+    };
+    let periods = [(1.0, "a second"), (60.0, "a minute"), (3_600.0, "an hour"), (86_400.0, "a day")];
+    let is_readable = |&(seconds, _): &(f64, &str)| match growth.count_per_second {
+        0.0 => growth.bytes_per_second * seconds >= 1024.0,
+        count => count * seconds >= 5.0,
+    };
+    let (seconds, period) = periods.into_iter().find(is_readable).unwrap_or(periods[3]);
+    let (count, size) =
+        ((growth.count_per_second * seconds).round() as u64, (growth.bytes_per_second * seconds) as u64);
+    let amount = match (count, size) {
+        (0, size) => bytes(size),
+        (count, 0) => number(count),
+        (count, size) => format!("{} ({})", number(count), bytes(size)),
+    };
+    let full = growth
+        .seconds_to_full
+        .map(|seconds| format!("; at that rate the device is full in {}", duration((seconds * 1e9) as u64)));
+    format!(
+        " {subject} kept growing for {}, by {amount} {period}{}.",
+        duration(growth.duration_ns),
+        full.unwrap_or_default()
+    )
+}
+
 fn unreleased(finding: &Finding) -> String {
-    let size = if finding.bytes > 0 { format!(" ({})", bytes(finding.bytes)) } else { String::new() };
+    let size = size(finding);
     let fate = if finding.finding_type == FindingType::Held { "still live" } else { "never released" };
     let mut sentence = format!(
         "{}{size}{} {} {fate}",

@@ -1,6 +1,7 @@
 //! The gate: which findings count, which of them fail, and the verdict.
 
 mod baseline;
+mod climbs;
 mod file;
 mod outcome;
 mod pattern;
@@ -64,6 +65,7 @@ impl Default for Gate {
 pub fn forget(report: &mut Report) {
     let earlier = std::mem::take(&mut report.gate);
     report.incomplete.retain(|reason| !earlier.incomplete.contains(reason));
+    report.findings.retain(|finding| finding.growth_of.is_none());
     for finding in &mut report.findings {
         (finding.suppressed, finding.fails) = (false, false);
         (finding.suppressed_by, finding.baseline) = (None, None);
@@ -76,6 +78,15 @@ impl Gate {
         forget(report);
         let mut outcome = Outcome { config: self.config.clone(), ..Outcome::default() };
         self.suppress(&mut report.findings, &mut outcome);
+        let climbs = climbs::hidden_climbs(&report.findings);
+        if !climbs.is_empty() {
+            // A rule that names growth may take these too, so all are judged afresh.
+            forget(report);
+            report.findings.extend(climbs);
+            crate::report::sort(&mut report.findings);
+            (outcome.suppressions, outcome.default_sets) = Default::default();
+            self.suppress(&mut report.findings, &mut outcome);
+        }
         outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
         for finding in &mut report.findings {
             finding.fails = finding.is_open() && self.fail_on.contains(&finding.finding_type);

@@ -37,7 +37,7 @@ pub struct Header {
     /// `CLOCK_BOOTTIME` at the start. Every other time in the file counts from here.
     pub started_boot_ns: u64,
     pub started_unix_ns: u64,
-    /// The time of the last change, or of the exit.
+    /// The time of the last hooked call, or of the exit.
     pub updated_ns: u64,
     /// The id of the newest handle. Ids count from 1 in order of creation.
     pub last_id: u64,

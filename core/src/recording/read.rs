@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
@@ -150,6 +151,12 @@ impl Recording {
 
     pub fn read(source: &impl Source, running: bool) -> Result<Recording> {
         let mut recording = Recording { header: read_header(source)?, running, ..Recording::default() };
+        if running {
+            // An idle server's run goes on, and must not be judged by its start-up alone.
+            let started = UNIX_EPOCH + Duration::from_nanos(recording.header.started_unix_ns);
+            let age_ns = started.elapsed().unwrap_or_default().as_nanos() as u64;
+            recording.header.updated_ns = recording.header.updated_ns.max(age_ns);
+        }
         for chunk in chunks(source) {
             let chunk = chunk?;
             recording.add_chunk(&chunk, source).with_context(|| {

@@ -1,15 +1,25 @@
 //! Builds one report from any number of recordings and stored reports, one at a time.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use super::{Findings, Occurrence, ProcessSummary, Report, SCHEMA};
 use crate::classify::{self, wording};
 use crate::recording::Recording;
 use crate::symbolize::{SymbolOptions, Symbolizer};
 
+/// So that memory does not grow with the number of processes, only those with the largest peaks
+/// keep their timelines and all their peak's holders.
+const DETAILED_PROCESSES: usize = 32;
+const HOLDERS_OF_OTHERS: usize = 3;
+
 pub struct Builder {
     symbolizer: Symbolizer,
     processes: Vec<ProcessSummary>,
+    /// The peak and position of each detailed process.
+    detailed: BinaryHeap<Reverse<(u64, usize)>>,
+    /// Whether to name the holders of memory in a process that has nothing else to show.
+    pub always_describe_usage: bool,
     findings: Findings,
     gaps: Vec<String>,
     remarks: BTreeSet<String>,
@@ -20,6 +30,8 @@ impl Builder {
         Builder {
             symbolizer: Symbolizer::new(options),
             processes: Vec::new(),
+            detailed: BinaryHeap::new(),
+            always_describe_usage: true,
             findings: Findings::default(),
             gaps: Vec::new(),
             remarks: BTreeSet::new(),
@@ -28,7 +40,10 @@ impl Builder {
 
     /// Returns the process's summary, for what only the caller knows.
     pub fn add_recording(&mut self, recording: &Recording) -> &mut ProcessSummary {
-        let case = classify::classify(recording, &mut self.symbolizer);
+        let mut case = classify::classify(recording, &mut self.symbolizer);
+        if self.always_describe_usage || case.has_news() {
+            classify::describe_usage(&mut case);
+        }
         let process = self.processes.len();
         for mut finding in case.findings.into_unsorted() {
             finding.occurrences = vec![Occurrence { process, count: finding.count, bytes: finding.bytes }];
@@ -36,7 +51,8 @@ impl Builder {
         }
         self.gaps.extend(case.gaps);
         self.remarks.extend(case.remarks);
-        self.processes.push(case.process);
+        let summary = case.process;
+        self.add_process(summary);
         &mut self.processes[process]
     }
 
@@ -50,9 +66,23 @@ impl Builder {
             }
             self.findings.add(finding);
         }
-        self.processes.extend(report.processes);
+        report.processes.into_iter().for_each(|process| self.add_process(process));
         self.gaps.extend(report.incomplete);
         self.remarks.extend(report.remarks);
+    }
+
+    fn add_process(&mut self, process: ProcessSummary) {
+        self.detailed.push(Reverse((process.peak_bytes, self.processes.len())));
+        self.processes.push(process);
+        if self.detailed.len() > DETAILED_PROCESSES
+            && let Some(Reverse((_, smallest))) = self.detailed.pop()
+        {
+            for device in &mut self.processes[smallest].devices {
+                device.timeline = None;
+                device.peak_holders.truncate(HOLDERS_OF_OTHERS);
+                device.peak_holders.shrink_to_fit();
+            }
+        }
     }
 
     /// Something that we did not see, as a sentence for the user.
@@ -83,7 +113,8 @@ impl Builder {
 
     /// For a format that goes back to the recordings, and should not look their names up again.
     pub fn finish_keeping_symbols(mut self) -> (Report, Symbolizer) {
-        let mut findings = self.findings.into_sorted();
+        let mut findings = self.findings.into_unsorted();
+        super::sort(&mut findings);
         for finding in &mut findings {
             if let Some(summary) = wording::summary(finding) {
                 finding.summary = summary;

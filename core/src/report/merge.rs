@@ -43,27 +43,30 @@ impl Findings {
         self.list.iter_mut()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     pub fn into_unsorted(self) -> Vec<Finding> {
         self.list
     }
+}
 
-    /// Misuse, then whatever grew, then by size. Findings with one `id` stand together.
-    pub fn into_sorted(mut self) -> Vec<Finding> {
-        let mut totals = FxHashMap::<String, (bool, bool, u64, u64)>::default();
-        for finding in &self.list {
-            let (misuse, grew, bytes, count) = totals.entry(finding.id.clone()).or_default();
-            *misuse |= finding.finding_type == FindingType::Misuse;
-            *grew |= finding.grew();
-            *bytes = bytes.saturating_add(finding.bytes);
-            *count = count.saturating_add(finding.count);
-        }
-        self.list.sort_by_cached_key(|finding| {
-            let within_id =
-                (Reverse((finding.bytes, finding.count)), finding.finding_type, finding.stack.clone());
-            (Reverse(totals[&finding.id]), finding.id.clone(), within_id)
-        });
-        self.list
+/// Misuse, then whatever grew, then by size. Findings with one `id` stand together.
+pub fn sort(findings: &mut [Finding]) {
+    let mut totals = FxHashMap::<String, (bool, bool, u64, u64)>::default();
+    for finding in &*findings {
+        let (misuse, grew, bytes, count) = totals.entry(finding.id.clone()).or_default();
+        *misuse |= finding.finding_type == FindingType::Misuse;
+        *grew |= finding.grew();
+        *bytes = bytes.saturating_add(finding.bytes);
+        *count = count.saturating_add(finding.count);
     }
+    findings.sort_by_cached_key(|finding| {
+        let within_id =
+            (Reverse((finding.bytes, finding.count)), finding.finding_type, finding.stack.clone());
+        (Reverse(totals[&finding.id]), finding.id.clone(), within_id)
+    });
 }
 
 impl Finding {
@@ -81,7 +84,7 @@ impl Finding {
 
     /// Whether its site kept climbing, which puts it near the top of the report.
     pub fn grew(&self) -> bool {
-        self.finding_type == FindingType::Growth
+        self.growth.is_some()
     }
 
     /// Adds a related stack, unless it has that one, or enough in that role.
@@ -106,6 +109,10 @@ impl Finding {
         self.count = self.count.saturating_add(other.count);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.advice = self.advice.take().or(other.advice);
+        match (&mut self.growth, other.growth) {
+            (Some(growth), Some(other)) => growth.absorb(other),
+            (growth, other) => *growth = growth.take().or(other),
+        }
         self.parent_kind = self.parent_kind.or(other.parent_kind);
         for (kind, count) in other.children {
             let total = self.children.entry(kind).or_default();

@@ -6,11 +6,13 @@ mod json;
 mod merge;
 mod model;
 mod site;
+mod usage;
 
 pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, ScratchSummary};
 pub use builder::Builder;
-pub use merge::Findings;
+pub use merge::{Findings, sort};
 pub use model::*;
 pub use site::{finding_id, id_frames, site_key, user_frame};
+pub use usage::*;
 
 pub use crate::symbolize::SymbolOptions;

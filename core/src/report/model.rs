@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
+use super::{Growth, Holding, OutOfMemory, Timeline};
 use crate::kind::Kind;
 use crate::recording::Misuse;
 
@@ -59,6 +60,8 @@ pub struct ProcessSummary {
     pub runtimes: Vec<RuntimeSummary>,
     pub devices: Vec<DeviceSummary>,
     pub pools: Vec<PoolSummary>,
+    /// The latest first.
+    pub out_of_memory: Vec<OutOfMemory>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -79,6 +82,9 @@ pub struct DeviceSummary {
     pub live_bytes: u64,
     pub peak_bytes: u64,
     pub peak_ns: u64,
+    /// Largest first. Of many processes, those with small peaks list only a few, and have no timeline.
+    pub peak_holders: Vec<Holding>,
+    pub timeline: Option<Timeline>,
     /// The driver's view. None where the driver could not be watched.
     pub accounting: Option<super::Accounting>,
 }
@@ -150,6 +156,12 @@ pub struct Finding {
     pub advice: Option<String>,
     #[serde(default)]
     pub misuse: Option<Misuse>,
+    /// Set for a `growth`, and for any other finding whose site kept climbing.
+    #[serde(default)]
+    pub growth: Option<Growth>,
+    /// The `id` of the suppressed finding whose climb this `growth` is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth_of: Option<String>,
     /// The kind of the parent that was released first.
     #[serde(default)]
     pub parent_kind: Option<Kind>,

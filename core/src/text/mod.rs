@@ -9,6 +9,7 @@ pub mod page;
 mod pools;
 pub mod stack;
 mod summary;
+mod usage;
 
 use std::io::{self, Write};
 
@@ -32,7 +33,15 @@ pub struct TextOptions {
 type Section = fn(&Report, &TextOptions, &mut Page) -> io::Result<()>;
 
 /// The verdict comes last, where a terminal or a CI log leaves the reader.
-const SECTIONS: &[Section] = &[findings::write, pools::write, gate::write, gaps::write, summary::write];
+const SECTIONS: &[Section] = &[
+    findings::write,
+    usage::write_failures,
+    usage::write_peaks,
+    pools::write,
+    gate::write,
+    gaps::write,
+    summary::write,
+];
 
 pub fn render(report: &Report, options: &TextOptions, out: &mut impl Write) -> io::Result<()> {
     let mut page = Page::new(out, options.color);

@@ -97,7 +97,11 @@ impl Call<'_> {
             Some(origin) if origin.is_runtime && self.outer.is_some() => {}
             Some(origin) => self.thread.call.set(Some(origin.place)),
             None if self.outer.is_some() => {}
-            None => self.thread.call.set(Some(Place::new(self.id(), StackId(0)))),
+            None => {
+                self.thread.call.set(Some(Place::new(self.id(), StackId(0))));
+                // Or a loaded model, killed after hours of launches, would seem to have grown all its life.
+                self.session.journal.still_running_at(self.now_ns());
+            }
         }
         if NAME_IS_NOTED[self.row as usize].load(Ordering::Relaxed) { Ok(()) } else { self.note_name() }
     }

@@ -88,8 +88,12 @@ impl Journal {
     }
 
     #[inline]
-    pub fn updated_ns(&self) -> &AtomicU64 {
-        self.header.word(offset_of!(Header, updated_ns))
+    pub fn still_running_at(&self, now_ns: u64) {
+        let updated_ns = self.header.word(offset_of!(Header, updated_ns));
+        // It changes once a tick, so threads mostly share the line without writing to it.
+        if updated_ns.load(Ordering::Relaxed) < now_ns {
+            updated_ns.store(now_ns, Ordering::Relaxed);
+        }
     }
 
     #[inline]
@@ -103,7 +107,7 @@ impl Journal {
     }
 
     pub fn mark_exited(&self, exit_code: u8) {
-        self.updated_ns().store(self.coarse_now_ns(), Ordering::Relaxed);
+        self.still_running_at(self.coarse_now_ns());
         self.header.word(offset_of!(Header, exit_code)).store(exit_code.into(), Ordering::Relaxed);
         let version_and_state = u64::from(VERSION) | (State::Exited as u64) << 32;
         self.header.word(offset_of!(Header, version)).store(version_and_state, Ordering::Release);

@@ -137,10 +137,6 @@ impl Counters {
         state.window.see(live);
     }
 
-    pub fn now_ns(&self) -> u64 {
-        self.history.now_ns
-    }
-
     /// Moves the clock on. A time in the past, such as 0, leaves it.
     #[inline]
     pub fn advance(&mut self, now_ns: u64) -> Tracked {

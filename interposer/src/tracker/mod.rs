@@ -50,7 +50,7 @@ impl Tracker {
         changes.store(before + 1, Ordering::Relaxed);
         fence(Ordering::Release);
         let result = books.counters.advance(now_ns).and_then(|()| work(&mut books));
-        self.journal.updated_ns().store(books.counters.now_ns(), Ordering::Relaxed);
+        self.journal.still_running_at(now_ns);
         changes.store(before + 2, Ordering::Release);
         result
     }

@@ -1,0 +1,91 @@
+//! The summed history of one or more sites, and what the rule makes of it.
+
+use super::rule::{Climb, climb};
+use crate::classify::clock::{Clock, add_series};
+use crate::kind::Kind;
+use crate::recording::{Recording, SiteRecord};
+use crate::report::Growth;
+
+/// A block that is freed before its successor is made must end up this much larger. Less is the
+/// drift of a buffer that is sized to each request.
+const MIN_OUTGROWN_RATIO: f64 = 1.25;
+
+#[derive(Default)]
+pub struct Track {
+    floor_count: Vec<u64>,
+    floor_bytes: Vec<u64>,
+    last_bytes: Vec<u64>,
+    most_bytes: Vec<u64>,
+    pub peak_count: u64,
+    peak_bytes: u64,
+}
+
+/// Whether the bytes are memory of its own, and not a parent's or mere addresses.
+fn has_memory(kind: Kind) -> bool {
+    !kind.can_dangle() && !matches!(kind, Kind::VmmRange | Kind::VmmMapping)
+}
+
+impl Track {
+    pub fn of<'a>(
+        sites: impl IntoIterator<Item = &'a SiteRecord>,
+        recording: &Recording,
+        clock: Clock,
+    ) -> Track {
+        let mut track = Track::default();
+        for site in sites {
+            let has_memory = site.kind().is_some_and(has_memory);
+            track.peak_count = track.peak_count.saturating_add(site.most.count);
+            track.peak_bytes = track.peak_bytes.saturating_add(if has_memory { site.most.bytes } else { 0 });
+            let Some(record) = site.history.slot().and_then(|slot| recording.histories.get(slot)) else {
+                continue;
+            };
+            add_series(
+                &mut track.floor_count,
+                &clock.series(record, &record.floor_count, site.live.count, u64::min),
+            );
+            if has_memory {
+                let now = site.live.bytes;
+                add_series(&mut track.floor_bytes, &clock.series(record, &record.floor_bytes, now, u64::min));
+                add_series(&mut track.most_bytes, &clock.series(record, &record.most_bytes, now, u64::max));
+                add_series(&mut track.last_bytes, &clock.last_bytes(record, now));
+            }
+        }
+        track
+    }
+
+    /// How many more handles it has kept at some time than it did after the start-up.
+    pub fn kept_later(&self) -> u64 {
+        let later = self.floor_count.get(self.floor_count.len() / 12..).unwrap_or_default();
+        later.iter().max().zip(later.first()).map_or(0, |(most, first)| most - first)
+    }
+
+    pub fn has_kept_any(&self) -> bool {
+        self.floor_count.iter().any(|&count| count > 0)
+    }
+
+    /// Without the time until the device is full.
+    pub fn growth(&self, clock: Clock) -> Option<Growth> {
+        let count = climb(&self.floor_count, clock.bucket_ns);
+        let bytes = climb(&self.floor_bytes, clock.bucket_ns).or_else(|| self.outgrown(clock));
+        let buckets = count.or(bytes)?.buckets;
+        let count_per_second = count.map_or(0.0, |count| count.per_second);
+        // Churn of many sizes can hide a rise in bytes that the count shows.
+        let estimate = || count_per_second * self.peak_bytes as f64 / self.peak_count.max(1) as f64;
+        Some(Growth {
+            count_per_second,
+            bytes_per_second: bytes.map_or_else(estimate, |bytes| bytes.per_second),
+            duration_ns: clock.bucket_ns.saturating_mul(buckets as u64),
+            peak_count: self.peak_count,
+            peak_bytes: self.peak_bytes,
+            ..Growth::default()
+        })
+    }
+
+    /// A block that is freed and at once made larger has a floor of nothing, but is nearly always live.
+    fn outgrown(&self, clock: Clock) -> Option<Climb> {
+        let climb = climb(&self.most_bytes, clock.bucket_ns).filter(|_| self.peak_count <= 2)?;
+        let live = self.last_bytes.iter().take(climb.buckets).filter(|&&bytes| bytes > 0).count();
+        (2 * live > climb.buckets && climb.to as f64 >= MIN_OUTGROWN_RATIO * climb.from as f64)
+            .then_some(climb)
+    }
+}
