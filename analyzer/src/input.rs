@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use hipleak_core::ranks::RollCall;
-use hipleak_core::recording::Recording;
+use hipleak_core::recording::Location;
 use hipleak_core::recording::layout::MAGIC;
 use hipleak_core::report::{Builder, Report};
 use hipleak_core::symbolize::{SymbolOptions, Symbolizer};
@@ -53,7 +53,7 @@ impl SymbolArgs {
 pub struct Analysis {
     pub report: Report,
     /// For each of the report's processes, its recording, or None if it came from a JSON report.
-    pub recordings: Vec<Option<PathBuf>>,
+    pub recordings: Vec<Option<Location>>,
     pub symbolizer: Symbolizer,
     /// See [`hipleak_core::text::TextOptions`].
     pub report_command: Option<String>,
@@ -90,7 +90,7 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 /// The steps of [`load`], for a command that has gaps or endings of its own to add.
 pub struct Loader {
     pub builder: Builder,
-    recordings: Vec<Option<PathBuf>>,
+    recordings: Vec<Option<Location>>,
     ranks: RollCall,
 }
 
@@ -122,13 +122,15 @@ impl Loader {
     fn add_file(&mut self, path: &Path) -> Result<()> {
         let cannot_read = || format!("cannot read {}", path.display());
         if is_recording(path).with_context(cannot_read)? {
-            let recording = Recording::open(path)?;
-            self.ranks.add(&recording.process);
-            let process = self.builder.add_recording(&recording);
-            // Each `hipleak run` records into a folder of its own.
-            process.run =
-                std::path::absolute(path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
-            self.recordings.push(Some(path.to_owned()));
+            for location in Location::all_in(path)? {
+                let recording = location.open()?;
+                self.ranks.add(&recording.process);
+                let process = self.builder.add_recording(&recording);
+                // Each `hipleak run` records into a folder of its own.
+                process.run =
+                    std::path::absolute(path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
+                self.recordings.push(Some(location));
+            }
         } else {
             let read = || Report::from_json(&fs::read(path)?);
             self.builder.add_report(read().with_context(cannot_read)?);
@@ -146,7 +148,7 @@ impl Loader {
 
 /// Goes by content, since the option `output` can give a recording any name. Whatever does not
 /// start as JSON is left to the recording's reader, which refuses it without reading it all.
-fn is_recording(path: &Path) -> Result<bool> {
+pub fn is_recording(path: &Path) -> Result<bool> {
     ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
     let mut start = Vec::new();
     fs::File::open(path)?.take(4096).read_to_end(&mut start)?;

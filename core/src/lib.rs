@@ -8,6 +8,7 @@ pub mod classify;
 pub mod distress;
 pub mod gate;
 pub mod kind;
+pub mod on_request;
 pub mod options;
 pub mod ranks;
 pub mod recording;

@@ -6,6 +6,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
 compile_error!("libhipleak.so needs x86-64 Linux with glibc");
 
+mod api;
 mod hip;
 mod journal;
 mod lifecycle;

@@ -6,6 +6,7 @@ mod advice;
 mod clock;
 mod growth;
 mod live;
+mod marks;
 mod misuse;
 mod process;
 mod usage;
@@ -19,7 +20,7 @@ use crate::report::{Finding, FindingType, Findings, ProcessSummary, Related, Rol
 use crate::symbolize::{Stacks, Symbolizer};
 
 /// They run in this order, and each may amend what the earlier ones found.
-const SOURCES: &[fn(&mut Case)] = &[process::summarize, misuse::find, live::find, growth::find];
+const SOURCES: &[fn(&mut Case)] = &[process::summarize, misuse::find, live::find, growth::find, marks::find];
 
 /// One recording, and all that was found in it so far.
 pub struct Case<'a> {

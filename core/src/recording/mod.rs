@@ -1,21 +1,26 @@
 //! The recording: the live table of one process, in a file that is valid at every instant.
 
+pub mod bundle;
 mod history;
 pub mod layout;
+mod marks;
 mod notes;
 mod read;
 mod scratch;
+mod since;
 mod write;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+pub use bundle::Location;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
     Amount, CallId, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
     RawFrame, Record, SiteRecord, StackId, State, Trouble,
 };
+pub use marks::MarkRecord;
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, is_being_written, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
@@ -44,6 +49,7 @@ pub struct Recording {
     pub misuses: Table<MisuseRecord>,
     pub histories: Table<HistoryRecord>,
     pub failures: Table<FailureRecord>,
+    pub marks: Table<MarkRecord>,
     pub scratch: Table<ScratchRecord>,
 }
 

@@ -184,6 +184,7 @@ impl Recording {
             Some(Tag::Handles) => self.handles.add_page(page()?),
             Some(Tag::Sites) => self.sites.add_page(page()?),
             Some(Tag::Devices) => self.devices.add_page(page()?),
+            Some(Tag::Marks) => self.marks.add_page(page()?),
             Some(Tag::Pools) => self.pools.add_page(page()?),
             Some(Tag::Misuses) => self.misuses.add_page(page()?),
             Some(Tag::History) => self.histories.add_page(page()?),

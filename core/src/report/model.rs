@@ -62,6 +62,8 @@ pub struct ProcessSummary {
     pub pools: Vec<PoolSummary>,
     /// The latest first.
     pub out_of_memory: Vec<OutOfMemory>,
+    /// In order of time. Of frequent marks, only an even sample.
+    pub marks: Vec<Mark>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,6 +73,16 @@ pub struct RuntimeSummary {
     pub version: String,
     /// Exports that seem to create or release something, and that hipleak does not know.
     pub unknown_calls: Vec<String>,
+}
+
+/// A moment that the program named through `hipleak.h`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mark {
+    pub label: String,
+    pub time_ns: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ends_warmup: bool,
 }
 
 /// Bytes are those that the program asked for.
@@ -173,6 +185,9 @@ pub struct Finding {
     /// The labels of the scopes in which the handles were made.
     #[serde(default)]
     pub scopes: Vec<String>,
+    /// How many of `count` were made before the program marked the end of its warm-up.
+    #[serde(default)]
+    pub warmup_count: u64,
     /// The first few of the handles.
     #[serde(default)]
     pub handles: Vec<HandleSample>,

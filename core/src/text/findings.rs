@@ -97,6 +97,11 @@ fn write_heading(label: &str, group: &[&Finding], page: &mut Page) -> io::Result
 /// A later site of an `id` leaves out what it shares with the `first`.
 fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut Page) -> io::Result<()> {
     page.paragraph(INDENT, (PLAIN, ""), &finding.summary)?;
+    match finding.warmup_count {
+        0 => {}
+        early if early >= finding.count => page.line(INDENT, "Made during warm-up only.")?,
+        early => page.line(INDENT, &format!("{} made during warm-up.", counted(early, "handle")))?,
+    }
     if !finding.scopes.is_empty() {
         let scopes = listed(finding.scopes.iter().map(|scope| format!("\"{scope}\"")));
         page.paragraph(INDENT, (PLAIN, "In scope "), &scopes)?;

@@ -5,7 +5,7 @@ mod table;
 
 use std::io;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hipleak_core::recording::layout::{Tag, VERSION, chunk_word};
 use hipleak_core::recording::{self, Header, Note, Process, RawFrame, Source, StackId, State, Trouble};
@@ -29,6 +29,7 @@ pub struct Journal {
     header: Mapping,
     started_ns: u64,
     segments: Mutex<Segments>,
+    has_gap_note: AtomicBool,
 }
 
 struct Segments {
@@ -72,7 +73,7 @@ impl Journal {
         };
         let segments = Segments { mappings: vec![first], used: start.len(), length: length as u64 };
         let started_ns = sys::clock_ns(libc::CLOCK_MONOTONIC);
-        Ok(Journal { file, header, started_ns, segments: Mutex::new(segments) })
+        Ok(Journal { file, header, started_ns, segments: Mutex::new(segments), has_gap_note: false.into() })
     }
 
     /// The time since the start, to within a scheduler tick. The exact clock costs several times
@@ -113,7 +114,15 @@ impl Journal {
         self.header.word(offset_of!(Header, version)).store(version_and_state, Ordering::Release);
     }
 
+    pub fn has_gap(&self) -> bool {
+        let troubles = self.header.word(offset_of!(Header, troubles));
+        troubles.load(Ordering::Relaxed) != 0 || self.has_gap_note.load(Ordering::Relaxed)
+    }
+
     pub fn note(&self, note: &Note) -> Tracked {
+        if matches!(note, Note::Gap { .. }) {
+            self.has_gap_note.store(true, Ordering::Relaxed);
+        }
         let json = serde_json::to_vec(note).expect("notes hold only text and numbers");
         self.append(Tag::Note, &json, json.len()).map(drop)
     }

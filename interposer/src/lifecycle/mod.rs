@@ -61,7 +61,21 @@ fn start_session() -> &'static Option<Session> {
     STARTING.store(true, Ordering::SeqCst);
     let session = SESSION.get_or_init(|| panic::catch_unwind(Session::start).ok().flatten());
     THREAD.with(|thread| thread.busy.set(false));
+    crate::api::session_started();
     session
+}
+
+/// The session, tracking or not, if a HIP call has started one.
+pub fn started_session() -> Option<&'static Session> {
+    SESSION.get()?.as_ref()
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+pub fn has_tried_to_start() -> bool {
+    STARTING.load(Ordering::SeqCst)
 }
 
 /// Says that we do not see everything, even if that is all that the recording will hold.
@@ -86,6 +100,7 @@ pub fn note_unseen_creation() {
 /// a process that has used HIP never enters the tracker.
 fn forked() {
     FORKED.store(true, Ordering::Relaxed);
+    crate::api::forked();
     match SESSION.get() {
         Some(Some(session)) => session.tracking.store(false, Ordering::Relaxed),
         _ => TOO_LATE.store(STARTING.load(Ordering::SeqCst), Ordering::Relaxed),

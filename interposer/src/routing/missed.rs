@@ -9,6 +9,12 @@ use crate::lifecycle::note_gap;
 use crate::sys::elf::for_each_object;
 
 pub fn note_missed_runtimes() {
+    missed_runtimes().into_iter().for_each(note_gap);
+}
+
+/// A gap for each of them.
+pub fn missed_runtimes() -> Vec<String> {
+    let mut gaps = Vec::new();
     let (mut visible, mut loaded, mut unrouted) = (0, 0, Vec::new());
     for_each_object(|object| {
         visible += 1;
@@ -19,13 +25,17 @@ pub fn note_missed_runtimes() {
         true
     });
     for path in unrouted {
-        note_gap(unhooked(&path, "the loader did not call hipleak, as happens in a program built with -pg"));
+        gaps.push(unhooked(&path, "the loader did not call hipleak, as happens in a program built with -pg"));
     }
     if visible != loaded {
         for path in runtimes_in_other_namespaces() {
-            note_gap(unhooked(&path, "it was loaded with dlmopen, into a namespace that no preload reaches"));
+            gaps.push(unhooked(
+                &path,
+                "it was loaded with dlmopen, into a namespace that no preload reaches",
+            ));
         }
     }
+    gaps
 }
 
 /// The loader shows us only our own namespace, so these are known by their file names.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 
-pub use missed::note_missed_runtimes;
+pub use missed::{missed_runtimes, note_missed_runtimes};
 
 use crate::hip::{COPIES, Family, Runtime};
 use crate::lifecycle::note_gap;

@@ -1,5 +1,7 @@
 //! What each site and each device holds now, and held at its peak.
 
+mod ignored;
+
 use hipleak_core::kind::Kind;
 use hipleak_core::recording::layout::MAX_SITES;
 use hipleak_core::recording::{Amount, DeviceRecord, Place, SiteRecord, Subject, Trouble};
@@ -157,6 +159,7 @@ impl Counters {
         for (slot, state) in (0..).zip(&mut self.site_states) {
             let site = &mut self.sites[slot];
             let is_wanted = state.window.may_grow(site.most.count) || state.window.most_bytes() >= threshold;
+            let is_wanted = is_wanted && !site.is_ignored();
             site.history =
                 self.history.close(Subject::Site(slot), &mut state.window, site.live, is_wanted)?.into();
         }

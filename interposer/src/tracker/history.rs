@@ -2,6 +2,8 @@
 //!
 //! Buckets close only when the tables change, so the history ends with the program's last call.
 
+mod ignored;
+
 use hipleak_core::recording::{Amount, BUCKETS, HistoryRecord, Note, Subject};
 use zerocopy::FromZeros;
 

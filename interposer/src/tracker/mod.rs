@@ -12,6 +12,7 @@ mod index;
 mod misuses;
 mod pools;
 mod release;
+mod requests;
 #[cfg(test)]
 mod tests;
 

@@ -1,0 +1,49 @@
+//! The answer to a program's own question: what has it made since a mark, and not released?
+
+use crate::gate::{Gate, Suppressions};
+use crate::options::Options;
+use crate::recording::{Recording, State, Trouble};
+use crate::report::{Builder, SymbolOptions};
+use crate::text::{self, TextOptions};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Answer {
+    Clean,
+    Leaked { handles: u64, report: String },
+    Incomplete { report: String },
+}
+
+/// `gaps` are those that the recording does not have yet.
+pub fn check(
+    recording: Recording,
+    (since, until): (u64, u64),
+    gaps: Vec<String>,
+    options: &Options,
+) -> Answer {
+    let mut recording = recording.into_handles_only();
+    // Once tracking has stopped, what looks live may have been released.
+    recording.narrow(since, if recording.troubles().any(Trouble::stops_tracking) { 0 } else { until });
+    // The program says that it has had its chance to release them.
+    recording.header.state = State::Exited as u32;
+
+    let mut builder = Builder::new(SymbolOptions::default());
+    builder.add_recording(&recording);
+    gaps.into_iter().for_each(|gap| builder.add_gap(gap));
+    let mut gate = Gate::default();
+    match options.suppressions.as_deref().map(Suppressions::read).transpose() {
+        Ok(file) => gate.suppressions.extend(file),
+        Err(error) => builder.add_gap(format!("The suppressions were not used: {error:#}")),
+    }
+    let mut report = builder.finish();
+    gate.judge(&mut report);
+
+    let failing = report.findings.iter().filter(|finding| finding.fails);
+    let handles = failing.map(|finding| finding.count + finding.children.values().sum::<u64>()).sum();
+    if handles == 0 && report.incomplete.is_empty() {
+        return Answer::Clean;
+    }
+    let mut text = Vec::new();
+    text::render(&report, &TextOptions::default(), &mut text).expect("writing to memory cannot fail");
+    let report = String::from_utf8_lossy(&text).into_owned();
+    if handles == 0 { Answer::Incomplete { report } } else { Answer::Leaked { handles, report } }
+}

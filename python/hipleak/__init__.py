@@ -1,0 +1,177 @@
+"""Asks the hipleak leak detector what this process has made and not released.
+
+Run the program with ``hipleak run -- python ...``. Without that, nothing is checked.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import gc
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NewType, SupportsInt
+
+from ._library import library as _library
+
+__all__ = [
+    "START",
+    "CheckError",
+    "IncompleteError",
+    "LeakError",
+    "Mark",
+    "Result",
+    "Status",
+    "UncheckedWarning",
+    "check",
+    "end_warmup",
+    "ignore",
+    "is_loaded",
+    "mark",
+    "no_leaks",
+    "scope",
+]
+
+Mark = NewType("Mark", int)
+"""A point in the order in which the process makes handles."""
+
+START = Mark(0)
+_NOW = Mark(2**64 - 1)
+_ABSENT = "libhipleak.so is not loaded; start the program with `hipleak run --`"
+
+
+class Status(enum.Enum):
+    """The outcome of a check."""
+
+    LEAKED = 1
+    CLEAN = 0
+    """Nothing leaked, and hipleak saw everything."""
+    INCOMPLETE = -1
+    """Nothing is known to have leaked, but hipleak did not see everything."""
+    NO_HIP = -2
+    """hipleak has seen no HIP call in this process."""
+    ABSENT = -3
+    """The library is not loaded."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a check found. Compare its status: it has no truth value."""
+
+    status: Status
+    count: int
+    """How many handles leaked."""
+    report: str
+    """The leaks with their stacks, or why the check could not tell. Empty if clean."""
+
+    def __bool__(self) -> bool:
+        raise TypeError("compare the result's status, such as with hipleak.Status.CLEAN")
+
+
+class CheckError(AssertionError):
+    """A block could not be shown to be free of leaks."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return self.result.report
+
+
+class LeakError(CheckError):
+    """Handles that the block made are still live."""
+
+
+class IncompleteError(CheckError):
+    """hipleak did not see everything, so the block may have leaked."""
+
+
+class UncheckedWarning(UserWarning):
+    """A block was not checked: the library is not loaded, or it saw no HIP call."""
+
+
+def _encoded(label: str) -> bytes:
+    return label.replace("\0", "\\0").encode(errors="backslashreplace")
+
+
+def is_loaded() -> bool:
+    """Whether the process runs under hipleak."""
+    return _library is not None
+
+
+def mark(label: str | None = None) -> Mark:
+    """Marks this moment, to check from later. With a label, reports show it too."""
+    if _library is None:
+        return START
+    return Mark(_library.hipleak_v1_mark(None if label is None else _encoded(label)))
+
+
+def end_warmup() -> Mark:
+    """Says that start-up is over, so that growth is judged from here. It hides no leak."""
+    return START if _library is None else Mark(_library.hipleak_v1_end_warmup())
+
+
+@contextmanager
+def scope(label: str) -> Iterator[None]:
+    """Labels what this thread makes in the block, or in the decorated function."""
+    if _library is None:
+        yield
+        return
+    outer = _library.hipleak_v1_scope_begin(_encoded(label))
+    try:
+        yield
+    finally:
+        _library.hipleak_v1_scope_end(outer)
+
+
+def ignore(handle: SupportsInt | ctypes.c_void_p) -> bool:
+    """Never reports this live handle, or the block that this pointer is in.
+
+    Returns whether there is one.
+    """
+    address = handle if isinstance(handle, ctypes.c_void_p) else int(handle)
+    return _library is not None and bool(_library.hipleak_v1_ignore(address))
+
+
+def check(since: Mark = START, until: Mark = _NOW) -> Result:
+    """Finds what any thread made between two marks and is live after a garbage collection."""
+    if _library is None:
+        return Result(Status.ABSENT, 0, _ABSENT)
+    if since < min(until, mark()):
+        _collect_garbage()
+    text = ctypes.c_char_p()
+    answer = _library.hipleak_v1_check(since, until, ctypes.byref(text))
+    report = (text.value or b"").decode(errors="replace").rstrip()
+    _library.free(text)
+    return Result(Status(min(answer, 1)), max(answer, 0), report)
+
+
+def _collect_garbage() -> None:
+    # A finalizer may drop the last reference to another cycle.
+    for _ in range(8):
+        if gc.collect() == 0:
+            break
+
+
+@contextmanager
+def no_leaks(*, strict: bool = False) -> Iterator[None]:
+    """Raises LeakError if the block, or the decorated function, leaves a handle live.
+
+    Raises IncompleteError if hipleak did not see everything. Without the library or
+    a HIP call it warns, or with `strict` raises IncompleteError. An exception from
+    the block passes through, and nothing is checked.
+    """
+    __tracebackhide__ = True
+    since = mark()
+    yield
+    result = check(since)
+    if result.status is Status.LEAKED:
+        raise LeakError(result)
+    if result.status is Status.CLEAN:
+        return
+    if strict or result.status is Status.INCOMPLETE:
+        raise IncompleteError(result)
+    warnings.warn(f"nothing was checked: {result.report}", UncheckedWarning, stacklevel=3)
