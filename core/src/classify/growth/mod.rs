@@ -84,12 +84,13 @@ impl<'b> Judge<'_, 'b> {
         places.sort_unstable();
         let keeps: Vec<bool> = places.iter().map(|slots| self.track(slots).has_kept_any()).collect();
         let young = keeps.iter().rposition(|&keeps| keeps).map_or(0, |last| last + 1);
-        let mut callers = BTreeMap::<u64, Vec<Slots>>::new();
+        let mut callers = BTreeMap::<_, Vec<Slots>>::new();
         for (position, slots) in places.into_iter().enumerate() {
             if keeps[position] || (young..young + MAX_YOUNG_SITES).contains(&position) {
                 let stack = self.stack(&slots);
                 let caller = stack.iter().find(|frame| !frame.interpreted).or(stack.first());
-                callers.entry(site_key(caller.map_or(&[], slice::from_ref))).or_default().push(slots);
+                let key = caller.map(|frame| (site_key(slice::from_ref(frame)), frame.offset));
+                callers.entry(key).or_default().push(slots);
             }
         }
         for places in callers.into_values().filter(|places| places.len() > 1) {

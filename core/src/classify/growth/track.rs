@@ -6,9 +6,10 @@ use crate::kind::Kind;
 use crate::recording::{Recording, SiteRecord};
 use crate::report::Growth;
 
-/// A block that is freed before its successor is made must end up this much larger. Less is the
-/// drift of a buffer that is sized to each request.
-const MIN_OUTGROWN_RATIO: f64 = 1.25;
+/// Where the count is level, a smaller rise in bytes is the drift of buffers sized to each request.
+fn is_large(climb: &Climb) -> bool {
+    climb.to as f64 >= 1.25 * climb.from as f64
+}
 
 #[derive(Default)]
 pub struct Track {
@@ -66,7 +67,10 @@ impl Track {
     /// Without the time until the device is full.
     pub fn growth(&self, clock: Clock) -> Option<Growth> {
         let count = climb(&self.floor_count, clock.bucket_ns);
-        let bytes = climb(&self.floor_bytes, clock.bucket_ns).or_else(|| self.outgrown(clock));
+        let is_telling =
+            |bytes: &Climb| count.is_some() || bytes.is_unbroken || is_large(bytes) && self.peak_count <= 2;
+        let bytes =
+            climb(&self.floor_bytes, clock.bucket_ns).filter(is_telling).or_else(|| self.outgrown(clock));
         let buckets = count.or(bytes)?.buckets;
         let count_per_second = count.map_or(0.0, |count| count.per_second);
         // Churn of many sizes can hide a rise in bytes that the count shows.
@@ -85,7 +89,6 @@ impl Track {
     fn outgrown(&self, clock: Clock) -> Option<Climb> {
         let climb = climb(&self.most_bytes, clock.bucket_ns).filter(|_| self.peak_count <= 2)?;
         let live = self.last_bytes.iter().take(climb.buckets).filter(|&&bytes| bytes > 0).count();
-        (2 * live > climb.buckets && climb.to as f64 >= MIN_OUTGROWN_RATIO * climb.from as f64)
-            .then_some(climb)
+        (2 * live > climb.buckets && is_large(&climb)).then_some(climb)
     }
 }
