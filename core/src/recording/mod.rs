@@ -8,6 +8,7 @@ mod notes;
 mod read;
 mod scratch;
 mod since;
+mod trace;
 mod write;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub use marks::MarkRecord;
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, is_being_written, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
+pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
 pub use write::of_notes;
 
 /// A recording, read into memory. The file may be damaged, so every reference between its parts

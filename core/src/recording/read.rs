@@ -212,7 +212,7 @@ impl Recording {
 
 impl<R: Record> Table<R> {
     /// Another release's records may be longer, and are cut, or shorter, and get zeros.
-    fn add_page(&mut self, (page, width): (Vec<u8>, usize)) {
+    pub(super) fn add_page(&mut self, (page, width): (Vec<u8>, usize)) {
         let shared = width.min(size_of::<R>());
         self.0.extend(page[8..].chunks_exact(width).map(|stored| {
             let mut record = R::new_zeroed();

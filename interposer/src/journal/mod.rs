@@ -55,6 +55,8 @@ impl Journal {
     /// Makes a recording at `path`, or at a free name like it. Without a path it is in memory.
     pub fn create(path: Option<&std::path::Path>, process: &Process) -> io::Result<Journal> {
         let length = (preamble(process, 0, 0).len() + SMALLEST_SEGMENT).next_multiple_of(PAGE_BYTES);
+        // Next to the header's own start, since every time in the file counts from both.
+        let started_ns = sys::clock_ns(libc::CLOCK_MONOTONIC);
         let start = preamble(process, 0, length);
         let fill = |mapping: Mapping| {
             // SAFETY: the mapping is new, and longer than the preamble.
@@ -72,7 +74,6 @@ impl Journal {
             }
         };
         let segments = Segments { mappings: vec![first], used: start.len(), length: length as u64 };
-        let started_ns = sys::clock_ns(libc::CLOCK_MONOTONIC);
         Ok(Journal { file, header, started_ns, segments: Mutex::new(segments), has_gap_note: false.into() })
     }
 

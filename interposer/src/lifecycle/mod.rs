@@ -127,7 +127,7 @@ impl Session {
         tracking.store(true, Ordering::Relaxed);
         Some(Session {
             stacks: Stacks::new(journal, options.depth),
-            tracker: Tracker::new(journal),
+            tracker: Tracker::new(journal).tracing(options.trace),
             graphs: Graphs::default(),
             options,
             journal,

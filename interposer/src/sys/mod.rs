@@ -85,6 +85,12 @@ pub fn thread_key() -> u64 {
     unsafe { libc::pthread_self() }
 }
 
+/// The kernel's id of this thread, as profilers show it.
+pub fn thread_id() -> u32 {
+    // SAFETY: it has no precondition. glibc has a wrapper only since 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
 /// Ends the process from its last exit handler, with the output that `exit` would have flushed.
 pub fn exit_now(status: u8) -> ! {
     // SAFETY: glibc allows `exit` inside an exit handler: it runs what handlers remain.

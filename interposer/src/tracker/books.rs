@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use hipleak_core::kind::Kind;
-use hipleak_core::recording::{HandleRecord, Place};
+use hipleak_core::recording::{HandleRecord, Place, TraceRecord};
 
 use super::counters::Counters;
 use super::failures::Failures;
 use super::index::{Entry, Index, Live};
 use super::misuses::Misuses;
 use super::pools::Pools;
+use super::trace::Trace;
 use super::{Creation, Device, Handle, Source, Tie};
 use crate::Tracked;
 use crate::journal::{Journal, Table};
@@ -27,6 +28,7 @@ pub struct Books {
     pub pools: Pools,
     pub misuses: Misuses,
     pub failures: Failures,
+    pub trace: Option<Box<Trace>>,
     /// Each live block's slot by its address. Built when an interior pointer first needs it.
     ranges: Option<BTreeMap<u64, u32>>,
     /// Parent and child, for [`Tie::EndsWithParent`].
@@ -57,6 +59,7 @@ impl Books {
             pools: Pools::new(journal),
             misuses: Misuses::new(journal),
             failures: Failures::new(journal),
+            trace: None,
             ranges: None,
             dependents: BTreeSet::new(),
             releases_since_sweep: 0,
@@ -119,6 +122,7 @@ impl Books {
                 self.give_back(earlier.slot, creation.place);
             }
         }
+        self.log(slot, TraceRecord::CREATED);
         self.counters.rise(site, bytes);
         if let Some(pool) = pool {
             self.pools.rise(pool, bytes);
@@ -196,6 +200,7 @@ impl Books {
     /// Takes a handle that has ended out of what leads to it.
     #[inline]
     fn withdraw(&mut self, slot: u32, place: Place) {
+        self.log(slot, TraceRecord::ENDED);
         let record = &self.handles[slot];
         if let Some(ranges) = self.ranges.as_mut().filter(|ranges| ranges.get(&record.handle) == Some(&slot))
         {
@@ -213,6 +218,7 @@ impl Books {
     #[inline]
     fn free_memory(&mut self, mut slot: u32) {
         loop {
+            self.log(slot, TraceRecord::FREED);
             let record = &self.handles[slot];
             self.counters.fall(record.site, record.bytes);
             if let Some(pool) = record.pool.slot() {

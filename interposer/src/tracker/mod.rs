@@ -15,6 +15,7 @@ mod release;
 mod requests;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 use std::sync::atomic::{Ordering, fence};
 

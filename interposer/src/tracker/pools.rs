@@ -72,6 +72,10 @@ impl Pools {
         self.selected.get(&device).copied()
     }
 
+    pub fn number(&self, slot: u32) -> u64 {
+        self.records[slot].number
+    }
+
     pub fn rise(&mut self, slot: u32, bytes: u64) {
         let record = &mut self.records[slot];
         record.used_bytes = record.used_bytes.wrapping_add(bytes);
