@@ -15,6 +15,8 @@ use hipleak_core::text::command_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use walkdir::WalkDir;
 
+use crate::formats::folded::Weight;
+
 const RECORDING_EXTENSION: &str = "rec";
 
 #[derive(clap::Args, Clone, Default)]
@@ -58,6 +60,7 @@ pub struct Analysis {
     /// See [`hipleak_core::text::TextOptions`].
     pub report_command: Option<String>,
     pub all: bool,
+    pub weight: Weight,
 }
 
 /// Reads every PATH. The report is still to be judged by the gate.
@@ -142,7 +145,14 @@ impl Loader {
     pub fn finish(mut self, report_command: Option<String>) -> Analysis {
         self.ranks.gaps().for_each(|gap| self.builder.add_gap(gap));
         let (report, symbolizer) = self.builder.finish_keeping_symbols();
-        Analysis { report, recordings: self.recordings, symbolizer, report_command, all: false }
+        Analysis {
+            report,
+            recordings: self.recordings,
+            symbolizer,
+            report_command,
+            all: false,
+            weight: Weight::default(),
+        }
     }
 }
 

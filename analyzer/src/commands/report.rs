@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use crate::formats::folded::Weight;
 use crate::formats::{self, Format};
 use crate::gate::GateArgs;
 use crate::input::{self, SymbolArgs};
@@ -22,6 +23,9 @@ pub struct Args {
     /// Show every finding and every frame
     #[arg(long)]
     all: bool,
+    /// What the folded format counts [default: leaked]
+    #[arg(long, ignore_case = true)]
+    weight: Option<Weight>,
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
@@ -34,10 +38,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (None, Some(path)) => Format::of(path)?,
         (None, None) => Format::Text,
     };
+    ensure!(args.weight.is_none() || format == Format::Folded, "--weight is only for --format folded");
     let judge = args.gate.resolve()?;
     let mut analysis = input::load(&args.paths, &args.symbols)?;
     judge.judge(&mut analysis);
     analysis.all = args.all;
+    analysis.weight = args.weight.unwrap_or_default();
     match &args.output {
         Some(path) => formats::write_file(format, &mut analysis, path)?,
         None => formats::print(format, &mut analysis, std::io::stdout())?,

@@ -1,15 +1,19 @@
 //! The output formats. Each is a variant, an extension and an arm here, and a file that only formats.
 
+pub mod folded;
 mod junit;
+mod perfetto;
+mod rocpd;
 mod sarif;
 mod suppressions;
+mod timeline;
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use hipleak_core::text::{self, TextOptions};
 
@@ -21,6 +25,9 @@ pub enum Format {
     Json,
     Junit,
     Sarif,
+    Perfetto,
+    Rocpd,
+    Folded,
     Suppressions,
 }
 
@@ -31,8 +38,15 @@ impl Format {
             Format::Json => "json",
             Format::Junit => "xml",
             Format::Sarif => "sarif",
+            Format::Perfetto => "pftrace",
+            Format::Rocpd => "db",
+            Format::Folded => "folded",
             Format::Suppressions => "supp",
         }
+    }
+
+    fn is_timeline(self) -> bool {
+        matches!(self, Format::Perfetto | Format::Rocpd)
     }
 
     /// The format that a file's extension asks for.
@@ -61,14 +75,26 @@ fn render(format: Format, analysis: &mut Analysis, color: bool, out: impl Write)
         Format::Json => analysis.report.write_json(out)?,
         Format::Junit => junit::write(&analysis.report, out)?,
         Format::Sarif => sarif::write(&analysis.report, out)?,
+        Format::Perfetto => perfetto::write(analysis, out)?,
+        Format::Rocpd => rocpd::write(analysis, out)?,
+        Format::Folded => folded::write(&analysis.report, analysis.weight, analysis.all, out)?,
         Format::Suppressions => suppressions::write(&analysis.report, out)?,
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    if let Some(caveat) = format.is_timeline().then(|| timeline::caveat(analysis)).flatten() {
+        // The output says so too, so a closed stderr loses nothing.
+        let _ = writeln!(io::stderr(), "hipleak: {caveat}");
+    }
+    Ok(())
 }
 
 /// Writes to standard output or error. A reader that has gone, as `head` does, is no error, so
 /// the exit status still gives the verdict.
 pub fn print(format: Format, analysis: &mut Analysis, stream: impl Write + IsTerminal) -> Result<()> {
+    ensure!(
+        !(format.is_timeline() && stream.is_terminal()),
+        "this format is binary, so give it a file with --output"
+    );
     let color = text::wants_color(stream.is_terminal());
     let is_closed_pipe = |error: &anyhow::Error| {
         let causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
