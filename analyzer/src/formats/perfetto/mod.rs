@@ -147,7 +147,10 @@ impl Writer<'_> {
         let coverage = timeline.describe_coverage();
         let event = Event { category: "hipleak", name, arguments: &[("coverage", Some(Text(&coverage)))] };
         self.sequence.slice(track, self.at(0), self.at(timeline.end_ns), &event)?;
-        //MARKS
+        for mark in &timeline.process.marks {
+            let event = Event { category: "hipleak_mark", name: &mark.label, arguments: &[] };
+            self.sequence.instant(track, self.at(mark.time_ns), &event)?;
+        }
         for failure in &timeline.process.out_of_memory {
             let site = site_name(&failure.stack);
             let arguments = &[
