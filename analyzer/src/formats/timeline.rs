@@ -3,14 +3,12 @@
 //! Times count from the recording's start, until [`Timeline::boot_ns`] puts them on the profilers' clock.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use hipleak_core::kind::Kind;
 use hipleak_core::recording::layout::Tag;
 use hipleak_core::recording::{
-    HandleRecord, MAX_TRACE_EVENTS, Place, Recording, State, Table, TraceRecord, chunks, is_being_written,
+    HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, State, Table, TraceRecord, chunks,
     read_header, read_trace,
 };
 use hipleak_core::report::{Frame, ProcessSummary, Stack};
@@ -91,21 +89,17 @@ pub struct Counter {
 }
 
 /// The recording of each of the report's processes.
-pub fn recordings(analysis: &Analysis) -> Result<Vec<&Path>> {
-    let paths: Option<_> = analysis.recordings.iter().map(Option::as_deref).collect();
-    paths.context("this format needs recordings, since a JSON report does not hold each handle's life")
+pub fn recordings(analysis: &Analysis) -> Result<Vec<Location>> {
+    let locations: Option<_> = analysis.recordings.iter().cloned().collect();
+    locations.context("this format needs recordings, since a JSON report does not hold each handle's life")
 }
 
 /// Visits the processes in turn, so that only one log is in memory at a time.
 pub fn for_each(analysis: &mut Analysis, mut visit: impl FnMut(&Timeline) -> Result<()>) -> Result<()> {
-    let paths: Vec<_> = recordings(analysis)?.into_iter().map(Path::to_owned).collect();
-    for (process, path) in analysis.report.processes.iter().zip(paths) {
-        let read = || {
-            let file = File::open(&path)?;
-            let running = is_being_written(&file);
-            anyhow::Ok((read_trace(&file, running)?, Recording::read(&file, running)?))
-        };
-        let (trace, recording) = read().with_context(|| format!("cannot read {}", path.display()))?;
+    for (process, location) in analysis.report.processes.iter().zip(recordings(analysis)?) {
+        let trace = read_trace(&location.source()?)
+            .with_context(|| format!("cannot read {}", location.path.display()))?;
+        let recording = location.open()?;
         visit(&Timeline::new(process, &recording, trace, analysis.symbolizer.stacks(&recording)))?;
     }
     Ok(())
@@ -113,10 +107,10 @@ pub fn for_each(analysis: &mut Analysis, mut visit: impl FnMut(&Timeline) -> Res
 
 /// What the user should know about a timeline of these recordings, as a sentence.
 pub fn caveat(analysis: &Analysis) -> Option<&'static str> {
-    let is_untraced = |path: &Path| {
-        let Ok(file) = File::open(path) else { return false };
-        let made_handles = read_header(&file).is_ok_and(|header| header.last_id > 0);
-        let mut chunks = chunks(&file).map_while(Result::ok);
+    let is_untraced = |location: Location| {
+        let Ok(source) = location.source() else { return false };
+        let made_handles = read_header(&source).is_ok_and(|header| header.last_id > 0);
+        let mut chunks = chunks(&source).map_while(Result::ok);
         made_handles && !chunks.any(|chunk| chunk.tag == Some(Tag::Trace))
     };
     recordings(analysis).ok()?.into_iter().any(is_untraced).then_some(WITHOUT_TRACE)

@@ -51,13 +51,13 @@ impl Record for TraceRecord {
 
 /// It can be large and no verdict needs it, so it is not part of a [`super::Recording`]. Of a running
 /// process, read it first: the recording then has every site that it names.
-pub fn read_trace(source: &impl Source, running: bool) -> Result<Table<TraceRecord>> {
+pub fn read_trace(source: &impl Source) -> Result<Table<TraceRecord>> {
     read_header(source)?;
     let mut trace = Table::default();
     for chunk in chunks(source) {
         let chunk = chunk?;
         if chunk.tag == Some(Tag::Trace) {
-            trace.add_page(chunk.page(source, running)?);
+            trace.add_page(chunk.page(source, false)?);
             // A page with room left was the last one, and reading on would leave a hole.
             if trace.0.last().is_some_and(|event: &TraceRecord| !event.in_use()) {
                 break;

@@ -6,7 +6,6 @@ mod sequence;
 use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BinaryHeap, HashSet};
-use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 
@@ -66,8 +65,8 @@ struct Origin {
 impl Origin {
     fn of(analysis: &Analysis) -> Result<Origin> {
         let mut origins = Vec::new();
-        for (process, path) in analysis.report.processes.iter().zip(timeline::recordings(analysis)?) {
-            origins.push(Origin { host: process.host.clone(), header: read_header(&File::open(path)?)? });
+        for (process, location) in analysis.report.processes.iter().zip(timeline::recordings(analysis)?) {
+            origins.push(Origin { host: process.host.clone(), header: read_header(&location.source()?)? });
         }
         Ok(origins.into_iter().min_by_key(|origin| origin.header.started_unix_ns).unwrap_or_default())
     }

@@ -3,7 +3,6 @@
 mod schema;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, Write};
 
@@ -53,8 +52,8 @@ fn hash(value: impl Hash) -> u64 {
 /// A UUID of version 7, which is the same whenever the same recordings are converted.
 fn guid(analysis: &Analysis) -> Result<String> {
     let mut starts = Vec::new();
-    for path in timeline::recordings(analysis)? {
-        starts.push(read_header(&File::open(path)?)?.started_unix_ns);
+    for location in timeline::recordings(analysis)? {
+        starts.push(read_header(&location.source()?)?.started_unix_ns);
     }
     let (milliseconds, bits) = (starts.iter().min().unwrap_or(&0) / 1_000_000, hash(&starts));
     Ok(format!(
