@@ -15,6 +15,8 @@ use crate::report::{Holding, OutOfMemory, SiteSeries, Timeline, site_key};
 const MAX_DEVICES: usize = 128;
 const MAX_PEAK_HOLDERS: usize = 10_000;
 const MAX_TIMELINE_SITES: usize = 8;
+/// An unrolled loop makes many stacks of one site, which merge once they are named.
+const MAX_TIMELINE_STACKS: usize = 64;
 
 pub fn describe(case: &mut Case) {
     let recording = case.recording;
@@ -97,15 +99,17 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let mut largest: Vec<_> =
         with_history.filter(|(_, bytes)| bytes.iter().any(|&bytes| bytes > 0)).collect();
     largest.sort_by_cached_key(|(_, bytes)| Reverse(bytes.iter().copied().max()));
-    let named = largest.into_iter().take(MAX_TIMELINE_SITES).filter_map(|(site, bytes)| {
+    let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, bytes)| {
         let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
         Some(SiteSeries { kind: site.kind()?, call, stack, bytes })
     });
-    let sites = merged(
+    let mut sites = merged(
         named.collect(),
         |series: &SiteSeries| (series.kind, series.call.clone(), site_key(&series.stack)),
         |total, other| add_series(&mut total.bytes, &other.bytes),
     );
+    sites.sort_by_cached_key(|series| Reverse(series.bytes.iter().copied().max()));
+    sites.truncate(MAX_TIMELINE_SITES);
     let bytes = clock.last_bytes(total, device.live_bytes);
     let Clock { start_ns, bucket_ns, .. } = clock;
     Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes: None, sites })

@@ -82,7 +82,7 @@ pub struct FailureRecord {
     pub first_ns: u64,
     pub last_ns: u64,
     /// The sites that held the most, largest first.
-    pub holders: [Holder; 8],
+    pub holders: [Holder; 32],
 }
 
 impl Record for FailureRecord {

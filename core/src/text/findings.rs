@@ -142,6 +142,9 @@ fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
 fn related_heading(finding: &Finding, related: &Related) -> String {
     let parent = finding.parent_kind.map_or("parent", noun);
     let event = match related.role {
+        Role::Created if finding.finding_type == FindingType::Growth => {
+            return "One of the sites:".to_owned();
+        }
         Role::Created => "It was made".to_owned(),
         Role::Released => "It was released".to_owned(),
         Role::ParentCreated => format!("The {parent} was made"),

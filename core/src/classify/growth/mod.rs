@@ -13,7 +13,7 @@ use super::Case;
 use super::clock::Clock;
 use crate::kind::Kind;
 use crate::recording::{CallId, HandleRecord, Place, Recording, SiteRecord};
-use crate::report::{Finding, FindingType, Growth, Spread, Stack, site_key};
+use crate::report::{Finding, FindingType, Growth, Role, Spread, Stack, site_key};
 
 /// Sites that climb only together must do so by this many handles. Fewer is lazy set-up.
 const MIN_SPREAD_HANDLES: u64 = 16;
@@ -70,7 +70,7 @@ impl<'b> Judge<'_, 'b> {
         let Some(growth) = self.growth(slots) else { return false };
         if !self.tell_findings(slots, &growth) {
             let stack = self.stack(slots);
-            self.add_finding(slots, stack, growth);
+            self.add_finding(slots, stack, growth, &[]);
         }
         true
     }
@@ -115,7 +115,8 @@ impl<'b> Judge<'_, 'b> {
         let climbers: Vec<_> = places.iter().filter(|slots| self.track(*slots).kept_later() > 0).collect();
         let told = climbers.iter().filter(|slots| self.tell_findings(slots, &growth)).count();
         if 2 * told <= climbers.len() {
-            self.add_finding(&all, first[..shared_frames].into(), growth);
+            let examples: Vec<_> = climbers.iter().rev().take(2).map(|slots| slots[0]).collect();
+            self.add_finding(&all, first[..shared_frames].into(), growth, &examples);
         }
     }
 
@@ -151,11 +152,15 @@ impl<'b> Judge<'_, 'b> {
         true
     }
 
-    fn add_finding(&mut self, slots: &[u32], stack: Stack, growth: Growth) {
+    fn add_finding(&mut self, slots: &[u32], stack: Stack, growth: Growth, examples: &[u32]) {
         let site = self.site(slots[0]);
         let Some(at_site) = self.case.site_finding(FindingType::Growth, site) else { return };
         let scopes = if slots.len() == 1 { at_site.scopes } else { Vec::new() };
-        let finding = Finding::of_growth(at_site.kind, at_site.call, stack, growth);
+        let mut finding = Finding::of_growth(at_site.kind, at_site.call, stack, growth);
+        for &slot in examples {
+            let place = self.site(slot).place;
+            self.case.relate(&mut finding, Role::Created, place);
+        }
         self.case.findings.add(Finding { devices: at_site.devices, scopes, ..finding });
     }
 }

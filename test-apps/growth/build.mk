@@ -1,0 +1,1 @@
+APPS += growth/shapes growth/out_of_memory
