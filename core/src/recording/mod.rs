@@ -3,6 +3,7 @@
 pub mod bundle;
 mod history;
 pub mod layout;
+mod liveness;
 mod marks;
 mod notes;
 mod read;
@@ -21,9 +22,10 @@ pub use layout::{
     Amount, CallId, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
     RawFrame, Record, SiteRecord, StackId, State, Trouble,
 };
+pub use liveness::is_being_written;
 pub use marks::MarkRecord;
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
-pub use read::{Chunk, Source, chunks, is_being_written, read_header};
+pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
 pub use write::of_notes;

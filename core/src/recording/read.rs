@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::layout::{HEADER_BYTES, MAGIC, Tag, VERSION};
-use super::{Header, Note, RawFrame, Record, Recording, StackId, Table};
+use super::{Header, Note, RawFrame, Record, Recording, StackId, Table, is_being_written};
 
 /// How often a page is read again to settle the records that change under the reader.
 const SETTLE_ROUNDS: usize = 8;
@@ -40,18 +40,6 @@ impl Source for &[u8] {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         io::Read::read_exact(&mut self.get(offset as usize..).unwrap_or_default(), buffer)
-    }
-}
-
-/// Whether a process still records into the file. Its mapping holds a lock, which the kernel
-/// drops at exit and at `exec`, so the answer needs no process id.
-pub fn is_being_written(file: &File) -> bool {
-    match file.try_lock_shared() {
-        Err(std::fs::TryLockError::WouldBlock) => true,
-        _ => {
-            let _ = file.unlock();
-            false
-        }
     }
 }
 
