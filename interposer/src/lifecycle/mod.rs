@@ -59,7 +59,10 @@ fn start_session() -> &'static Option<Session> {
     }
     let _restored = (SavedErrno::new(), Uncancellable::new());
     STARTING.store(true, Ordering::SeqCst);
-    let session = SESSION.get_or_init(|| panic::catch_unwind(Session::start).ok().flatten());
+    let session = SESSION.get_or_init(|| {
+        panic::set_hook(Box::new(|panic| startup().say(&format!("internal fault: {panic}"))));
+        panic::catch_unwind(Session::start).ok().flatten()
+    });
     THREAD.with(|thread| thread.busy.set(false));
     crate::api::session_started();
     session
@@ -109,7 +112,6 @@ fn forked() {
 
 impl Session {
     fn start() -> Option<Session> {
-        panic::set_hook(Box::new(|panic| startup().say(&format!("internal fault: {panic}"))));
         let (options, errors) = startup().options();
         for error in &errors {
             startup().say(&format!("{error:#}"));
@@ -168,5 +170,26 @@ impl Session {
         if self.tracking.swap(false, Ordering::Relaxed) && trouble != Trouble::Interrupted {
             startup().say(trouble.explanation());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hipleak_core::recording::Recording;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_gap_and_stops_tracking() {
+        let session = Session::start().unwrap();
+        std::fs::remove_file(&session.journal.file.as_ref().unwrap().path).unwrap();
+        THREAD.with(|thread| {
+            assert_eq!(session.guarded(thread, || Ok(1)), Some(1));
+            assert_eq!(session.guarded(thread, || -> Tracked { panic!("a fault of ours") }), None);
+            assert!(!thread.busy.get());
+            assert_eq!(session.guarded(thread, || Ok(2)), None);
+        });
+        let recording = Recording::read(session.journal, false).unwrap();
+        assert_eq!(Vec::from_iter(recording.troubles()), [Trouble::Fault]);
     }
 }

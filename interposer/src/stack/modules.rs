@@ -102,6 +102,7 @@ impl Loaded {
 }
 
 fn mapped_file(address: usize) -> Option<String> {
+    let _uncancellable = crate::sys::Uncancellable::new();
     let maps = BufReader::new(File::open("/proc/self/maps").ok()?);
     let line = maps.split(b'\n').map_while(Result::ok).find_map(|line| {
         let line = String::from_utf8_lossy(&line);
