@@ -11,6 +11,7 @@
 //! ```
 
 mod ledger;
+mod namespaces;
 mod outcome;
 mod paths;
 mod program;
@@ -19,6 +20,7 @@ mod runtime;
 mod table;
 
 pub use ledger::Ledger;
+pub use namespaces::unshare;
 pub use outcome::Outcome;
 pub use paths::{hipleak_path, library_path, python, repository, skip, tool, tools_dir};
 pub use program::{Folder, Mode, Program, Running, hipleak};

@@ -1,0 +1,5 @@
+//! `hipleak run`, alone and around test runners and launchers.
+
+mod signals;
+mod suites;
+mod usage;

@@ -1,0 +1,6 @@
+//! Any HIP program, however it loads HIP and however it ends.
+
+mod faults;
+mod hostile;
+mod no_harm;
+mod routes;

@@ -1,0 +1,16 @@
+# Programs and preloads that put hipleak under strain: odd ways to load HIP, forks, signals and faults.
+APPS += $(addprefix survival/, \
+  cancelled churn copies copies_profiled descriptors forks grow reloading sanitized signals \
+  waiting_plugin.so wrapper.so)
+TARGETS += $(OUT)/librefuse.so
+
+# Exports a __gmon_start__ of its own, which hides hipleak's from libraries opened later.
+$(OBJ)/survival/copies_profiled.o: survival/copies.c
+	$(call compile,$(CC) -D_GNU_SOURCE) -pg
+$(call linked,survival/copies_profiled): private LINK += -pg -rdynamic
+
+$(OBJ)/survival/sanitized.o: FLAGS += -fsanitize=address
+$(call linked,survival/sanitized): private LINK += -fsanitize=address
+
+$(OUT)/librefuse.so: $(OBJ)/survival/refuse.o
+	$(CC) -shared $< -o $@
