@@ -112,6 +112,36 @@ fn ten_findings_are_shown_unless_all_are_asked_for() {
 }
 
 #[test]
+fn a_failing_finding_is_never_crowded_out_by_ones_that_pass() {
+    let (mut killed, mut leaky) = (Synthetic::new(), Synthetic::new());
+    for size in 2..=12 {
+        killed.leak(&format!("hold_{size}:1"), size);
+    }
+    killed.0.header.state = State::Open as u32;
+    leaky.leak("forget:1", 1);
+    let mut builder = Builder::new(SymbolOptions::default());
+    builder.add_recording(&killed.0);
+    builder.add_recording(&leaky.0);
+    let text = render(&judged(builder), false, false);
+    let heading = |start: &str| text.lines().find(|line| line.starts_with(start)).expect(&text);
+    assert!(heading("9. held in hold_4 ").ends_with(", does not fail]"), "{text}");
+    assert!(!heading("10. leak in forget ").contains("does not fail"), "{text}");
+}
+
+#[test]
+fn findings_at_one_line_are_headed_by_the_caller_that_tells_them_apart() {
+    let mut app = Synthetic::new();
+    app.leak("allocate:5 reshape:31 test_add:7 main:3", 4);
+    app.leak("allocate:5 reshape:31 test_mul:8 main:3", 3);
+    app.leak("allocate:5 clone:20 test_copy:9 main:3", 2);
+    app.leak("stage:6 test_copy:10 main:3", 1);
+    let text = plain(&app);
+    let headings = text.lines().filter(|line| line.contains("[id "));
+    let callers: Vec<_> = headings.map(|line| line.split(", via ").nth(1)?.split(' ').next()).collect();
+    assert_eq!(callers, [Some("test_add"), Some("test_mul"), Some("clone"), None], "{text}");
+}
+
+#[test]
 fn users_text_cannot_drive_the_terminal() {
     let mut app = Synthetic::new();
     app.leak("evil\x1b[2J\nhipleak\u{9b}:1", 1);

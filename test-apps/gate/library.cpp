@@ -1,6 +1,6 @@
 // usage: library TEST...
 // A library with known leaks and its tests, written with what an optimiser rearranges: templates,
-// lambdas, local functions and loops that it can unroll.
+// tail calls, local functions and loops that it can unroll.
 #include <hip/hip_runtime_api.h>
 
 #include <cstdlib>
@@ -37,16 +37,19 @@ struct Plan {
   }
 };
 
-bool factorize() {
+__attribute__((noinline)) bool prepared(int count) {
   Plan plan;
-  plan.prepare(2);
-  return plan.blocks.size() == 2;
+  plan.prepare(count);
+  return !plan.blocks.empty();
 }
 
-bool stage(size_t length) {
-  auto make = [length] { return std::make_unique<Buffer<float>>(length); };
-  return make()->data != nullptr;
+bool factorize() { return prepared(2); }
+
+__attribute__((noinline)) static bool filled(size_t length) {
+  return std::make_unique<Buffer<float>>(length)->data != nullptr;
 }
+
+__attribute__((noinline)) bool stage(size_t length) { return filled(length); }
 
 }  // namespace solver
 

@@ -1,11 +1,19 @@
-# One source, built as each compiler and optimisation level would: shapes-COMPILER-LEVEL-DEBUG.
+# Sources built as each compiler and optimisation level would: NAME-COMPILER-LEVEL-FLAG.
 SHAPES := $(addprefix stacks/shapes-,gcc-O0-g gcc-O2-g gcc-O0-g0 gcc-O2-g0 clang-O0-g clang-O2-g)
-APPS += $(SHAPES) stacks/jit
+TAILS := $(addprefix stacks/tails-,gcc-O0-g gcc-O2-g gcc-O2-noplt clang-Os-g)
+APPS += $(SHAPES) $(TAILS) stacks/jit
 
-shapes_gcc = $(CXX)
-shapes_clang = $(HIPCC) $(HIP_ARCH) -x c++ -Wno-unused-command-line-argument
-shapes_word = $(word $(1),$(subst -, ,$*))
+variant_gcc = $(CXX)
+variant_clang = $(HIPCC) $(HIP_ARCH) -x c++ -Wno-unused-command-line-argument
+variant_word = $(word $(1),$(subst -, ,$*))
+variant_flags = -$(call variant_word,2) -$(subst noplt,fno-plt,$(call variant_word,3))
+compile_variant = $(call compile,$(variant_$(call variant_word,1)) -std=c++17)
 
-$(SHAPES:%=$(OBJ)/%.o): FLAGS += -$(call shapes_word,2) -$(call shapes_word,3)
+$(addprefix $(OBJ)/,$(SHAPES:=.o) $(TAILS:=.o)): FLAGS += $(variant_flags)
 $(SHAPES:%=$(OBJ)/%.o): $(OBJ)/stacks/shapes-%.o: stacks/shapes.cpp
-	$(call compile,$(shapes_$(call shapes_word,1)) -std=c++17)
+	$(compile_variant)
+$(TAILS:%=$(OBJ)/%.o): $(OBJ)/stacks/tails-%.o: stacks/tails.cpp
+	$(compile_variant)
+
+$(foreach runtime,$(EVERY_RUNTIME),$(eval $(TAILS:%=$(OUT)/$(runtime)/%): $(OUT)/$(runtime)/stacks/tails_library.so))
+$(call linked,$(TAILS)): private LINK += $(@D)/tails_library.so

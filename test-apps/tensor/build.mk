@@ -6,6 +6,3 @@ $(call linked,$(TENSOR_APPS)): $(OBJ)/tensor/tensor.o
 # `make OUT=DIR DIR/hip5/tensor/suite` builds every program.
 $(call linked,tensor/suite): $(OUT)/%/tensor/suite: $(addprefix $(OUT)/%/,$(TENSOR_APPS))
 	touch $@
-
-# A tail call would hide the test's own line.
-$(OBJ)/tensor/%.o: FLAGS += -fno-optimize-sibling-calls

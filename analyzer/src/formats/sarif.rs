@@ -2,10 +2,11 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use hipleak_core::gate::Standing;
 use hipleak_core::report::{Finding, Frame, Report, user_frame};
+use hipleak_core::symbolize::without_dots;
 use hipleak_core::text::{self, command_line, escape, frame_name, listed};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -158,17 +159,4 @@ impl Sources {
         let program = process.and_then(|process| report.processes.get(process)?.command.first());
         json!({"physicalLocation": {"artifactLocation": self.artifact(program.map_or("unknown", String::as_str))}})
     }
-}
-
-/// Debug data has paths like `build/../src/a.cpp`, and the files may be on another machine.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
-            _ => plain.push(part),
-        }
-    }
-    plain
 }

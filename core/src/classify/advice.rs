@@ -4,6 +4,7 @@ use super::wording::noun;
 use crate::kind::Kind;
 use crate::recording::{Misuse, Recording, State, Trouble, Version};
 use crate::report::{Finding, FindingType, Growth, Role};
+use crate::text::frame_name;
 
 /// From here on, freeing a mipmapped array also deletes its level views.
 const VIEWS_END_WITH_PARENT: Version = Version::at_least(7, 15);
@@ -74,7 +75,15 @@ pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recor
         true => {
             format!("{release} before the reset. Until then it piles up, and some runtimes never free it.")
         }
-        false => format!("{release} when you are done with it, on error paths too."),
+        false => match library_entry(finding) {
+            Some(entry) => {
+                return format!(
+                    "{entry} made this for your code. Release what that call gave you, with the library's own \
+                     function. If the library keeps it as a cache, --format suppressions writes a rule for it."
+                );
+            }
+            None => format!("{release} when you are done with it, on error paths too."),
+        },
     };
     for &child in finding.children.keys() {
         if let Some(call) = releaser(child, None) {
@@ -82,6 +91,14 @@ pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recor
         }
     }
     advice
+}
+
+/// The function through which the user's code entered the library that made the handle. The user
+/// never saw such a handle, and cannot pass it to HIP. Python's thin bindings do hand theirs over.
+fn library_entry(finding: &Finding) -> Option<String> {
+    let (inside, own) = finding.stack.split_at(finding.stack.iter().position(|frame| !frame.library)?);
+    let entry = inside.last().filter(|entry| entry.function.is_some() && !own[0].interpreted)?;
+    Some(frame_name(entry))
 }
 
 fn outlived(kind: Kind, parent: Kind, version: Option<Version>) -> String {

@@ -89,7 +89,10 @@ impl Gate {
         }
         outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
         for finding in &mut report.findings {
-            finding.fails = finding.is_open() && self.fail_on.contains(&finding.finding_type);
+            // A finding whose site also climbed stands for the `growth` that it replaces.
+            let fails_as_growth = finding.grew() && self.fail_on.contains(&FindingType::Growth);
+            finding.fails =
+                finding.is_open() && (fails_as_growth || self.fail_on.contains(&finding.finding_type));
         }
         outcome.max_bytes = self.max_bytes.map(|limit| allow_bytes(limit, &mut report.findings));
         outcome.max_peak = self.max_peak.map(|limit| check_peaks(limit, &report.processes));

@@ -256,6 +256,9 @@ pub struct Frame {
     pub offset: Option<u64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inlined: bool,
+    /// It ended in a jump and left the stack, and was put back from the program's code.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tail_call: bool,
     /// A Python frame.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub interpreted: bool,

@@ -3,11 +3,13 @@
 //! Nothing is looked up until it is asked for, and each address of each module only once, however
 //! many recordings pass through it.
 
+mod code;
 mod locate;
 mod modules;
 pub mod names;
 mod ownership;
 mod perf_map;
+mod tail_calls;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +20,9 @@ use crate::recording::layout::MAX_DEPTH;
 use crate::recording::{RawFrame, Recording, StackId};
 use crate::report::{Frame, Stack};
 use modules::Modules;
+pub use modules::without_dots;
 use perf_map::PerfMap;
+use tail_calls::{Callee, Caller, Spot, TailCalls};
 
 /// Where to look for the files of a recording that was made elsewhere, or of stripped programs.
 #[derive(Clone, Debug, Default)]
@@ -35,13 +39,18 @@ impl SymbolOptions {
 
 pub struct Symbolizer {
     modules: Modules,
+    tail_calls: TailCalls,
     /// Equal stacks of different processes share their memory.
     interned: FxHashSet<Stack>,
 }
 
 impl Symbolizer {
     pub fn new(options: SymbolOptions) -> Symbolizer {
-        Symbolizer { modules: Modules::new(options), interned: FxHashSet::default() }
+        Symbolizer {
+            modules: Modules::new(options),
+            tail_calls: TailCalls::default(),
+            interned: FxHashSet::default(),
+        }
     }
 
     /// The stacks of one recording. Keep the result for as long as you ask about that recording.
@@ -75,12 +84,8 @@ impl Stacks<'_> {
         if let Some(stack) = self.known.get(&id) {
             return stack.clone();
         }
-        let mut frames = Vec::new();
         let raw = self.recording.stack(id);
-        for &frame in without_start_up(&raw[..raw.len().min(MAX_DEPTH)], self.recording) {
-            self.name(frame, &mut frames);
-        }
-        let site = cut_to_site(frames);
+        let site = cut_to_site(self.name_all(&raw[..raw.len().min(MAX_DEPTH)]));
         let interned = &mut self.symbolizer.interned;
         let stack = interned.get(site.as_slice()).cloned().unwrap_or_else(|| {
             let stack = Stack::from(site);
@@ -91,14 +96,46 @@ impl Stacks<'_> {
         stack
     }
 
+    fn name_all(&mut self, stack: &[RawFrame]) -> Vec<Frame> {
+        let (inner, start) = without_start_up(stack, self.recording);
+        let (mut frames, mut callee) = (Vec::new(), Some(Callee::Hip));
+        for &raw in inner {
+            if !matches!(raw, RawFrame::Interpreted { .. }) {
+                let spot = self.spot(raw);
+                self.add_tail_calls(spot.map(Caller::At), callee, &mut frames);
+                callee = spot.map(Callee::At);
+            }
+            self.name(raw, &mut frames);
+        }
+        if !frames.iter().any(is_main) {
+            let start = start.and_then(|start| self.spot(start));
+            self.add_tail_calls(start.map(|(program, _)| Caller::StartOf(program)), callee, &mut frames);
+        }
+        frames
+    }
+
+    fn add_tail_calls(&mut self, caller: Option<Caller>, callee: Option<Callee>, frames: &mut Vec<Frame>) {
+        let Symbolizer { modules, tail_calls, .. } = &mut *self.symbolizer;
+        if let Some((caller, callee)) = caller.zip(callee) {
+            frames.extend_from_slice(tail_calls.between(caller, callee, modules));
+        }
+    }
+
+    fn spot(&mut self, raw: RawFrame) -> Option<Spot> {
+        let RawFrame::Native { module: id, offset } = raw else { return None };
+        let module = self.recording.modules.get(&id)?;
+        Some((
+            *self.module_numbers.entry(id).or_insert_with(|| self.symbolizer.modules.number(module)),
+            offset,
+        ))
+    }
+
     fn name(&mut self, raw: RawFrame, frames: &mut Vec<Frame>) {
+        let spot = self.spot(raw);
         let (recording, modules) = (self.recording, &mut self.symbolizer.modules);
         match raw {
-            RawFrame::Native { module: id, offset } => match recording.modules.get(&id) {
-                Some(module) => {
-                    let number = *self.module_numbers.entry(id).or_insert_with(|| modules.number(module));
-                    frames.extend_from_slice(modules.frames(number, offset));
-                }
+            RawFrame::Native { offset, .. } => match spot {
+                Some((number, _)) => frames.extend_from_slice(modules.frames(number, offset)),
                 None => frames.push(Frame { offset: Some(offset), ..Frame::default() }),
             },
             RawFrame::Interpreted { id } => {
@@ -119,7 +156,8 @@ impl Stacks<'_> {
 
 /// Leaves out the C library's frames that start a program or a thread. It goes by module, before
 /// any name is looked up: that works on stripped programs, and spares reading libc's debug data.
-fn without_start_up<'a>(stack: &'a [RawFrame], recording: &Recording) -> &'a [RawFrame] {
+/// The main thread's `_start` comes apart.
+fn without_start_up<'a>(stack: &'a [RawFrame], recording: &Recording) -> (&'a [RawFrame], Option<RawFrame>) {
     let is_start_up = |frame: &RawFrame| match frame {
         RawFrame::Native { module, .. } => {
             recording.modules.get(module).is_some_and(|module| ownership::starts_threads(&module.path))
@@ -127,15 +165,19 @@ fn without_start_up<'a>(stack: &'a [RawFrame], recording: &Recording) -> &'a [Ra
         _ => false,
     };
     // The outermost frame of the main thread is `_start`, which is in the program itself.
-    let inner = match stack {
-        [_, .., libc, _] if is_start_up(libc) => &stack[..stack.len() - 1],
-        _ => stack,
+    let (inner, start) = match stack {
+        [_, .., libc, start] if is_start_up(libc) => (&stack[..stack.len() - 1], Some(*start)),
+        _ => (stack, None),
     };
-    inner.iter().rposition(|frame| !is_start_up(frame)).map_or(stack, |last| &inner[..=last])
+    let last = inner.iter().rposition(|frame| !is_start_up(frame));
+    last.map_or((stack, None), |last| (&inner[..=last], start))
+}
+
+fn is_main(frame: &Frame) -> bool {
+    !frame.interpreted && frame.function.as_deref() == Some("main")
 }
 
 fn cut_to_site(mut frames: Vec<Frame>) -> Vec<Frame> {
-    let is_main = |frame: &Frame| !frame.interpreted && frame.function.as_deref() == Some("main");
     let entry = frames.iter().rposition(is_main);
     if let Some(entry) = entry.or_else(|| frames.iter().rposition(|frame| !ownership::is_thread_glue(frame)))
     {

@@ -1,13 +1,16 @@
 //! Names the addresses of native modules, and remembers each answer.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
 use blazesym::symbolize::source::{Elf, Source};
 use blazesym::symbolize::{CodeInfo, Input, Sym};
 use rustc_hash::FxHashMap;
 
-use super::names::Name;
+use super::code::Code;
+use super::names::{self, Name};
 use super::{Strings, SymbolOptions, locate, ownership};
 use crate::recording::{InterpretedFrame, Module};
 use crate::report::Frame;
@@ -20,7 +23,7 @@ pub struct Modules {
     options: SymbolOptions,
     numbers: FxHashMap<Module, usize>,
     known: Vec<Known>,
-    open: VecDeque<(usize, blazesym::symbolize::Symbolizer)>,
+    open: VecDeque<Open>,
     strings: Strings,
     remarks: Vec<String>,
 }
@@ -30,6 +33,20 @@ struct Known {
     library: bool,
     files: Vec<PathBuf>,
     frames: FxHashMap<u64, Vec<Frame>>,
+}
+
+struct Open {
+    number: usize,
+    symbolizer: blazesym::symbolize::Symbolizer,
+    code: OnceCell<Option<Code>>,
+}
+
+/// A function's machine code.
+pub struct Function {
+    pub module: usize,
+    pub range: Range<u64>,
+    /// Mangled, and without a clone's suffix.
+    pub symbol: String,
 }
 
 /// One function at an address, as a file names it.
@@ -86,6 +103,22 @@ impl Modules {
         &self.known[number].frames[&offset]
     }
 
+    pub fn function_at(&mut self, number: usize, address: u64) -> Option<Function> {
+        let files = self.open_files(number)?;
+        let symbol = files.ask(address, false).next().or_else(|| files.ask(address, true).next())?;
+        let range = symbol.addr..symbol.addr.checked_add(symbol.size? as u64)?;
+        Some(Function { module: number, range, symbol: names::stem(&symbol.name).to_owned() })
+    }
+
+    /// None for a library, which is not worth the reading.
+    pub fn code(&mut self, number: usize) -> Option<&Code> {
+        if self.known[number].library {
+            return None;
+        }
+        let Files { open, paths } = self.open_files(number)?;
+        open.code.get_or_init(|| paths.iter().find_map(|path| Code::open(path))).as_ref()
+    }
+
     pub fn interpreted(&mut self, frame: Option<&InterpretedFrame>) -> Frame {
         let Some(frame) = frame else { return Frame { interpreted: true, ..Frame::default() } };
         Frame {
@@ -129,22 +162,14 @@ impl Modules {
     }
 
     fn look_up(&mut self, number: usize, address: u64) -> Vec<Found> {
-        if self.known[number].files.is_empty() {
+        let Some(files) = self.open_files(number) else { return Vec::new() };
+        let from_table = || files.ask(address, false).next();
+        let with_lines = files.ask(address, true).find(|symbol| symbol.code_info.is_some());
+        // A debug link may lead to a file with a symbol table and no lines.
+        let Some(mut symbol) = with_lines.or_else(from_table).or_else(|| files.ask(address, true).next())
+        else {
             return Vec::new();
-        }
-        self.open_first(number);
-        let symbolizer = &self.open[0].1;
-        let ask = |path: &Path, debug_syms: bool| {
-            let source = Source::Elf(Elf { debug_syms, ..Elf::new(path) });
-            let symbol = symbolizer.symbolize_single(&source, Input::VirtOffset(address)).ok()?.into_sym()?;
-            // A symbol without a size claims all that follows it, such as a stripped program's code.
-            (symbol.code_info.is_some() || symbol.size.is_some_and(|size| size > 0)).then_some(symbol)
         };
-        let files = &self.known[number].files;
-        let from_table = || files.iter().find_map(|path| ask(path, false));
-        let with_lines =
-            files.iter().find_map(|path| ask(path, true).filter(|symbol| symbol.code_info.is_some()));
-        let Some(mut symbol) = with_lines.or_else(from_table) else { return Vec::new() };
         // Where gcc's debug data has a bare name, the symbol table has its class and namespace.
         if !symbol.name.starts_with("_Z")
             && let Some(fuller) = from_table().filter(|fuller| Name::is_fuller(&fuller.name, &symbol.name))
@@ -154,18 +179,43 @@ impl Modules {
         innermost_first(&symbol)
     }
 
-    fn open_first(&mut self, number: usize) {
-        let opened =
-            self.open.iter().position(|(open, _)| *open == number).and_then(|at| self.open.remove(at));
-        let entry = opened.unwrap_or_else(|| {
+    /// None where no file of the recorded build was found.
+    fn open_files(&mut self, number: usize) -> Option<Files<'_>> {
+        let known = &self.known[number];
+        if known.files.is_empty() {
+            return None;
+        }
+        let position = self.open.iter().position(|open| open.number == number);
+        let entry = position.and_then(|position| self.open.remove(position)).unwrap_or_else(|| {
             let symbolizer = blazesym::symbolize::Symbolizer::builder()
                 .enable_auto_reload(false)
                 .enable_demangling(false)
-                .set_debug_dirs(Some(locate::debug_dirs(&self.known[number].module, &self.options)));
-            (number, symbolizer.build())
+                .set_debug_dirs(Some(locate::debug_dirs(&known.module, &self.options)));
+            Open { number, symbolizer: symbolizer.build(), code: OnceCell::new() }
         });
         self.open.push_front(entry);
         self.open.truncate(MAX_OPEN);
+        Some(Files { open: &self.open[0], paths: &known.files })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Files<'a> {
+    open: &'a Open,
+    paths: &'a [PathBuf],
+}
+
+impl<'a> Files<'a> {
+    /// Each file's answer, from its debug data or else from its symbol table alone.
+    fn ask(self, address: u64, debug_syms: bool) -> impl Iterator<Item = Sym<'a>> {
+        self.paths.iter().filter_map(move |path| {
+            let source = Source::Elf(Elf { debug_syms, ..Elf::new(path) });
+            let symbol = self.open.symbolizer.symbolize_single(&source, Input::VirtOffset(address));
+            // A symbol without a size claims all that follows it, such as a stripped program's code.
+            let is_bounded =
+                |symbol: &Sym| symbol.code_info.is_some() || symbol.size.is_some_and(|size| size > 0);
+            symbol.ok()?.into_sym().filter(is_bounded)
+        })
     }
 }
 
@@ -180,7 +230,7 @@ fn innermost_first(symbol: &Sym) -> Vec<Found> {
 
 /// Compilers record paths such as `build/../src/a.cpp`. The file need not exist here, so this
 /// cannot ask the file system.
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {

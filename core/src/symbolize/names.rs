@@ -17,11 +17,7 @@ impl Name {
         if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
             return Name { function: format!("{rust:#}"), signature: None, internal: false };
         }
-        // No C or mangled name has a dot, so what follows marks a compiler's clone: `.constprop.0`,
-        // `.isra.0`, `.part.0`, `.cold`, `.llvm.123`. An `@` starts a symbol version.
-        let is_symbol = !symbol.contains(['<', ' ']);
-        let symbol =
-            symbol.split(['.', '@']).next().filter(|stem| is_symbol && !stem.is_empty()).unwrap_or(symbol);
+        let symbol = stem(symbol);
         Name::demangle(symbol).unwrap_or(Name {
             function: symbol.to_owned(),
             signature: None,
@@ -49,6 +45,13 @@ impl Name {
     pub fn is_fuller(symbol: &str, bare: &str) -> bool {
         stable(&Name::parse(symbol).function, true) == stable(bare, true)
     }
+}
+
+/// No C or mangled name has a dot, so what follows marks a compiler's clone: `.constprop.0`,
+/// `.isra.0`, `.part.0`, `.cold`, `.llvm.123`. An `@` starts a symbol version.
+pub(super) fn stem(symbol: &str) -> &str {
+    let is_symbol = !symbol.contains(['<', ' ']);
+    symbol.split(['.', '@']).next().filter(|stem| is_symbol && !stem.is_empty()).unwrap_or(symbol)
 }
 
 /// The part of a C++ name that every compiler and optimisation level agrees on: no template
@@ -93,7 +96,7 @@ fn without_brackets(function: &str) -> String {
 /// A name short enough to read: long template arguments become `<…>`.
 pub fn brief(function: &str) -> String {
     const READABLE: usize = 60;
-    let function = function.replace("(anonymous namespace)::", "");
+    let function = short_lambda(&function.replace("(anonymous namespace)::", ""));
     if function.len() <= READABLE || function.contains("operator<") || function.contains("operator>") {
         return function;
     }
@@ -110,6 +113,15 @@ pub fn brief(function: &str) -> String {
         }
     }
     brief
+}
+
+/// From `main::{lambda(int)#1}::operator()` to `main::{lambda#1}`.
+fn short_lambda(function: &str) -> String {
+    let shorten = || {
+        let (scope, lambda) = function.strip_suffix("}::operator()")?.rsplit_once("{lambda(")?;
+        Some(format!("{scope}{{lambda#{}}}", lambda.rsplit_once(")#")?.1))
+    };
+    shorten().unwrap_or_else(|| function.to_owned())
 }
 
 #[cfg(test)]
@@ -150,6 +162,11 @@ mod tests {
                 assert_eq!(stable_name(symbol), expected, "{symbol}");
             }
         }
+    }
+
+    #[test]
+    fn a_lambda_is_shown_by_its_number() {
+        assert_eq!(brief(&Name::parse("_ZZ4mainENKUlPKcPvE_clES0_S1_").function), "main::{lambda#1}");
     }
 
     #[test]

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::io;
 
-use super::page::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, STRONG};
+use super::heading::Headings;
+use super::page::{GOOD, PLAIN, Page, STRONG};
 use super::{TextOptions, bytes, counted, listed, occurrences, site_name, stack};
 use crate::classify::wording::noun;
 use crate::report::{Finding, FindingType, Frame, Related, Report, Role, user_frame};
@@ -14,19 +15,22 @@ const MIN_SITES_SHOWN: usize = 3;
 const INDENT: usize = 3;
 const FRAME_INDENT: usize = 7;
 
-/// The findings to show, by `id`.
-pub fn groups(report: &Report) -> Vec<Vec<&Finding>> {
+/// The findings of one `id`.
+pub type Group<'a> = Vec<&'a Finding>;
+
+/// The findings to show.
+pub fn groups(report: &Report) -> Vec<Group<'_>> {
     let shown: Vec<_> = report.findings.iter().filter(|finding| finding.is_open()).collect();
     shown.chunk_by(|one, other| one.id == other.id).map(<[_]>::to_vec).collect()
 }
 
 /// Whether `--all` would show more findings.
-pub fn is_abridged(groups: &[Vec<&Finding>]) -> bool {
+pub fn is_abridged(groups: &[Group]) -> bool {
     let limit = site_limit(groups);
     groups.len() > MAX_SHOWN || groups.iter().any(|group| group.len() > limit)
 }
 
-fn site_limit(groups: &[Vec<&Finding>]) -> usize {
+fn site_limit(groups: &[Group]) -> usize {
     let sites: usize = groups.iter().map(Vec::len).sum();
     if sites <= MAX_SHOWN { sites } else { MIN_SITES_SHOWN }
 }
@@ -34,27 +38,42 @@ fn site_limit(groups: &[Vec<&Finding>]) -> usize {
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let (groups, all) = (groups(report), options.all);
     let site_limit = if all { usize::MAX } else { site_limit(&groups) };
-    let (shown, hidden) = groups.split_at(if all { groups.len() } else { groups.len().min(MAX_SHOWN) });
-    for (number, group) in (1..).zip(shown) {
+    let (shown, hidden) = choose(groups, if all { usize::MAX } else { MAX_SHOWN });
+    let headings = Headings::among(&shown);
+    for (number, group) in (1..).zip(&shown) {
         page.block()?;
-        write_group(&format!("{number}. "), group, site_limit, report, all, page)?;
+        headings.write(&format!("{number}. "), group, page)?;
+        write_group(group, site_limit, report, all, page)?;
     }
     if !hidden.is_empty() {
         page.block()?;
         page.line(0, &left_out(hidden.len(), "more finding", &hidden.concat()))?;
     }
-    Ok(())
+    write_missing_lines(&shown, report, page)
 }
 
+/// The first `limit` groups, except that none that passes takes the place of one that fails.
+fn choose(groups: Vec<Group>, limit: usize) -> (Vec<Group>, Vec<Group>) {
+    let failing = groups.iter().filter(|group| fails(group)).count().min(limit);
+    let mut room = [limit - failing, failing];
+    groups.into_iter().partition(|group| {
+        let room = &mut room[usize::from(fails(group))];
+        room.checked_sub(1).map(|left| *room = left).is_some()
+    })
+}
+
+pub fn fails(group: &[&Finding]) -> bool {
+    group.iter().any(|finding| finding.fails)
+}
+
+/// All that stands below the heading.
 pub fn write_group(
-    label: &str,
     group: &[&Finding],
     site_limit: usize,
     report: &Report,
     all: bool,
     page: &mut Page,
 ) -> io::Result<()> {
-    write_heading(label, group, page)?;
     let (sites, more_sites) = group.split_at(group.len().min(site_limit));
     write_site(sites[0], None, all, page)?;
     for finding in &sites[1..] {
@@ -80,18 +99,6 @@ pub fn total_size<'a>(findings: impl IntoIterator<Item = &'a &'a Finding>) -> Op
 fn left_out(count: usize, noun: &str, findings: &[&Finding]) -> String {
     let size = total_size(findings).map(|size| format!(" ({size})")).unwrap_or_default();
     format!("… and {}{size}, which --all shows.", counted(count as u64, noun))
-}
-
-fn write_heading(label: &str, group: &[&Finding], page: &mut Page) -> io::Result<()> {
-    let first = group[0];
-    let style = if group.iter().any(|finding| finding.fails) { BAD } else { DOUBTFUL };
-    let mut title = format!(" in {}", site_name(&first.stack));
-    if group.len() > 1 {
-        let size = total_size(group).map(|size| format!(", {size} in all")).unwrap_or_default();
-        title += &format!(" and {}{size}", counted(group.len() as u64 - 1, "more site"));
-    }
-    let (start, id) = (format!("{label}{}", first.finding_type), format!("  [id {}]", first.id));
-    page.styled(0, &[(style, &start), (STRONG, &title), (FAINT, &id)])
 }
 
 /// A later site of an `id` leaves out what it shares with the `first`.
@@ -125,11 +132,6 @@ fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut 
 }
 
 fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
-    let lineless = user_frame(&sites[0].stack).filter(|frame| frame.file.is_none() && !frame.library);
-    if let Some(module) = lineless.and_then(Frame::module_name) {
-        let hint = format!("To see lines, build {module} with -g, or give its debug file with --debug-dir.");
-        page.styled(INDENT, &[(FAINT, &hint)])?;
-    }
     let mut given = HashSet::new();
     for advice in sites.iter().filter_map(|finding| finding.advice.as_deref()) {
         if given.insert(advice) {
@@ -139,6 +141,26 @@ fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
     Ok(())
 }
 
+/// A module that was rebuilt or is missing has a remark of its own.
+fn write_missing_lines(groups: &[Group], report: &Report, page: &mut Page) -> io::Result<()> {
+    let is_explained = |module: &str| report.remarks.iter().any(|remark| remark.contains(module));
+    let lineless = (groups.iter().filter_map(|group| user_frame(&group[0].stack)))
+        .filter(|frame| frame.file.is_none() && !frame.library);
+    let mut named = HashSet::new();
+    let modules: Vec<_> = lineless
+        .filter(|frame| frame.module.as_deref().is_some_and(|path| named.insert(path) && !is_explained(path)))
+        .filter_map(|frame| frame.module_name().map(String::from))
+        .take(MAX_SHOWN)
+        .collect();
+    if modules.is_empty() {
+        return Ok(());
+    }
+    page.block()?;
+    let hint =
+        format!("To see lines, build {} with -g, or give debug files with --debug-dir.", listed(modules));
+    page.styled(0, &[(STRONG, "Note: "), (PLAIN, &hint)])
+}
+
 fn related_heading(finding: &Finding, related: &Related) -> String {
     let parent = finding.parent_kind.map_or("parent", noun);
     let event = match related.role {
@@ -146,7 +168,7 @@ fn related_heading(finding: &Finding, related: &Related) -> String {
             return "One of the sites:".to_owned();
         }
         Role::Created => "It was made".to_owned(),
-        Role::Released => "It was released".to_owned(),
+        Role::Released => "It had been released".to_owned(),
         Role::ParentCreated => format!("The {parent} was made"),
         Role::ParentReleased => format!("The {parent} was released"),
         Role::Reset => "The device was reset".to_owned(),

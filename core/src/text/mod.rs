@@ -4,6 +4,7 @@ mod findings;
 mod format;
 mod gaps;
 mod gate;
+mod heading;
 mod occurrences;
 pub mod page;
 mod pools;
@@ -51,7 +52,9 @@ pub fn render(report: &Report, options: &TextOptions, out: &mut impl Write) -> i
 /// Findings with one `id`, as `--all` shows them, for a format that carries text.
 pub fn findings_in_full(group: &[&Finding], report: &Report) -> String {
     let mut text = Vec::new();
-    findings::write_group("", group, usize::MAX, report, true, &mut Page::new(&mut text, false))
+    let page = &mut Page::new(&mut text, false);
+    (heading::Headings::default().write("", group, page))
+        .and_then(|()| findings::write_group(group, usize::MAX, report, true, page))
         .expect("writing to memory cannot fail");
     String::from_utf8_lossy(&text).into_owned()
 }

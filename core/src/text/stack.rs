@@ -85,7 +85,11 @@ fn location(frame: &Frame) -> String {
         (None, _, None, _) if frame.interpreted => String::new(),
         (None, _, None, _) => "(generated code)".to_owned(),
     };
-    if frame.inlined { place + " (inlined)" } else { place }
+    match (frame.inlined, frame.tail_call) {
+        (true, _) => place + " (inlined)",
+        (_, true) => place + " (tail call)",
+        _ => place,
+    }
 }
 
 /// Names the outermost function, since that is the one that the user's code called.

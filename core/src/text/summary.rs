@@ -5,7 +5,7 @@ use std::io;
 
 use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
 use super::{TextOptions, counted, findings, listed, number};
-use crate::report::{Finding, FindingType, Report, Verdict};
+use crate::report::{FindingType, Report, Verdict};
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let groups = findings::groups(report);
@@ -16,7 +16,10 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     };
     page.block()?;
     let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
-    let details = format!(": {peak}{} in {}.", tally(report, &groups), coverage(report));
+    let details = match report.processes.is_empty() && groups.is_empty() {
+        true => ": no process that used HIP was seen.".to_owned(),
+        false => format!(": {peak}{} in {}{}.", tally(report, &groups), coverage(report), accepted(report)),
+    };
     page.styled(0, &[(STRONG, "hipleak: "), (style, verdict), (PLAIN, &details)])?;
     let flags = if !options.all && findings::is_abridged(&groups) {
         "--all"
@@ -32,7 +35,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
 }
 
 /// As in `3 findings (2 leak, 1 misuse) of 4 MiB`. It counts as the text numbers them: by `id`.
-fn tally(report: &Report, groups: &[Vec<&Finding>]) -> String {
+fn tally(report: &Report, groups: &[findings::Group]) -> String {
     if groups.is_empty() {
         let created = report.processes.iter().flat_map(|process| process.created.values());
         let created = created.fold(0u64, |total, &count| total.saturating_add(count));
@@ -48,6 +51,17 @@ fn tally(report: &Report, groups: &[Vec<&Finding>]) -> String {
     let lost = groups.iter().flatten().filter(|finding| finding.finding_type != FindingType::Growth);
     let size = findings::total_size(lost).map(|size| format!(" of {size}")).unwrap_or_default();
     format!("{} ({}){size}", counted(groups.len() as u64, "finding"), types.join(", "))
+}
+
+/// As in `; 2 suppressed and 1 in the baseline`, or nothing.
+fn accepted(report: &Report) -> String {
+    let suppressed = report.findings.iter().filter(|finding| finding.suppressed);
+    let suppressed = suppressed.map(|finding| &finding.id).collect::<BTreeSet<_>>().len();
+    let known = report.gate.baseline.as_ref().map_or(0, |comparison| comparison.known.len());
+    let parts = [(suppressed, "suppressed"), (known, "in the baseline")].into_iter();
+    let parts = parts.filter(|&(count, _)| count > 0);
+    let parts = listed(parts.map(|(count, fate)| format!("{} {fate}", number(count as u64))));
+    if parts.is_empty() { parts } else { format!("; {parts}") }
 }
 
 /// As in `2 runs, 8 processes, 4 ranks and 2 hosts`.

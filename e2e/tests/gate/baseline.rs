@@ -53,7 +53,10 @@ fn a_baseline_survives_rebuilds_new_tests_and_shards() {
     let test = |name| Runtime::any().command(optimised.join("library")).arg(name);
     record_into(optimised, "shard", test("stage"));
     let outcome = hipleak(optimised, "check shard --baseline known");
-    outcome.assert_code(0).assert_stdout_has("1 fixed or not reached").assert_stdout_has("solver::factorize");
+    outcome
+        .assert_code(0)
+        .assert_stdout_has("1 fixed or not reached")
+        .assert_stdout_has("solver::Plan::prepare");
     record_into(optimised, "shard", test("new_leak"));
     hipleak(optimised, "check shard --baseline known").assert_code(23).assert_stdout_has("test_new_leak");
 }

@@ -1,6 +1,6 @@
 //! Suppression files and the default sets.
 
-use hipleak_e2e::{Folder, MIB, Runtime, leak};
+use hipleak_e2e::{Folder, MIB, Runtime, finding, leak};
 use serde_json::json;
 
 use crate::{app, check, hipleak, marked, record, record_into, report};
@@ -96,6 +96,25 @@ fn the_library_honours_the_same_file_at_exit() {
 }
 
 #[test]
+fn suppressing_a_cache_does_not_hide_its_growth() {
+    let folder = record(&["cache"]);
+    folder.write("cache.supp", "leak:fill_cache\ndevice:fill_cache");
+    folder.write("growth.supp", "growth:fill_cache");
+    report(&folder, "").assert_only(&[leak("device").count(400)]);
+    check(&folder, "--fail-on growth").assert_code(23);
+
+    let judged = report(&folder, "--suppressions cache.supp");
+    let growth = finding("growth", "device").field("suppressed", false);
+    judged.assert_only(&[leak("device").field("suppressed", true), growth]).assert_verdict("clean");
+    check(&folder, "--suppressions cache.supp").assert_code(0).assert_stdout_has("findings.cpp");
+    check(&folder, "--suppressions cache.supp --fail-on growth").assert_code(23);
+    check(&folder, "--suppressions cache.supp --suppressions growth.supp --fail-on growth").assert_code(0);
+
+    folder.write("stored.json", (*judged).to_string());
+    assert_eq!(*hipleak(&folder, "report stored.json --format json").report(), *report(&folder, ""));
+}
+
+#[test]
 fn a_default_set_hides_a_cache_and_not_a_forgotten_handle() {
     for hip in Runtime::all() {
         let user = hip.app("gate/blas_user").arg(hip.build("gate/librocblas.so"));
@@ -109,4 +128,15 @@ fn a_default_set_hides_a_cache_and_not_a_forgotten_handle() {
         assert_eq!(outcome.stderr.lines().filter(|line| line.contains("rocBLAS")).count(), 1, "{outcome}");
         fixed.flags(["--no-default-suppressions"]).run().assert_code(23);
     }
+}
+
+#[test]
+fn what_an_installed_library_made_is_the_users_to_release_through_it() {
+    let (hip, folder) = (Runtime::any(), Folder::default());
+    let installed = folder.join("site-packages/librocblas.so");
+    std::fs::create_dir(folder.join("site-packages")).unwrap();
+    std::fs::copy(hip.build("gate/librocblas.so"), &installed).unwrap();
+    let outcome = hip.app("gate/blas_user").arg(installed).run();
+    outcome.assert_code(23).assert_stderr_has("1. leak in main at blas_user.cpp");
+    outcome.assert_stderr_has("Fix: rocblas_create_handle made this for your code.");
 }
