@@ -61,15 +61,15 @@ fn lit() {
 
 /// Four ranks on this machine, which talk through shared memory alone.
 fn mpirun() -> Option<Program> {
-    let local = "--mca plm isolated --mca btl self,vader --mca oob_tcp_if_include lo";
+    let local = "--mca plm isolated --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
     let mpirun = Runtime::any().command(tool("mpirun.openmpi")?).args(local.split(' '));
     Some(mpirun.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "4"]))
 }
 
 /// Ranks 1 and 3 leak 77 bytes each, and the others nothing.
 fn job(script: &str) -> Vec<PathBuf> {
-    let app = Runtime::any().build("hostile/linked");
-    let script = format!(r#"{script}; exec "$0" $((OMPI_COMM_WORLD_RANK % 2 * 77))"#);
+    let app = Runtime::any().build("suites/ranks");
+    let script = format!(r#"{script}; exec "$0""#);
     vec!["sh".into(), "-c".into(), script.into(), app]
 }
 

@@ -189,6 +189,8 @@ fn a_file_system_that_refuses_a_call_still_gets_the_recording() {
         let report = assert_finished(&outcome, 23).report();
         assert_eq!(report.assert_findings(&[leak("device").bytes(1601)]).created("event"), 20000);
         assert_eq!(outcome.recordings().len(), 1);
+        let messages = outcome.stderr.matches("copied at exit").count();
+        assert_eq!(messages, usize::from(call != "flock"), "{outcome}");
     }
 }
 
@@ -197,4 +199,5 @@ fn a_local_recording_that_was_never_copied_is_a_gap() {
     let script = Program::new("sh").args(["-c", r#""$0" kill 77; rm "$TMPDIR"/*.rec"#]);
     let outcome = refusing("mmap", script.arg(Runtime::Mock.build("hostile/ending")).flags(["--allow-held"]));
     assert_gave_up(&outcome.assert_code(24).assert_stderr_has("local storage").report());
+    outcome.assert_stderr_has("/hipleak.ending.");
 }

@@ -40,10 +40,9 @@ struct Segments {
 }
 
 /// The start of a recording, which is a whole recording by itself.
-pub fn preamble(process: &Process, troubles: u64, length: usize) -> Vec<u8> {
+fn preamble(process: &Process, length: usize) -> Vec<u8> {
     let header = Header {
         length: length as u64,
-        troubles,
         started_boot_ns: sys::clock_ns(libc::CLOCK_BOOTTIME),
         started_unix_ns: sys::clock_ns(libc::CLOCK_REALTIME),
         ..Header::default()
@@ -54,10 +53,10 @@ pub fn preamble(process: &Process, troubles: u64, length: usize) -> Vec<u8> {
 impl Journal {
     /// Makes a recording at `path`, or at a free name like it. Without a path it is in memory.
     pub fn create(path: Option<&std::path::Path>, process: &Process) -> io::Result<Journal> {
-        let length = (preamble(process, 0, 0).len() + SMALLEST_SEGMENT).next_multiple_of(PAGE_BYTES);
+        let length = (preamble(process, 0).len() + SMALLEST_SEGMENT).next_multiple_of(PAGE_BYTES);
         // Next to the header's own start, since every time in the file counts from both.
         let started_ns = sys::clock_ns(libc::CLOCK_MONOTONIC);
-        let start = preamble(process, 0, length);
+        let start = preamble(process, length);
         let fill = |mapping: Mapping| {
             // SAFETY: the mapping is new, and longer than the preamble.
             unsafe { mapping.start().copy_from_nonoverlapping(start.as_ptr(), start.len()) }

@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use hipleak_core::distress::{self, Distress};
 use hipleak_core::options::{Options, OutputNames};
-use hipleak_core::recording::{Process, Source, Trouble};
+use hipleak_core::recording::{self, Header, Note, Process, Source, Trouble};
 
 use super::startup::{program_name, startup};
 use crate::journal::{self, Journal};
@@ -55,18 +55,23 @@ impl Destination {
             None => "recording in memory".to_owned(),
         };
 
-        let placeholder = journal::preamble(process, Trouble::NotCopied.bit(), 0);
         let problem = format!("cannot record to {}: {refusal}; {instead}", wanted.display());
-        match journal::write_whole(&wanted, false, |file| file.write_all(&placeholder)) {
-            Ok(path) => {
-                startup().say(&format!("{problem}, to be copied at exit"));
-                Ok((Destination::CopiedAtExit(path), journal))
-            }
-            Err(_) => {
-                cry_for_help(options, &problem);
-                Ok((Destination::Elsewhere, journal))
-            }
+        let whereabouts = Note::Gap { reason: format!("it was {instead} on {}", process.host) };
+        let header = Header { troubles: Trouble::NotCopied.bit(), ..Header::default() };
+        let placeholder = recording::of_notes(header, &[Note::Process(process.clone()), whereabouts]);
+        let Ok(path) = journal::write_whole(&wanted, false, |file| file.write_all(&placeholder)) else {
+            cry_for_help(options, &problem);
+            return Ok((Destination::Elsewhere, journal));
+        };
+        if options.run.is_some() {
+            // Nothing is lost, so the report says it once, and the tests' own output stays as it is.
+            let text =
+                format!("the folder cannot hold a live recording ({refusal}), so each was copied at exit");
+            let _ = journal.note(&Note::Remark { text });
+        } else {
+            startup().say(&format!("{problem}, to be copied at exit"));
         }
+        Ok((Destination::CopiedAtExit(path), journal))
     }
 
     /// Brings the finished recording to its place. Returns where it now is.

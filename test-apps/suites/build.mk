@@ -1,0 +1,1 @@
+APPS += suites/ranks
