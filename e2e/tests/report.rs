@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hipleak_e2e::{Folder, Mode, Runtime, hipleak, leak};
+use hipleak_e2e::{Folder, Mode, Outcome, Program, Runtime, hipleak, hipleak_path, leak, tool};
 
 /// A folder with `app.rec`, which has ten leaks, and its report `app.json`.
 fn recorded() -> Folder {
@@ -70,7 +70,7 @@ fn a_failure_leaves_the_earlier_output_as_it_was() {
     folder.hipleak(["report", "missing.rec", "--output", "app.json"]).assert_code(2);
     folder.hipleak(["report", "app.rec", "--output", "app.doc"]).assert_code(2).assert_stderr_has(".json");
     let small_disk = r#"trap '' XFSZ; ulimit -f 1; exec "$0" report app.rec --output app.json"#;
-    let limited = hipleak_e2e::Program::new("sh").args(["-c", small_disk]).arg(hipleak_e2e::hipleak_path());
+    let limited = Program::new("sh").args(["-c", small_disk]).arg(hipleak_path());
     limited.in_folder(&folder).bare().assert_code(2).assert_stderr_has("cannot write app.json");
     assert_eq!((folder.read("app.json"), folder.files().len()), (before, 2));
 }
@@ -85,4 +85,17 @@ fn a_closed_pipe_is_no_error() {
         let outcome = report.spawn_with(Mode::Bare, |command| _ = command.stdout(writer)).wait();
         assert_eq!(outcome.assert_code(0).stderr, "");
     }
+}
+
+#[test]
+fn colour_is_for_a_terminal_only() {
+    let Some(script) = tool("script") else { return };
+    let folder = recorded();
+    let command = r#""$HIPLEAK" report app.json"#;
+    let on_terminal = Program::new(script).args(["-qec", command, "/dev/null"]).in_folder(&folder);
+    let on_terminal = on_terminal.env("HIPLEAK", hipleak_path()).env("TERM", "xterm").env("NO_COLOR", "");
+    let is_red = |outcome: Outcome| outcome.assert_stdout_has("1. leak").stdout.contains("\x1b[31m");
+    assert!(is_red(on_terminal.bare()));
+    assert!(!is_red(on_terminal.env("NO_COLOR", "1").bare()));
+    assert!(!is_red(folder.hipleak(["report", "app.json"])));
 }

@@ -191,6 +191,18 @@ fn a_rebuilt_program_never_gives_wrong_names() {
 }
 
 #[test]
+fn without_a_build_id_even_a_rebuild_of_the_same_size_and_second_is_noticed() {
+    let folder = folder_with_app();
+    shell(&folder, "objcopy --remove-section .note.gnu.build-id app; touch -d @1700000000.25 app");
+    assert_named(&record(&folder));
+    shell(&folder, "touch -d @1700000000.75 app");
+    assert_unnamed(&analyze(&folder, &[]));
+    // As tar would unpack it.
+    shell(&folder, "touch -d @1700000000 app");
+    assert_named(&analyze(&folder, &[]));
+}
+
+#[test]
 fn generated_code_is_named_by_its_perf_map() {
     let outcome = Runtime::any().app("stacks/jit").arg("map").preloaded();
     let report = outcome.report();

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use hipleak_core::report::{Finding, Frame, Report, user_frame};
-use hipleak_core::text::{self, escape, frame_name, site_name};
+use hipleak_core::report::{Finding, Frame, Report, id_frames, user_frame};
+use hipleak_core::text::{self, escape, site_name};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
@@ -73,7 +73,8 @@ fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
     let first = group[0];
     let (frame, status) = (user_frame(&first.stack), status(first));
     // No line number, so that a CI's history of the case outlives edits.
-    let function = frame.map_or("an unknown place".into(), frame_name);
+    let names: Vec<_> = id_frames(&first.stack).into_iter().map(|(name, _)| name).collect();
+    let function = if names.is_empty() { "an unknown place".into() } else { names.join(" <- ") };
     let message = match &first.suppressed_by {
         Some(rule) => format!("Suppressed by {rule}"),
         None if status == Status::Skipped => "In the baseline".into(),

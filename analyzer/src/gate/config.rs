@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -14,7 +15,8 @@ const NAME: &str = "hipleak.toml";
 const KEYS: &str = "suppressions, no-default-suppressions, baseline, write-baseline, fail-on, max-bytes, \
     max-peak, allow-no-hip and allow-held";
 
-/// Suites run in a build folder, so this looks upward, as far as the repository's root.
+/// Suites run in a build folder, so this looks upward, as far as the repository's root. Anybody
+/// may have put a file into a folder such as /tmp, so it does not go up into one.
 pub fn nearest() -> Option<PathBuf> {
     let mut up = PathBuf::new();
     for _ in env::current_dir().ok()?.ancestors() {
@@ -25,6 +27,9 @@ pub fn nearest() -> Option<PathBuf> {
             break;
         }
         up.push("..");
+        if up.metadata().ok()?.mode() & libc::S_IWOTH != 0 {
+            break;
+        }
     }
     None
 }

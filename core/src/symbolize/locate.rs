@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::SymbolOptions;
 use crate::recording::Module;
@@ -52,10 +52,12 @@ fn is_recorded_build(path: &Path, module: &Module) -> bool {
         Some(recorded) => build_id(path).is_some_and(|found| found.eq_ignore_ascii_case(recorded)),
         None => {
             let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-            // Whole seconds, which is all that tar and some file systems keep of a copy.
-            let recorded_seconds = module.modified_unix_ns.map(|ns| ns / 1_000_000_000);
+            let is_same_time = |(recorded, found): (Duration, Duration)| {
+                // Whole seconds are all that tar and some file systems keep of a copy.
+                found == recorded || found == Duration::from_secs(recorded.as_secs())
+            };
             module.file_bytes == Some(metadata.len())
-                && recorded_seconds == modified.map(|time| time.as_secs())
+                && module.modified_unix_ns.map(Duration::from_nanos).zip(modified).is_some_and(is_same_time)
         }
     }
 }

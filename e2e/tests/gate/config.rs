@@ -1,6 +1,7 @@
 //! `hipleak.toml`.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 
 use hipleak_e2e::Program;
 
@@ -42,6 +43,9 @@ fn it_is_found_from_a_build_folder_and_its_paths_are_its_own() {
     app("bias").in_folder(&folder).run().assert_code(0);
     Program::new("true").in_folder(&folder).run().assert_code(0);
 
+    fs::set_permissions(&*folder, Permissions::from_mode(0o1777)).unwrap();
+    from_build.bare().assert_code(23);
+    fs::set_permissions(&*folder, Permissions::from_mode(0o700)).unwrap();
     fs::create_dir(folder.join("build/.git")).unwrap();
     from_build.bare().assert_code(23);
 }

@@ -35,7 +35,7 @@ fn junit_has_a_case_for_each_finding_limit_and_gap() {
     let statuses: Vec<_> = cases.iter().map(|case| &case["status"]).collect();
     assert_eq!(statuses, ["Failure", "", "Skipped", "Failure", "Error"]);
     let text = |field: &str| cases[0][field].as_str().unwrap();
-    assert!(text("name").starts_with("leak of stream in leak_stream"), "{junit}");
+    assert!(text("name").starts_with("leak of stream in leak_stream <- main ["), "{junit}");
     assert!(text("place").ends_with(&format!("findings.cpp:{}", line_of("hipStreamCreate"))), "{junit}");
     assert!(text("text").contains("findings stream weights"), "{junit}");
 }

@@ -4,6 +4,7 @@ mod baseline;
 mod config;
 mod formats;
 mod limits;
+mod merging;
 mod suppressions;
 mod tensor;
 
