@@ -64,6 +64,9 @@ fn on_runtime(version: Option<Version>) -> String {
 
 /// For a `leak`, `held` or `dangling`.
 pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recording) -> String {
+    if let Some(advice) = super::caches::advice(finding) {
+        return advice;
+    }
     let release = release_each(finding.kind, finding.call.as_deref());
     if let Some(parent) = finding.parent_kind {
         return format!("{release} {}", outlived(finding.kind, parent, version));

@@ -3,6 +3,7 @@
 //! Each source of findings or of summaries is a file, and a line of [`SOURCES`].
 
 mod advice;
+mod caches;
 mod clock;
 mod growth;
 mod live;

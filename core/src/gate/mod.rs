@@ -4,7 +4,7 @@ mod baseline;
 mod climbs;
 mod file;
 mod outcome;
-mod pattern;
+pub(crate) mod pattern;
 mod size;
 pub mod suppressions;
 #[cfg(test)]

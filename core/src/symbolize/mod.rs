@@ -21,6 +21,7 @@ use crate::recording::{RawFrame, Recording, StackId};
 use crate::report::{Frame, Stack};
 use modules::Modules;
 pub use modules::without_dots;
+pub use ownership::is_interpreter_module;
 use perf_map::PerfMap;
 use tail_calls::{Callee, Caller, Spot, TailCalls};
 

@@ -108,11 +108,13 @@ pub fn is_interpreter(frame: &Frame) -> bool {
     frame.module.as_deref().is_some_and(|module| is_interpreter_module(Path::new(module)))
 }
 
-fn is_interpreter_module(path: &Path) -> bool {
+/// Whether a module holds nothing but the interpreter, its standard extensions, or a foreign function interface.
+pub fn is_interpreter_module(path: &Path) -> bool {
     let name = base_name(path);
     let version = name.strip_prefix("python").map(|rest| rest.trim_end_matches(['d', 'm', 't']));
     version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
         || starts_with_any(name, INTERPRETER_MODULES)
+        || path.parent().is_some_and(|folder| folder.ends_with("lib-dynload"))
 }
 
 #[cfg(test)]

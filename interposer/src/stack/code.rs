@@ -2,37 +2,17 @@
 //!
 //! No lock of ours is held while the loader's is taken, since constructors call HIP under that one.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use hipleak_core::recording::RawFrame;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::loader;
 use super::modules::{Loaded, Modules};
+use super::python::Interpreter;
 use super::rule::Rule;
 use crate::Tracked;
 use crate::journal::Journal;
-use crate::sys::elf::{Object, for_each_object};
-
-static GENERATION: AtomicU64 = AtomicU64::new(0);
-
-/// Changes with the set of loaded modules.
-#[inline]
-pub fn generation() -> u64 {
-    GENERATION.load(Ordering::Relaxed)
-}
-
-/// Called when the loader has added objects, before their constructors run.
-pub fn modules_changed() {
-    for_each_object(|first| {
-        follow_loader(first);
-        false
-    });
-}
-
-fn follow_loader(object: &Object) {
-    GENERATION.store(object.loads.wrapping_add(object.unloads), Ordering::Relaxed);
-}
+use crate::sys::elf::for_each_object;
 
 #[derive(Clone, Copy)]
 pub struct CallSite {
@@ -53,6 +33,7 @@ pub struct Code {
 struct Known {
     generation: u64,
     sites: FxHashMap<usize, CallSite>,
+    python: Option<Interpreter>,
 }
 
 impl Code {
@@ -62,30 +43,38 @@ impl Code {
 
     /// The address must be from the calling thread's stack, which keeps its module loaded.
     pub fn site(&self, return_address: usize) -> Tracked<CallSite> {
-        if let Some(&site) = self.known.lock().current().get(&return_address) {
+        if let Some(&site) = self.known.lock().current().sites.get(&return_address) {
             return Ok(site);
         }
         let site = self.learn(return_address)?;
-        self.known.lock().current().insert(return_address, site);
+        self.known.lock().current().sites.insert(return_address, site);
         Ok(site)
     }
 
+    /// The Python interpreter that holds the address, once [`Self::site`] has been asked about it.
+    pub fn python_at(&self, return_address: usize) -> Option<Interpreter> {
+        self.known.lock().python.filter(|python| python.contains(return_address))
+    }
+
     fn learn(&self, return_address: usize) -> Tracked<CallSite> {
-        let (mut found, mut is_ours) = (None, false);
+        let (mut found, mut is_ours, mut python) = (None, false, None);
         for_each_object(|object| {
             let addresses = object.addresses();
             if addresses.contains(&return_address.wrapping_sub(1)) {
-                is_ours = addresses.contains(&(&raw const GENERATION).addr());
+                is_ours = addresses.contains(&(Code::new as *const ()).addr());
                 found = Some(Loaded::of(object));
+                python = Interpreter::in_object(object);
             }
-            // A module that was linked without the C library's start files arrives unannounced.
-            follow_loader(object);
+            loader::follow(object);
             found.is_none()
         });
         let Some(loaded) = found else {
             let frame = RawFrame::Unmapped { address: return_address as u64 };
             return Ok(CallSite { frame: frame.to_word(), rule: Rule::Foreign });
         };
+        if python.is_some() {
+            self.known.lock().current().python = python;
+        }
         let frame = if is_ours {
             OURS
         } else {
@@ -97,11 +86,11 @@ impl Code {
 }
 
 impl Known {
-    fn current(&mut self) -> &mut FxHashMap<usize, CallSite> {
-        let now = generation();
+    fn current(&mut self) -> &mut Known {
+        let now = loader::generation();
         if self.generation != now {
-            *self = Known { generation: now, sites: FxHashMap::default() };
+            *self = Known { generation: now, ..Known::default() };
         }
-        &mut self.sites
+        self
     }
 }

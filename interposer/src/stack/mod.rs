@@ -5,21 +5,25 @@
 mod code;
 mod intern;
 mod libgcc;
+mod loader;
 mod memory;
 mod modules;
 mod per_thread;
+mod python;
 mod rule;
 mod trail;
 mod walk;
 
 use hipleak_core::recording::StackId;
+use hipleak_core::recording::layout::MAX_DEPTH;
 use rustc_hash::FxHashMap;
 
-pub use code::modules_changed;
+pub use loader::modules_changed;
 
 use self::code::Code;
 use self::intern::{Fingerprint, Interner};
 use self::per_thread::PerThread;
+use self::python::ScriptFrames;
 use self::trail::Registers;
 use crate::Tracked;
 use crate::journal::Journal;
@@ -37,11 +41,17 @@ pub struct Stacks {
     depth: usize,
     code: Code,
     interner: Interner,
+    script_frames: ScriptFrames,
 }
 
 impl Stacks {
     pub fn new(journal: &'static Journal, depth: usize) -> Stacks {
-        Stacks { depth: depth.max(1), code: Code::new(journal), interner: Interner::new(journal) }
+        Stacks {
+            depth: depth.max(1),
+            code: Code::new(journal),
+            interner: Interner::new(journal),
+            script_frames: ScriptFrames::new(journal),
+        }
     }
 
     /// The calling thread's stack, without our own frames. It may change `errno` and take the
@@ -57,15 +67,27 @@ impl Stacks {
 
     #[inline]
     fn capture_from(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
-        let PerThread { walker, recent_ids, frames } = state;
-        walker.walk(&self.code, start, self.depth)?;
+        let PerThread { walker, recent_ids, frames, python } = state;
+        if walker.python.is_none() {
+            walker.walk(&self.code, start, self.depth)?;
+        }
+        if walker.python.is_some() {
+            // The interpreter's own frames do not count against the depth.
+            walker.walk(&self.code, start, MAX_DEPTH)?;
+        }
         let trail = &walker.trail;
         let native = trail.frames().map(|(_, frame)| frame);
-        let id = if trail.depth() <= self.depth {
+        let id = if walker.python.is_none() && trail.depth() <= self.depth {
             self.id(recent_ids, trail.fingerprint(), native)?
         } else {
             frames.clear();
-            frames.extend(native.take(self.depth));
+            match &walker.python {
+                Some(interpreter) => {
+                    python.weave(interpreter, &self.script_frames, trail, self.depth, frames)?
+                }
+                None => frames.extend(native),
+            }
+            frames.truncate(self.depth);
             self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())?
         };
         Ok(Captured { id, caller: trail.frames().next().map_or(0, |(registers, _)| registers.ip) })

@@ -9,6 +9,7 @@ use hipleak_core::recording::StackId;
 use rustc_hash::FxHashMap;
 
 use super::intern::Fingerprint;
+use super::python::Weaver;
 use super::walk::Walker;
 
 pub struct PerThread {
@@ -16,6 +17,7 @@ pub struct PerThread {
     pub recent_ids: FxHashMap<Fingerprint, StackId>,
     /// A stack that is not simply the walker's trail.
     pub frames: Vec<u64>,
+    pub python: Weaver,
 }
 
 thread_local! {
@@ -51,5 +53,10 @@ fn create() -> Box<PerThread> {
         // SAFETY: the key exists. Its value only has to differ from null.
         unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
     }
-    Box::new(PerThread { walker: Walker::new(), recent_ids: FxHashMap::default(), frames: Vec::new() })
+    Box::new(PerThread {
+        walker: Walker::new(),
+        recent_ids: FxHashMap::default(),
+        frames: Vec::new(),
+        python: Weaver::default(),
+    })
 }

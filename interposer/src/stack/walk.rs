@@ -6,17 +6,20 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::code::{self, CallSite, Code, OURS};
-use super::libgcc;
+use super::code::{CallSite, Code, OURS};
 use super::memory::{self, Memory};
+use super::python::Interpreter;
 use super::rule::{Rule, SavedBp};
 use super::trail::{Registers, Step, Trail, Word};
+use super::{libgcc, loader};
 use crate::Tracked;
 
 pub struct Walker {
     /// The result of the last walk.
     pub trail: Trail,
-    /// That walk reached the outermost frame by plain rules, within the thread's own stack.
+    /// An interpreter that this thread's walks have passed through.
+    pub python: Option<Interpreter>,
+    /// The last walk reached the outermost frame by plain rules, within the thread's own stack.
     is_reusable: bool,
     thread_stack: Range<usize>,
     generation: u64,
@@ -44,9 +47,10 @@ impl Walker {
     pub fn new() -> Walker {
         Walker {
             trail: Trail::default(),
+            python: None,
             is_reusable: false,
             thread_stack: memory::thread_stack(),
-            generation: code::generation(),
+            generation: loader::generation(),
             sites: FxHashMap::default(),
             steps: Vec::new(),
             from_libgcc: Vec::new(),
@@ -56,13 +60,14 @@ impl Walker {
     /// Leaves at least the innermost `depth` frames in the trail.
     #[inline]
     pub fn walk(&mut self, code: &Code, start: Registers, depth: usize) -> Tracked {
+        loader::catch_up();
         // A walk that finds the modules changed may have gone by stale rules until then.
         for _ in 0..2 {
-            if self.generation != code::generation() {
+            if self.generation != loader::generation() {
                 self.forget_code();
             }
             self.walk_once(code, start, depth)?;
-            if self.generation == code::generation() {
+            if self.generation == loader::generation() {
                 break;
             }
         }
@@ -71,8 +76,9 @@ impl Walker {
 
     #[cold]
     fn forget_code(&mut self) {
-        self.generation = code::generation();
+        self.generation = loader::generation();
         self.sites.clear();
+        self.python = None;
         self.is_reusable = false;
     }
 
@@ -134,6 +140,7 @@ impl Walker {
     fn learn_site(&mut self, code: &Code, return_address: usize) -> Tracked<CallSite> {
         let site = code.site(return_address)?;
         self.sites.insert(return_address, site);
+        self.python = code.python_at(return_address).or(self.python);
         Ok(site)
     }
 

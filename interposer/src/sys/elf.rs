@@ -47,6 +47,7 @@ pub struct Object<'a> {
 pub struct Export<'a> {
     pub name: &'a CStr,
     pub address: usize,
+    pub bytes: usize,
     /// Where its symbol holds the address, less the bias.
     value_slot: usize,
 }
@@ -162,10 +163,11 @@ impl<'a> Object<'a> {
             // SAFETY: the hash table vouches for the number, and the symbol for the name's offset.
             unsafe {
                 let symbol = symbols.add(number);
-                let Elf64_Sym { st_name, st_info, st_shndx, st_value, .. } = *symbol;
+                let Elf64_Sym { st_name, st_info, st_shndx, st_value, st_size, .. } = *symbol;
                 (st_shndx != 0 && st_info & 0xf == STT_FUNC).then(|| Export {
                     name: CStr::from_ptr(strings.add(st_name as usize)),
                     address: bias.wrapping_add(st_value as usize),
+                    bytes: st_size as usize,
                     value_slot: (&raw const (*symbol).st_value).addr(),
                 })
             }

@@ -180,12 +180,13 @@ fn left_over(recording: &Recording) -> FxHashMap<u32, u32> {
 
 impl Finding {
     pub fn of_growth(kind: Kind, call: Option<String>, stack: Stack, growth: Growth) -> Finding {
+        let finding = Finding::new(FindingType::Growth, kind, call, stack);
         Finding {
             count: growth.peak_count,
             bytes: growth.peak_bytes,
-            advice: Some(super::advice::growth(kind, &growth)),
+            advice: super::caches::advice(&finding).or_else(|| Some(super::advice::growth(kind, &growth))),
             growth: Some(growth),
-            ..Finding::new(FindingType::Growth, kind, call, stack)
+            ..finding
         }
     }
 }

@@ -1,0 +1,4 @@
+//! The stacks that the library records, native and Python.
+
+mod native;
+mod python;
