@@ -5,6 +5,7 @@ mod formats;
 mod gate;
 mod input;
 mod library;
+mod processes;
 
 use std::io;
 use std::process::ExitCode;
@@ -28,6 +29,9 @@ enum Command {
     Run(commands::run::Args),
     Check(commands::check::Args),
     Report(commands::report::Args),
+    Snapshot(commands::snapshot::Args),
+    Diff(commands::diff::Args),
+    Watch(commands::watch::Args),
     Lib(commands::lib::Args),
     Completions(commands::completions::Args),
     Man(commands::man::Args),
@@ -38,6 +42,9 @@ fn main() -> ExitCode {
         Command::Run(args) => commands::run::run(args),
         Command::Check(args) => commands::check::run(args),
         Command::Report(args) => commands::report::run(args),
+        Command::Snapshot(args) => commands::snapshot::run(args),
+        Command::Diff(args) => commands::diff::run(args),
+        Command::Watch(args) => commands::watch::run(args),
         Command::Lib(args) => commands::lib::run(args),
         Command::Completions(args) => commands::completions::run(args),
         Command::Man(args) => commands::man::run(args),

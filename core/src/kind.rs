@@ -66,6 +66,11 @@ impl Kind {
         matches!(self, Kind::Device | Kind::Managed | Kind::Array | Kind::Mipmap | Kind::VmmHandle)
     }
 
+    /// Whether its bytes are memory of its own, and not a parent's or mere addresses.
+    pub fn has_own_memory(self) -> bool {
+        !self.can_dangle() && !matches!(self, Kind::VmmRange | Kind::VmmMapping)
+    }
+
     /// Whether it is `dangling`, and not a `leak`, when it outlives its parent.
     pub fn can_dangle(self) -> bool {
         matches!(self, Kind::View | Kind::Texture | Kind::Surface)

@@ -5,6 +5,7 @@
 
 pub mod at_exit;
 pub mod classify;
+pub mod diff;
 pub mod distress;
 pub mod gate;
 pub mod kind;

@@ -27,6 +27,7 @@ pub fn check(
     recording.header.state = State::Exited as u32;
 
     let mut builder = Builder::new(SymbolOptions::default());
+    builder.always_describe_usage = false;
     builder.add_recording(&recording);
     gaps.into_iter().for_each(|gap| builder.add_gap(gap));
     let mut gate = Gate::default();

@@ -11,6 +11,7 @@ mod marks;
 mod misuse;
 mod process;
 mod usage;
+mod warm_up;
 pub mod wording;
 
 pub use usage::describe as describe_usage;
@@ -21,7 +22,8 @@ use crate::report::{Finding, FindingType, Findings, ProcessSummary, Related, Rol
 use crate::symbolize::{Stacks, Symbolizer};
 
 /// They run in this order, and each may amend what the earlier ones found.
-const SOURCES: &[fn(&mut Case)] = &[process::summarize, misuse::find, live::find, growth::find, marks::find];
+const SOURCES: &[fn(&mut Case)] =
+    &[process::summarize, misuse::find, live::find, growth::find, marks::find, warm_up::find];
 
 /// One recording, and all that was found in it so far.
 pub struct Case<'a> {

@@ -1,6 +1,7 @@
 //! The recording: the live table of one process, in a file that is valid at every instant.
 
 pub mod bundle;
+mod follow;
 mod history;
 pub mod layout;
 mod liveness;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 pub use bundle::Location;
+pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
     Amount, CallId, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,

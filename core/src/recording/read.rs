@@ -101,7 +101,12 @@ impl Chunk {
 /// The chunks in order, those included that are added meanwhile: a record that was just read may
 /// name a stack that came after the header was read.
 pub fn chunks(source: &impl Source) -> impl Iterator<Item = Result<Chunk>> {
-    let (mut at, mut size) = (HEADER_BYTES, 0);
+    chunks_from(source, HEADER_BYTES)
+}
+
+/// The same, from the start of one of them.
+pub(super) fn chunks_from(source: &impl Source, mut at: u64) -> impl Iterator<Item = Result<Chunk>> {
+    let mut size = 0;
     let mut next = move || -> Result<Option<Chunk>> {
         let mut holds = |end: u64| -> io::Result<bool> {
             if end > size {
@@ -158,7 +163,7 @@ impl Recording {
         Ok(recording)
     }
 
-    fn add_chunk(&mut self, chunk: &Chunk, source: &impl Source) -> Result<()> {
+    pub(super) fn add_chunk(&mut self, chunk: &Chunk, source: &impl Source) -> Result<()> {
         let running = self.running;
         let page = || chunk.page(source, running);
         match chunk.tag {

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use self::track::Track;
 use super::Case;
 use super::clock::Clock;
+use super::warm_up::Later;
 use crate::kind::Kind;
 use crate::recording::{CallId, HandleRecord, Place, Recording, SiteRecord};
 use crate::report::{Finding, FindingType, Growth, Role, Spread, Stack, site_key};
@@ -35,7 +36,7 @@ pub fn find(case: &mut Case) {
     let recording = case.recording;
     let Some(clock) = Clock::of(recording) else { return };
     let mut families = BTreeMap::<(CallId, Kind, i16), BTreeMap<Place, Slots>>::new();
-    for (slot, site) in recording.sites.slots() {
+    for (slot, site) in recording.sites.slots().filter(|(_, site)| !site.is_ignored()) {
         if let Some(kind) = site.kind().filter(|&kind| kind != Kind::Scratch) {
             families
                 .entry((site.place.call(), kind, site.device))
@@ -121,7 +122,7 @@ impl<'b> Judge<'_, 'b> {
     }
 
     fn growth(&self, slots: &[u32]) -> Option<Growth> {
-        let mut growth = self.track(slots).growth(self.clock)?;
+        let mut growth = self.track(slots).growth(Later::of(self.clock).clock())?;
         let site = self.site(slots[0]);
         let is_vram = site.kind().is_some_and(|kind| kind.occupies_device() || kind == Kind::Runtime);
         let device = site.device().and_then(|ordinal| self.recording.device(ordinal));

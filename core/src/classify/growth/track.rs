@@ -2,6 +2,7 @@
 
 use super::rule::{Climb, climb};
 use crate::classify::clock::{Clock, add_series};
+use crate::classify::warm_up::Later;
 use crate::kind::Kind;
 use crate::recording::{Recording, SiteRecord};
 use crate::report::Growth;
@@ -21,11 +22,6 @@ pub struct Track {
     peak_bytes: u64,
 }
 
-/// Whether the bytes are memory of its own, and not a parent's or mere addresses.
-fn has_memory(kind: Kind) -> bool {
-    !kind.can_dangle() && !matches!(kind, Kind::VmmRange | Kind::VmmMapping)
-}
-
 impl Track {
     pub fn of<'a>(
         sites: impl IntoIterator<Item = &'a SiteRecord>,
@@ -34,7 +30,7 @@ impl Track {
     ) -> Track {
         let mut track = Track::default();
         for site in sites {
-            let has_memory = site.kind().is_some_and(has_memory);
+            let has_memory = site.kind().is_some_and(Kind::has_own_memory);
             track.peak_count = track.peak_count.saturating_add(site.most.count);
             track.peak_bytes = track.peak_bytes.saturating_add(if has_memory { site.most.bytes } else { 0 });
             let Some(record) = site.history.slot().and_then(|slot| recording.histories.get(slot)) else {
@@ -50,6 +46,12 @@ impl Track {
                 add_series(&mut track.most_bytes, &clock.series(record, &record.most_bytes, now, u64::max));
                 add_series(&mut track.last_bytes, &clock.last_bytes(record, now));
             }
+        }
+        let later = Later::of(clock);
+        for series in
+            [&mut track.floor_count, &mut track.floor_bytes, &mut track.last_bytes, &mut track.most_bytes]
+        {
+            later.stretch(series);
         }
         track
     }

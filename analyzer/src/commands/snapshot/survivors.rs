@@ -1,0 +1,83 @@
+//! Copies the recording of a process that changes too much for a copy of one instant: the handles
+//! that were live when the copy began and that outlived it, with counters to match.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hipleak_core::kind::Kind;
+use hipleak_core::recording::layout::{HEADER_BYTES, Tag};
+use hipleak_core::recording::{
+    self, DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
+};
+
+use super::image::Image;
+
+const REMARK: &str = "A process was too busy for a snapshot of one instant. What it released while it \
+    was being copied is left out.";
+/// For a change that is under way, in a process that may be stopped.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+pub fn copy(file: &File) -> Result<Image> {
+    let (header, last_id) = start(file)?;
+    let mut bytes = vec![0; HEADER_BYTES as usize];
+    file.read_at(&mut bytes, 0)?;
+    for chunk in chunks(file) {
+        let chunk = chunk?;
+        let mut word = [0; 8];
+        file.read_at(&mut word, chunk.offset - 8)?;
+        bytes.extend(word);
+        bytes.extend(match chunk.tag {
+            None | Some(Tag::Padding | Tag::Note | Tag::Stack) => chunk.payload(file)?,
+            Some(_) => chunk.page(file, true)?.0,
+        });
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+    }
+    let remark = recording::of_notes(Header::default(), &[Note::Remark { text: REMARK.to_owned() }]);
+    bytes.extend(&remark[HEADER_BYTES as usize..]);
+
+    let mut image = Image { bytes };
+    // Tracking may have stopped during the copy.
+    let (length, troubles) = (image.bytes.len() as u64, read_header(file)?.troubles);
+    image.edit_header(|copied| {
+        *copied = Header { length, troubles, last_id, changes: header.changes & !1, ..header }
+    });
+    image.edit(|_, handle: &mut HandleRecord| {
+        if handle.id > last_id {
+            *handle = HandleRecord::default();
+        }
+    })?;
+    recount(&mut image)?;
+    Ok(image)
+}
+
+/// The header, and the newest id whose handle has certainly reached the table.
+fn start(file: &File) -> Result<(Header, u64)> {
+    let (header, deadline) = (read_header(file)?, Instant::now() + PATIENCE);
+    let changes = read_header(file)?.changes;
+    while !changes.is_multiple_of(2) && read_header(file)?.changes == changes {
+        if Instant::now() >= deadline {
+            return Ok((header, header.last_id.saturating_sub(1)));
+        }
+        std::thread::sleep(Duration::from_micros(50));
+    }
+    Ok((header, header.last_id))
+}
+
+fn recount(image: &mut Image) -> Result<()> {
+    let (tally, mut device_bytes) = (image.tally()?, HashMap::<u32, u64>::new());
+    image.edit(|slot, site: &mut SiteRecord| {
+        site.live = tally.sites.get(&slot).copied().unwrap_or_default();
+        if let Some(device) = site.device().filter(|_| site.kind().is_some_and(Kind::occupies_device)) {
+            let bytes = device_bytes.entry(device).or_default();
+            *bytes = bytes.wrapping_add(site.live.bytes);
+        }
+    })?;
+    image.edit(|_, device: &mut DeviceRecord| {
+        device.live_bytes = device_bytes.get(&device.ordinal()).copied().unwrap_or(0);
+    })?;
+    image.edit(|slot, pool: &mut PoolRecord| {
+        pool.used_bytes = tally.pool_bytes.get(&slot).copied().unwrap_or(0)
+    })
+}
