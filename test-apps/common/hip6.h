@@ -38,8 +38,14 @@ SINCE_HIP6 hipGraphRetainUserObject(hipGraph_t, hipUserObject_t, unsigned, unsig
 SINCE_HIP6 hipGraphReleaseUserObject(hipGraph_t, hipUserObject_t, unsigned);
 #endif
 
-// HIP 5.2 exports the surface calls only under their C++ names, and HIP 6 only under their C names.
+// No header of 5.2 declares these, and later ones give some of them other types.
 #define EXPORTED_AS(name) __asm__(name) __attribute__((weak))
+hipError_t instantiate_with_parameters(hipGraphExec_t*, hipGraph_t, void*) EXPORTED_AS("hipGraphInstantiateWithParams");
+hipError_t add_any_node(hipGraphNode_t*, hipGraph_t, const hipGraphNode_t*, size_t, void*) EXPORTED_AS("hipGraphAddNode");
+hipError_t begin_capture_per_thread(hipStream_t, hipStreamCaptureMode) EXPORTED_AS("hipStreamBeginCapture_spt");
+hipError_t end_capture_per_thread(hipStream_t, hipGraph_t*) EXPORTED_AS("hipStreamEndCapture_spt");
+
+// HIP 5.2 exports the surface calls only under their C++ names, and HIP 6 only under their C names.
 hipError_t create_surface_c(hipSurfaceObject_t*, const hipResourceDesc*) EXPORTED_AS("hipCreateSurfaceObject");
 hipError_t create_surface_cpp(hipSurfaceObject_t*, const hipResourceDesc*)
     EXPORTED_AS("_Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc");

@@ -37,6 +37,7 @@ DESTROYS(hipEventDestroy)
 
 CREATES(hipImportExternalMemory)
 CREATES(hipExternalMemoryGetMappedBuffer)
+CREATES(hipExternalMemoryGetMappedMipmappedArray)
 DESTROYS(hipDestroyExternalMemory)
 CREATES(hipImportExternalSemaphore)
 DESTROYS(hipDestroyExternalSemaphore)
@@ -58,6 +59,22 @@ int hipLinkCreate(UNUSED unsigned count, UNUSED void *options, UNUSED void *valu
   return make(state, 1);
 }
 DESTROYS(hipLinkDestroy)
+
+/* Virtual memory, for the newer rules. Every mapping belongs to the latest handle. */
+static void *latest_handle;
+int hipMemCreate(void **handle) {
+  static char handles[16];
+  static unsigned made;
+  *handle = latest_handle = &handles[made++ % sizeof handles];
+  return SUCCESS;
+}
+int hipMemRetainAllocationHandle(void **handle) {
+  *handle = latest_handle;
+  return SUCCESS;
+}
+SUCCEEDS(hipMemRelease)
+SUCCEEDS(hipMemMap)
+SUCCEEDS(hipMemUnmap)
 
 /* No HIP has these. They stand for calls of a release that is newer than hipleak. */
 CREATES(hipNoveltyCreate)

@@ -92,6 +92,45 @@ SITE void allocation_node(bool fixed) {
   launch(graph, 1);
 }
 
+// The same through the calls that take a structure: hipGraphNodeParams and hipGraphInstantiateParams.
+SITE void generic_nodes(bool fixed) {
+  constexpr int ALLOCATES = 10, FREES = 11;
+  struct {
+    int type, reserved[3];
+    union {
+      hipMemAllocNodeParams allocation;
+      void* freed;
+      char whole[256];
+    };
+  } node = {};
+  node.type = ALLOCATES;
+  node.allocation.poolProps = pool_on(0);
+  node.allocation.bytesize = BYTES;
+  hipGraph_t graph;
+  hipGraphNode_t allocation, release;
+  MUST(hipGraphCreate(&graph, 0));
+  MUST(add_any_node(&allocation, graph, nullptr, 0, &node));
+  node.type = FREES;
+  node.freed = node.allocation.dptr;
+  if (fixed) MUST(add_any_node(&release, graph, &allocation, 1, &node));
+  uint64_t parameters[4] = {};
+  hipGraphExec_t executable;
+  MUST(instantiate_with_parameters(&executable, graph, parameters));
+  MUST(hipGraphLaunch(executable, stream));
+  MUST(hipStreamSynchronize(stream));
+  MUST(hipGraphExecDestroy(executable));
+  MUST(hipGraphDestroy(graph));
+}
+
+// Captures an allocation on the per-thread stream, and never launches it.
+SITE void per_thread_capture(bool fixed) {
+  hipGraph_t graph;
+  MUST(begin_capture_per_thread(nullptr, hipStreamCaptureModeGlobal));
+  allocate_on(hipStreamPerThread);
+  MUST(end_capture_per_thread(nullptr, &graph));
+  if (fixed) MUST(hipGraphDestroy(graph));
+}
+
 static void freed_by_other_graph(bool fixed) {
   begin_capture();
   void* block = allocate_on(stream);
@@ -126,6 +165,16 @@ static void object_in_graph(bool fixed) {
   print_figure("destroyed", destroyed);
 }
 
+// The object's destructor frees a block, from inside another HIP call.
+SITE void object_owns_block(bool fixed) {
+  void* block;
+  MUST(hipMalloc(&block, BYTES));
+  hipUserObject_t object;
+  hipHostFn_t keep = [](void*) {}, free_block = [](void* owned) { (void)hipFree(owned); };
+  MUST(hipUserObjectCreate(&object, block, fixed ? free_block : keep, 1, 1));
+  MUST(hipUserObjectRelease(object, 1));
+}
+
 int main(int argc, char** argv) {
   constexpr unsigned AUTO_FREE = 1;
   MUST(hipStreamCreate(&stream));
@@ -138,9 +187,12 @@ int main(int argc, char** argv) {
                              {"auto_free", [](bool fixed) { captured_allocation(3, AUTO_FREE, fixed); }},
                              {"forked_capture", forked_capture},
                              {"allocation_node", allocation_node},
+                             {"generic_nodes", generic_nodes},
+                             {"per_thread_capture", per_thread_capture},
                              {"freed_by_other_graph", freed_by_other_graph},
                              {"counted_object", counted_object},
-                             {"object_in_graph", object_in_graph}});
+                             {"object_in_graph", object_in_graph},
+                             {"object_owns_block", object_owns_block}});
   MUST(hipStreamDestroy(stream));
   return status;
 }

@@ -12,6 +12,7 @@ int hipGreenCtxCreate(void**, void*, int, unsigned);
 int hipExecutionCtxStreamCreate(hipStream_t*, void*, unsigned, int);
 int hipExecutionCtxDestroy(void*);
 }
+int map_mipmap(hipMipmappedArray_t*, hipExternalMemory_t, const void*) EXPORTED_AS("hipExternalMemoryGetMappedMipmappedArray");
 
 static hipExternalMemoryHandleDesc exported;
 static hipExternalMemoryBufferDesc part;
@@ -33,6 +34,24 @@ VIA(hipLinkCreate, void*, (0, nullptr, nullptr, &made), hipLinkDestroy(made))
 VIA(hipGreenCtxCreate, void*, (&made, nullptr, 0, 0), hipExecutionCtxDestroy(made))
 VIA(hipExecutionCtxStreamCreate, hipStream_t, (&made, context, 0, 0), hipStreamDestroy(made))
 
+SITE void via_hipExternalMemoryGetMappedMipmappedArray(bool fixed) {
+  hipMipmappedArray_t mipmap;
+  MUST(map_mipmap(&mipmap, memory, nullptr));
+  if (fixed) MUST(hipFreeMipmappedArray(mipmap));
+}
+
+// From HIP 7, one call unmaps adjacent mappings; from 7.12, a retained handle needs a release of its own.
+SITE void via_hipMemCreate(bool fixed) {
+  auto range = reinterpret_cast<char*>(64 * MiB);
+  hipMemGenericAllocationHandle_t handle;
+  MUST(hipMemCreate(&handle, 4 * MiB, Hip6AllocationProp().get(), 0));
+  for (size_t offset : {0 * MiB, 2 * MiB}) MUST(hipMemMap(range + offset, 2 * MiB, offset, handle, 0));
+  MUST(hipMemRetainAllocationHandle(&handle, range));
+  MUST(hipMemUnmap(range, 4 * MiB));
+  MUST(hipMemRelease(handle));
+  if (fixed) MUST(hipMemRelease(handle));
+}
+
 int main(int argc, char** argv) {
   exported.size = 8 * MiB;
   part.size = 2 * MiB;
@@ -42,7 +61,8 @@ int main(int argc, char** argv) {
   for (auto site : {via_hipImportExternalMemory, via_hipExternalMemoryGetMappedBuffer, via_hipImportExternalSemaphore,
                     via_hipGraphicsGLRegisterBuffer, via_hipGraphicsGLRegisterImage, via_hipGraphicsMapResources,
                     via_hipLibraryLoadData, via_hipLibraryLoadFromFile, via_hipModuleLoadFatBinary, via_hipLinkCreate,
-                    via_hipGreenCtxCreate, via_hipExecutionCtxStreamCreate})
+                    via_hipGreenCtxCreate, via_hipExecutionCtxStreamCreate,
+                    via_hipExternalMemoryGetMappedMipmappedArray, via_hipMemCreate})
     site(wants_fix(argc, argv));
   MUST(hipExecutionCtxDestroy(context));
   MUST(hipGraphicsUnregisterResource(buffer));

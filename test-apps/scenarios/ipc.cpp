@@ -12,7 +12,8 @@ struct Shared {
 
 SITE void open_shared(const Shared& shared, bool fixed) {
   void* blocks[2];
-  for (void*& block : blocks) MUST(hipIpcOpenMemHandle(&block, shared.memory, hipIpcMemLazyEnablePeerAccess));
+  unsigned lazy_peer_access = hip_major() >= 6 ? 1 : hipIpcMemLazyEnablePeerAccess;  // 0 in the headers of 5.2
+  for (void*& block : blocks) MUST(hipIpcOpenMemHandle(&block, shared.memory, lazy_peer_access));
   hipEvent_t event;
   MUST(hipIpcOpenEventHandle(&event, shared.event));
   MUST(hipIpcCloseMemHandle(blocks[0]));

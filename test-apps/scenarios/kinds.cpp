@@ -28,10 +28,16 @@ VIA(hipMallocHost, void*, (&made, 1006), hipFreeHost(made))
 VIA(hipMemAllocHost, void*, (&made, 1007), hipHostFree(made))
 VIA(hipHostRegister, void*, (made = host_buffer, sizeof host_buffer, 0), hipHostUnregister(made))
 
+SITE void via_signal(bool fixed) {
+  void* signal;
+  MUST(hipExtMallocWithFlags(&signal, 8, hipMallocSignalMemory));
+  if (fixed) MUST(hipFree(signal));
+}
+
 static void memory(bool fixed) {
   each(fixed, {via_hipMalloc, via_hipExtMallocWithFlags, via_hipMallocPitch, via_hipMemAllocPitch, via_hipMalloc3D,
                via_hipMallocManaged, via_hipHostMalloc, via_hipHostAlloc, via_hipMallocHost, via_hipMemAllocHost,
-               via_hipHostRegister});
+               via_hipHostRegister, via_signal});
   print_figure("pitch", pitch);
 }
 

@@ -108,6 +108,35 @@ static void texture_on_block(bool fixed) {
 
 static void texture_and_array(bool) { make_texture(resource_of(make_array())); }
 
+// The texture holds the view, and the view the chain.
+static void texture_on_view(bool fixed) {
+  hipMipmappedArray_t mipmap;
+  hipArray_t view;
+  MUST(hipMallocMipmappedArray(&mipmap, &FLOAT, {SIDE, SIDE, 0}, 2, 0));
+  MUST(hipGetMipmappedArrayLevel(&view, mipmap, 1));
+  hipTextureObject_t texture = make_texture(resource_of(view));
+  MUST(hipFreeArray(view));
+  MUST(hipFreeMipmappedArray(mipmap));
+  if (fixed) MUST(hipDestroyTextureObject(texture));
+}
+
+// Before HIP 6.3, this block is VRAM in spite of the call's name.
+SITE void host_alloc(bool fixed) {
+  void* block;
+  MUST(hipHostAlloc(&block, BLOCK, 0));
+  if (fixed) MUST(hipHostFree(block));
+}
+
+// Registers one buffer at each of three steps, and unless fixed unregisters it only at the end.
+SITE void registered_again(bool fixed) {
+  alignas(4096) static char buffer[256 * KiB];
+  for (int step = 0; step < 3; ++step) {
+    MUST(hipHostRegister(buffer, sizeof buffer, 0));
+    if (fixed) MUST(hipHostUnregister(buffer));
+  }
+  if (!fixed) MUST(hipHostUnregister(buffer));
+}
+
 struct Mapped {
   hipMemGenericAllocationHandle_t handle;
   void* range;
@@ -152,6 +181,32 @@ static void reset(bool fixed) {
   if (fixed) MUST(hipFreeArray(array));
 }
 
+SITE void reset_pinned(bool) {
+  void* pinned;
+  MUST(hipHostMalloc(&pinned, BLOCK, 0));
+  reset_device();
+  unsigned flags;
+  print_figure("survives", hipHostGetFlags(&flags, pinned) == hipSuccess);
+}
+
+SITE void reset_pool(bool) {
+  hipMemPool_t pool;
+  hipMemPoolProps properties = pool_on(0);
+  void* block;
+  MUST(hipMemPoolCreate(&pool, &properties));
+  MUST(hipDeviceSetMemPool(0, pool));
+  MUST(hipMallocAsync(&block, BLOCK, nullptr));
+  reset_device();
+  MUST(hipMallocAsync(&block, MiB, nullptr));  // From the default pool again.
+  MUST(hipFree(block));
+}
+
+SITE void free_after_reset(bool) {
+  void* block = make_block();
+  reset_device();
+  print_figure("status", hipFree(block));
+}
+
 static void reset_other_device(bool) {
   void* block = make_block();
   hipStream_t stream = make_stream();
@@ -181,10 +236,16 @@ int main(int argc, char** argv) {
                        {"texture_on_array", texture_on_array},
                        {"texture_on_block", texture_on_block},
                        {"texture_and_array", texture_and_array},
+                       {"texture_on_view", texture_on_view},
+                       {"host_alloc", host_alloc},
+                       {"registered_again", registered_again},
                        {"mapped", [](bool) { map_memory(); }},
                        {"mapping_after_release", mapping_after_release},
                        {"handle_after_unmap", handle_after_unmap},
                        {"reset", reset},
+                       {"reset_pinned", reset_pinned},
+                       {"reset_pool", reset_pool},
+                       {"free_after_reset", free_after_reset},
                        {"reset_other_device", reset_other_device},
                        {"reset_between_tests", reset_between_tests}});
 }

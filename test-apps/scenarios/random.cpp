@@ -50,11 +50,12 @@ static Releases array_with_textures() {
     hipResourceDesc resource = resource_of(array);
     hipResourceViewDesc view = float_view(side, side);
     hipTextureObject_t texture;
-    MUST(hipCreateTextureObject(&texture, &resource, &zeroed<hipTextureDesc>(), below(2) ? &view : nullptr));
+    // HIP 5.2 corrupts its own heap when it destroys a texture that has no view description.
+    MUST(hipCreateTextureObject(&texture, &resource, &zeroed<hipTextureDesc>(), hip6 && below(2) ? nullptr : &view));
     releases.push_back([=] { return hipDestroyTextureObject(texture); });
   }
   releases.push_back([=] { return hipFreeArray(array); });
-  return hip6 ? shuffled(releases) : releases;
+  return shuffled(releases);
 }
 
 static Releases mipmap_with_views() {

@@ -5,7 +5,7 @@
 
 use hipleak_core::kind::Kind;
 
-use super::rules::{LAYOUTS_OF_6, TEXTURES_PIN_ARRAYS, TEXTURES_PIN_MIPMAPS};
+use super::rules::{LAYOUTS_OF_6, TEXTURES_PIN_IMAGES};
 use super::runtime::Runtime;
 use crate::tracker::{Handle, Tie};
 
@@ -54,6 +54,11 @@ pub unsafe fn field<T: Default>(structure: u64, offset: u64) -> T {
     }
     // SAFETY: the caller vouches for the structure.
     unsafe { ((structure + offset) as *const T).read_unaligned() }
+}
+
+/// The address of a structure within a structure.
+fn member(structure: u64, offset: u64) -> u64 {
+    if structure == 0 { 0 } else { structure + offset }
 }
 
 /// The word that a call has stored, or is given by address.
@@ -160,11 +165,7 @@ pub unsafe fn driver_converts(texture: u64) -> bool {
 
 /// Old runtimes pin an image only through the view that they make for a texture which converts.
 pub fn texture_tie(runtime: &Runtime, parent: Kind, has_view: bool) -> Tie {
-    let pins = match parent {
-        Kind::Array => has_view || runtime.follows(TEXTURES_PIN_ARRAYS),
-        Kind::Mipmap => has_view || runtime.follows(TEXTURES_PIN_MIPMAPS),
-        _ => true,
-    };
+    let pins = parent == Kind::Device || has_view || runtime.follows(TEXTURES_PIN_IMAGES);
     if pins { Tie::Pins } else { Tie::Refers }
 }
 
@@ -203,10 +204,10 @@ unsafe fn array_of_side(runtime: &Runtime, parameters: u64, type_offset: u64) ->
 /// The device of a `hipMemPoolProps`.
 pub unsafe fn pool_device(properties: u64) -> i32 {
     // SAFETY: the caller vouches for the structure.
-    unsafe { field(properties, 12) }
+    unsafe { location_device(member(properties, 8)) }
 }
 
-/// The device of a `hipMemLocation`.
+/// The device of a `hipMemLocation`, or -1 for the host.
 pub unsafe fn location_device(location: u64) -> i32 {
     const DEVICE: u32 = 1;
     // SAFETY: the caller vouches for the structure.
@@ -216,7 +217,7 @@ pub unsafe fn location_device(location: u64) -> i32 {
 /// The device of a `hipMemAllocationProp`.
 pub unsafe fn allocation_device(runtime: &Runtime, properties: u64) -> i32 {
     // SAFETY: the caller vouches for the structure.
-    unsafe { field(properties, if runtime.follows(LAYOUTS_OF_6) { 12 } else { 8 }) }
+    unsafe { location_device(member(properties, if runtime.follows(LAYOUTS_OF_6) { 8 } else { 4 })) }
 }
 
 /// What a node of a graph does to memory each time that it runs.

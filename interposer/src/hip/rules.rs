@@ -8,10 +8,9 @@ pub const CAPTURE_ADDS_MEMORY_NODES: Since = Since(5, 5);
 pub const RESET_ENDS_POOLS: Since = Since(5, 5);
 pub const MAPPED_BUFFERS_ARE_OWNED: Since = Since(5, 6);
 pub const RESET_FREES_POINTERS: Since = Since(5, 7);
-pub const TEXTURES_PIN_ARRAYS: Since = Since(5, 7);
 /// Some structures and enumerations changed with the major version.
 pub const LAYOUTS_OF_6: Since = Since(6, 0);
-pub const TEXTURES_PIN_MIPMAPS: Since = Since(6, 1);
+pub const TEXTURES_PIN_IMAGES: Since = Since(6, 1);
 pub const MAPPINGS_PIN_HANDLES: Since = Since(6, 1);
 pub const HOST_ALLOC_IS_PINNED: Since = Since(6, 3);
 pub const UNMAP_SPANS_MAPPINGS: Since = Since(7, 0);

@@ -15,6 +15,8 @@ use crate::tracker::Tie::{Pins, Refers};
 
 /// The flag by which a graph takes over the caller's references to a user object.
 const MOVE_TO_GRAPH: u32 = 1;
+/// The flag that asks for a signal, which lives in host memory.
+const SIGNAL_MEMORY: u32 = 2;
 
 fn parent(kind: Kind, value: u64) -> Handle {
     Handle { kind, value }
@@ -23,7 +25,10 @@ fn parent(kind: Kind, value: u64) -> Handle {
 hooks! { |hip|
     // Pointers
     hipMalloc(out, size) => [acquires(Device, at(out)).bytes(size)];
-    hipExtMallocWithFlags(out, size, flags) => [acquires(Device, at(out)).bytes(size)];
+    hipExtMallocWithFlags(out, size, flags: u32) => [
+        acquires(Device, at(out)).bytes(size).only_if(flags != SIGNAL_MEMORY),
+        acquires(Pinned, at(out)).bytes(size).only_if(flags == SIGNAL_MEMORY)
+    ];
     hipMallocPitch(out, pitch, width, height) => [acquires(Device, at(out)).bytes(pitched(at(pitch), width, &[height]))];
     hipMemAllocPitch(out, pitch, width, height, element) =>
         [acquires(Device, at(out)).bytes(pitched(at(pitch), width, &[height]))];
@@ -235,6 +240,7 @@ hooks! { |hip|
     hipMemset2DAsync | hipMemset2DAsync_spt(to, pitch, value, width, height, stream) => [uses(Stream, stream)];
     hipMemset3DAsync | hipMemset3DAsync_spt(to: PitchedPointer, value, extent: Extent, stream) => [uses(Stream, stream)];
     hipMemPrefetchAsync(pointer, size, device, stream) => [uses(Stream, stream)];
+    hipStreamAttachMemAsync(stream, pointer, size, flags) => [uses(Stream, stream)];
     hipMemcpy2DToArray | hipMemcpy2DToArray_spt(to, x, y, from, pitch, width, height, direction) => [uses(Array, to)];
     hipMemcpy2DToArrayAsync | hipMemcpy2DToArrayAsync_spt(to, x, y, from, pitch, width, height, direction, stream) =>
         [uses(Array, to), uses(Stream, stream)];
@@ -266,6 +272,10 @@ hooks! { |hip|
     hipExtModuleLaunchKernel | _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
         (kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra, start, stop, flags) =>
         [uses(Stream, stream), uses_each(Event, [start, stop])];
+    hipHccModuleLaunchKernel | _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
+        (kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra, start, stop) =>
+        [uses(Stream, stream), uses_each(Event, [start, stop])];
+    hipGraphUpload(executable, stream) => [uses(GraphExec, executable), uses(Stream, stream)];
     hipLaunchHostFunc | hipLaunchHostFunc_spt(stream, function, data) => [uses(Stream, stream)];
     hipStreamAddCallback | hipStreamAddCallback_spt(stream, function, data, flags) => [uses(Stream, stream)];
 
@@ -273,6 +283,17 @@ hooks! { |hip|
     hipStreamSynchronize | hipStreamSynchronize_spt | hipStreamQuery | hipStreamQuery_spt(stream) => [uses(Stream, stream)];
     hipEventSynchronize | hipEventQuery(event) => [uses(Event, event)];
     hipEventElapsedTime(out, start, stop) => [uses_each(Event, [start, stop])];
+    hipStreamWaitValue32 | hipStreamWaitValue64(stream, pointer, value, flags, mask) => [uses(Stream, stream)];
+    hipStreamWriteValue32 | hipStreamWriteValue64(stream, pointer, value, flags) => [uses(Stream, stream)];
+    hipStreamBatchMemOp(stream, count, operations, flags) => [uses(Stream, stream)];
+    hipSignalExternalSemaphoresAsync | hipWaitExternalSemaphoresAsync(semaphores, parameters, count, stream) =>
+        [uses(Stream, stream)];
+
+    // Questions about a handle
+    hipStreamGetFlags | hipStreamGetFlags_spt | hipStreamGetPriority | hipStreamGetPriority_spt | hipStreamGetDevice
+        | hipStreamIsCapturing | hipStreamIsCapturing_spt(stream, out) => [uses(Stream, stream)];
+    hipGetChannelDesc | hipArrayGetDescriptor | hipArray3DGetDescriptor(out, array) => [uses(Array, array)];
+    hipArrayGetInfo(channels, extent, flags, array) => [uses(Array, array)];
 
     // These only show that the program uses HIP, so that one which makes no handle is clean.
     hipInit | hipGetDeviceCount | hipGetDevice | hipSetDevice | hipRuntimeGetVersion(argument) => [];

@@ -25,13 +25,14 @@ const TELLING_WORDS: [&str; 21] = [
 ];
 
 /// Names that have such a word and need no hook, with the reason.
-pub const EXCUSED: [(&str, &str); 9] = [
+pub const EXCUSED: [(&str, &str); 10] = [
     ("hipCreateChannelDesc", "returns a plain value"),
     ("hipGraphDestroyNode", "a node belongs to its graph"),
     ("hipGraphMemAllocNodeGetParams", "only reads"),
     ("hipGraphMemFreeNodeGetParams", "only reads"),
     ("hipGraphNodeFindInClone", "only reads"),
     ("hipMemMapArrayAsync", "the runtime always refuses it"),
+    ("hipProfilerRegisterChunkCallbackExt", "sets a profiler's callback"),
     ("hipRegisterActivityCallback", "sets a profiler's callback"),
     ("hipRegisterApiCallback", "sets a profiler's callback"),
     ("hipRegisterTracerCallback", "sets a profiler's callback"),

@@ -113,24 +113,34 @@ impl Books {
                 self.dependents.insert((parent, slot));
             }
         }
-        if let Some(Entry::Live(earlier)) =
-            self.index.set(handle, Entry::Live(Live { slot, site, kind: handle.kind }))
-        {
-            // The runtime has reused the value, so the earlier handle is gone. One that an unloaded
-            // runtime made was never given back.
-            if self.counters.sites[earlier.site].runtime == device.runtime {
-                self.give_back(earlier.slot, creation.place);
-            }
-        }
+        self.enter(handle, Live { slot, site, kind: handle.kind }, creation.place, device.runtime);
         self.log(slot, TraceRecord::CREATED);
         self.counters.rise(site, bytes);
         if let Some(pool) = pool {
             self.pools.rise(pool, bytes);
         }
-        if let Some(ranges) = self.ranges.as_mut().filter(|_| is_block(handle.kind)) {
-            ranges.insert(handle.value, slot);
-        }
         Ok(id)
+    }
+
+    /// Makes the handle's value lead to its new record.
+    #[inline]
+    fn enter(&mut self, handle: Handle, live: Live, place: Place, runtime: u8) {
+        // What an unloaded runtime made was never given back.
+        let is_this_runtimes = |earlier: Live| self.counters.sites[earlier.site].runtime == runtime;
+        // The program chooses the address that it registers. A runtime that accepts one twice keeps
+        // both registrations, and no release can reach the second.
+        if handle.kind == Kind::Registered && self.index.live(handle).is_some_and(is_this_runtimes) {
+            return;
+        }
+        if let Some(Entry::Live(earlier)) = self.index.set(handle, Entry::Live(live))
+            && is_this_runtimes(earlier)
+        {
+            // The runtime has reused the value, so the earlier handle is gone.
+            self.give_back(earlier.slot, place);
+        }
+        if let Some(ranges) = self.ranges.as_mut().filter(|_| is_block(handle.kind)) {
+            ranges.insert(handle.value, live.slot);
+        }
     }
 
     /// The pool's handle, if the program made it, and its figures. A block is on its pool's device.
@@ -159,9 +169,12 @@ impl Books {
     #[cold]
     fn find_around(&mut self, pointer: Handle) -> Option<(u64, Live)> {
         let ranges = self.ranges.get_or_insert_with(|| {
-            let live = self.handles.slots().filter(|(_, record)| !has_ended(record));
-            let blocks = live.filter(|(_, record)| is_block(self.counters.kind(record.site)));
-            blocks.map(|(slot, record)| (record.handle, slot)).collect()
+            let is_live_block = |&(slot, record): &(u32, &HandleRecord)| {
+                let handle = Handle { kind: self.counters.kind(record.site), value: record.handle };
+                let is_hidden = self.index.live(handle).is_some_and(|live| live.slot != slot);
+                is_block(handle.kind) && !has_ended(record) && !is_hidden
+            };
+            self.handles.slots().filter(is_live_block).map(|(slot, record)| (record.handle, slot)).collect()
         });
         let (&start, &slot) = ranges.range(..=pointer.value).next_back()?;
         let live = self.index.live(Handle { value: start, ..pointer }).filter(|live| live.slot == slot)?;
