@@ -28,6 +28,9 @@ pub struct SymbolArgs {
     /// A copy of the files of the machine that made the recordings
     #[arg(long, value_name = "DIR", value_parser = folder)]
     sysroot: Option<PathBuf>,
+    /// Put no lines of source code into an HTML report
+    #[arg(long)]
+    pub no_source: bool,
 }
 
 fn folder(path: &str) -> Result<PathBuf> {
@@ -47,6 +50,7 @@ impl SymbolArgs {
         words.extend(paths.iter().map(word));
         words.extend(self.debug_dirs.iter().flat_map(|dir| ["--debug-dir".to_owned(), word(dir)]));
         words.extend(self.sysroot.iter().flat_map(|dir| ["--sysroot".to_owned(), word(dir)]));
+        words.extend(self.no_source.then(|| "--no-source".to_owned()));
         command_line(&words)
     }
 }
@@ -57,6 +61,7 @@ pub struct Analysis {
     /// For each of the report's processes, its recording, or None if it came from a JSON report.
     pub recordings: Vec<Option<Location>>,
     pub symbolizer: Symbolizer,
+    pub symbols: SymbolArgs,
     /// See [`hipleak_core::text::TextOptions`].
     pub report_command: Option<String>,
     pub all: bool,
@@ -95,6 +100,7 @@ pub struct Loader {
     pub builder: Builder,
     recordings: Vec<Option<Location>>,
     ranks: RollCall,
+    symbols: SymbolArgs,
 }
 
 impl Loader {
@@ -103,6 +109,7 @@ impl Loader {
             builder: Builder::new(symbols.options()),
             recordings: Vec::new(),
             ranks: RollCall::default(),
+            symbols: symbols.clone(),
         }
     }
 
@@ -149,6 +156,7 @@ impl Loader {
             report,
             recordings: self.recordings,
             symbolizer,
+            symbols: self.symbols,
             report_command,
             all: false,
             weight: Weight::default(),

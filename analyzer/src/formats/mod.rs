@@ -1,6 +1,7 @@
 //! The output formats. Each is a variant, an extension and an arm here, and a file that only formats.
 
 pub mod folded;
+mod html;
 mod junit;
 mod perfetto;
 mod rocpd;
@@ -23,6 +24,7 @@ use crate::input::Analysis;
 pub enum Format {
     Text,
     Json,
+    Html,
     Junit,
     Sarif,
     Perfetto,
@@ -36,6 +38,7 @@ impl Format {
         match self {
             Format::Text => "txt",
             Format::Json => "json",
+            Format::Html => "html",
             Format::Junit => "xml",
             Format::Sarif => "sarif",
             Format::Perfetto => "pftrace",
@@ -73,6 +76,7 @@ fn render(format: Format, analysis: &mut Analysis, color: bool, out: impl Write)
             text::render(&analysis.report, &options, out)?;
         }
         Format::Json => analysis.report.write_json(out)?,
+        Format::Html => html::write(analysis, out)?,
         Format::Junit => junit::write(&analysis.report, out)?,
         Format::Sarif => sarif::write(&analysis.report, out)?,
         Format::Perfetto => perfetto::write(analysis, out)?,

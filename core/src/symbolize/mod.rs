@@ -33,7 +33,7 @@ pub struct SymbolOptions {
 }
 
 impl SymbolOptions {
-    fn under_sysroot(&self, path: &Path) -> Option<PathBuf> {
+    pub fn under_sysroot(&self, path: &Path) -> Option<PathBuf> {
         Some(self.sysroot.as_ref()?.join(path.strip_prefix("/").unwrap_or(path)))
     }
 }

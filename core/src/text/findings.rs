@@ -161,7 +161,7 @@ fn write_missing_lines(groups: &[Group], report: &Report, page: &mut Page) -> io
     page.styled(0, &[(STRONG, "Note: "), (PLAIN, &hint)])
 }
 
-fn related_heading(finding: &Finding, related: &Related) -> String {
+pub fn related_heading(finding: &Finding, related: &Related) -> String {
     let parent = finding.parent_kind.map_or("parent", noun);
     let event = match related.role {
         Role::Created if finding.finding_type == FindingType::Growth => {

@@ -14,9 +14,11 @@ mod usage;
 
 use std::io::{self, Write};
 
+pub use findings::related_heading;
 pub use format::{bytes, command_line, counted, duration, escape, frame_name, listed, number, site_name};
 pub use gate::exceeded_peak;
 use page::Page;
+pub use summary::verdict_details;
 
 use crate::report::{Finding, Report};
 

@@ -15,11 +15,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         Verdict::Incomplete => (DOUBTFUL, "incomplete"),
     };
     page.block()?;
-    let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
-    let details = match report.processes.is_empty() && groups.is_empty() {
-        true => ": no process that used HIP was seen.".to_owned(),
-        false => format!(": {peak}{} in {}{}.", tally(report, &groups), coverage(report), accepted(report)),
-    };
+    let details = format!(": {}", verdict_details(report));
     page.styled(0, &[(STRONG, "hipleak: "), (style, verdict), (PLAIN, &details)])?;
     let flags = if !options.all && findings::is_abridged(&groups) {
         "--all"
@@ -31,6 +27,16 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     match &options.report_command {
         Some(command) => page.styled(0, &[(STRONG, "Next: "), (PLAIN, &format!("{command} {flags}"))]),
         None => Ok(()),
+    }
+}
+
+/// The sentence that follows the verdict.
+pub fn verdict_details(report: &Report) -> String {
+    let groups = findings::groups(report);
+    let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
+    match report.processes.is_empty() && groups.is_empty() {
+        true => "no process that used HIP was seen.".to_owned(),
+        false => format!("{peak}{} in {}{}.", tally(report, &groups), coverage(report), accepted(report)),
     }
 }
 

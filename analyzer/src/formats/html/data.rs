@@ -1,0 +1,231 @@
+//! The report as the page's script wants it, in the text report's words. `script/data.d.ts` has its types.
+
+use std::collections::HashMap;
+
+use hipleak_core::classify::wording::noun;
+use hipleak_core::report::{
+    Accounting, DeviceSummary, Finding, FindingType, Holding, OutOfMemory, ProcessSummary, Report, Role,
+    Stack, Timeline,
+};
+use hipleak_core::text::{self, bytes, command_line, counted, escape};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::sources::Sources;
+use super::stacks::{Stacks, Tables};
+use crate::formats::folded::is_lost;
+use crate::input::SymbolArgs;
+
+#[derive(Serialize)]
+pub struct Data {
+    verdict: Value,
+    findings: Vec<Value>,
+    processes: Vec<Value>,
+    /// Most findings share theirs with others.
+    advice: Vec<String>,
+    #[serde(flatten)]
+    tables: Tables,
+}
+
+struct Builder<'a> {
+    stacks: Stacks<'a>,
+    advice_numbers: HashMap<&'a str, usize>,
+    advice: Vec<String>,
+}
+
+pub fn of(report: &Report, symbols: &SymbolArgs) -> Data {
+    let stacks = Stacks::new(Sources::new(symbols));
+    let mut builder = Builder { stacks, advice_numbers: HashMap::new(), advice: Vec::new() };
+    Data {
+        verdict: verdict(report),
+        findings: report.findings.iter().map(|finding| builder.finding(finding)).collect(),
+        processes: report.processes.iter().map(|process| builder.process(process)).collect(),
+        advice: builder.advice,
+        tables: builder.stacks.into_tables(),
+    }
+}
+
+/// Users' text, with nothing left in it that hides or reorders what follows.
+fn shown<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Vec<String> {
+    texts.into_iter().map(|text| escape(text.as_ref()).into_owned()).collect()
+}
+
+fn verdict(report: &Report) -> Value {
+    let peaks = report.gate.exceeded_peaks().iter().map(|peak| text::exceeded_peak(peak, report));
+    json!({
+        "name": report.verdict,
+        "details": text::verdict_details(report),
+        "exceeded": shown(peaks),
+        "gaps": shown(&report.incomplete),
+        "remarks": shown(&report.remarks),
+    })
+}
+
+impl<'a> Builder<'a> {
+    fn site(&mut self, call: &Option<String>, stack: &'a Stack) -> Value {
+        json!({ "call": call.as_deref().map(escape), "stack": self.stacks.number(stack) })
+    }
+
+    fn finding(&mut self, finding: &'a Finding) -> Value {
+        let advice = finding.advice.as_deref().map(|advice| {
+            *self.advice_numbers.entry(advice).or_insert_with(|| {
+                self.advice.push(escape(advice).into_owned());
+                self.advice.len() - 1
+            })
+        });
+        let related = finding.related.iter().map(|related| {
+            let heading = text::related_heading(finding, related);
+            json!({ "heading": escape(heading.trim_end_matches(':')), "site": self.site(&related.call, &related.stack) })
+        });
+        let related: Vec<_> = related.collect();
+        let occurrences = finding.occurrences.iter().map(|one| (one.process, one.count, one.bytes));
+        let handles = finding.handles.iter().map(|handle| format!("#{} {}", handle.id, handle.address));
+        json!({
+            "id": escape(&finding.id),
+            "type": finding.finding_type,
+            "kind": finding.kind,
+            "count": finding.count,
+            "bytes": finding.bytes,
+            "site": self.site(&finding.call, &finding.stack),
+            "fails": finding.fails,
+            "open": finding.is_open(),
+            "lost": is_lost(finding),
+            "grew": finding.grew(),
+            "suppressedBy": finding.suppressed.then(|| escape(finding.suppressed_by.as_deref().unwrap_or("a rule"))),
+            "baseline": finding.baseline,
+            "summary": escape(&finding.summary),
+            "advice": advice,
+            "related": related,
+            "devices": finding.devices,
+            "occurrences": occurrences.collect::<Vec<_>>(),
+            "scopes": shown(&finding.scopes),
+            "warmupCount": finding.warmup_count,
+            "handles": shown(handles),
+            "chain": self.chain(finding),
+        })
+    }
+
+    /// What holds what, from the outermost holder to the memory. None for a handle on its own.
+    fn chain(&mut self, finding: &'a Finding) -> Option<Vec<Value>> {
+        if !is_lost(finding) || finding.parent_kind.is_none() && finding.children.is_empty() {
+            return None;
+        }
+        let live = if finding.finding_type == FindingType::Held { "still live" } else { "never released" };
+        let mut links = Vec::new();
+        if !finding.children.is_empty() {
+            let title =
+                text::listed(finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind))));
+            let events = self.events(finding, &[("made", Role::ChildCreated)]);
+            links.push(json!({ "state": "live", "label": live, "title": title, "events": events, "verb": "made from" }));
+        }
+        // A block has memory of its own, whatever became of its pool.
+        let pins = finding.bytes > 0 && finding.parent_kind.is_some_and(|parent| parent.occupies_device());
+        let verb = match finding.parent_kind {
+            Some(_) if pins => "pins",
+            Some(_) => "outlives",
+            None => "holds",
+        };
+        let title = counted(finding.count, noun(finding.kind));
+        let events = [("made", self.site(&finding.call, &finding.stack))];
+        links.push(json!({ "state": "live", "label": live, "title": title, "events": events, "verb": verb }));
+        if let Some(parent) = finding.parent_kind {
+            let events =
+                self.events(finding, &[("made", Role::ParentCreated), ("released", Role::ParentReleased)]);
+            let title = format!("{} {}", if finding.count == 1 { "its" } else { "their" }, noun(parent));
+            links.push(json!({ "state": "released", "label": "released", "title": title, "events": events, "verb": "keeps" }));
+        }
+        if pins || finding.bytes > 0 && finding.parent_kind.is_none() {
+            links.push(json!({ "state": "memory", "label": "not given back", "title": bytes(finding.bytes), "events": [] }));
+        }
+        Some(links)
+    }
+
+    fn events(&mut self, finding: &'a Finding, roles: &[(&'static str, Role)]) -> Vec<(&'static str, Value)> {
+        let event = |&(name, role): &(&'static str, Role)| {
+            let related = finding.related.iter().find(|related| related.role == role)?;
+            Some((name, self.site(&related.call, &related.stack)))
+        };
+        roles.iter().filter_map(event).collect()
+    }
+
+    fn process(&mut self, process: &'a ProcessSummary) -> Value {
+        let marks = process.marks.iter().map(
+            |mark| json!({ "label": escape(&mark.label), "time": mark.time_ns, "endsWarmup": mark.ends_warmup }),
+        );
+        json!({
+            "label": escape(&process.label()),
+            "command": escape(&command_line(&process.command)),
+            "host": escape(&process.host),
+            "test": process.test.as_deref().map(escape),
+            "exitCode": process.exit_code,
+            "signal": process.signal,
+            "duration": process.duration_ns,
+            "created": process.created,
+            "peak": process.peak_bytes,
+            "runtimes": shown(process.runtimes.iter().map(|runtime| &runtime.version)),
+            "pools": process.pools,
+            "marks": marks.collect::<Vec<_>>(),
+            "devices": process.devices.iter().map(|device| self.device(device)).collect::<Vec<_>>(),
+            "failures": process.out_of_memory.iter().map(|failure| self.failure(failure)).collect::<Vec<_>>(),
+        })
+    }
+
+    fn device(&mut self, device: &'a DeviceSummary) -> Value {
+        json!({
+            "device": device.device,
+            "total": device.total_bytes,
+            "live": device.live_bytes,
+            "peak": device.peak_bytes,
+            "peakTime": device.peak_ns,
+            "holders": self.holders(&device.peak_holders),
+            "timeline": device.timeline.as_ref().map(|timeline| self.timeline(timeline)),
+            "accounting": device.accounting.as_ref().map(accounting),
+        })
+    }
+
+    fn holders(&mut self, holders: &'a [Holding]) -> Vec<Value> {
+        let holder = |holder: &'a Holding| json!({ "site": self.site(&holder.call, &holder.stack), "bytes": holder.bytes });
+        holders.iter().map(holder).collect()
+    }
+
+    fn timeline(&mut self, timeline: &'a Timeline) -> Value {
+        let sites = timeline
+            .sites
+            .iter()
+            .map(|one| json!({ "site": self.site(&one.call, &one.stack), "bytes": one.bytes }));
+        json!({
+            "start": timeline.start_ns,
+            "step": timeline.bucket_ns,
+            "bytes": timeline.bytes,
+            "most": timeline.most_bytes,
+            "driver": timeline.driver_bytes,
+            "sites": sites.collect::<Vec<_>>(),
+        })
+    }
+
+    fn failure(&mut self, failure: &'a OutOfMemory) -> Value {
+        json!({
+            "site": self.site(&failure.call, &failure.stack),
+            "device": failure.device,
+            "count": failure.count,
+            "requested": failure.requested_bytes,
+            "live": failure.live_bytes,
+            "first": failure.first_ns,
+            "last": failure.last_ns,
+            "holders": self.holders(&failure.holders),
+        })
+    }
+}
+
+fn accounting(accounting: &Accounting) -> Value {
+    let lines = accounting.lines().into_iter();
+    let lines = lines
+        .map(|line| json!({ "label": escape(&line.label), "peak": line.peak_bytes, "end": line.end_bytes }));
+    json!({
+        "peak": accounting.peak.driver_bytes,
+        "peakTime": accounting.peak.time_ns,
+        "end": accounting.end.driver_bytes,
+        "lines": lines.collect::<Vec<_>>(),
+        "scratch": accounting.scratch,
+    })
+}

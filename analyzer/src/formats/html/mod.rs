@@ -1,0 +1,48 @@
+//! The HTML report: one file that holds its style, its script and its data, and fetches nothing.
+
+mod data;
+mod sources;
+mod stacks;
+
+use std::io::{self, Write};
+
+use hipleak_core::text::{self, TextOptions};
+use quick_xml::escape::partial_escape;
+
+use crate::input::Analysis;
+
+/// They share one scope, and the last one starts the page.
+const SCRIPTS: &[&str] = &[
+    include_str!("script/format.js"),
+    include_str!("script/elements.js"),
+    include_str!("script/stack.js"),
+    include_str!("script/devices.js"),
+    include_str!("script/verdict.js"),
+    include_str!("script/samples.js"),
+    include_str!("script/plot.js"),
+    include_str!("script/chart.js"),
+    include_str!("script/findings.js"),
+    include_str!("script/flame.js"),
+    include_str!("script/holds.js"),
+    include_str!("script/accounts.js"),
+    include_str!("script/main.js"),
+];
+
+pub fn write(analysis: &Analysis, out: &mut impl Write) -> io::Result<()> {
+    // The text stands in wherever scripts are blocked, as some CI servers do for artifacts.
+    let mut text = Vec::new();
+    let options = TextOptions { all: analysis.all, ..TextOptions::default() };
+    text::render(&analysis.report, &options, &mut text)?;
+    let data = data::of(&analysis.report, &analysis.symbols);
+    write!(
+        out,
+        include_str!("page.html"),
+        verdict = analysis.report.verdict,
+        version = env!("CARGO_PKG_VERSION"),
+        style = include_str!("style.css"),
+        text = partial_escape(String::from_utf8_lossy(&text)),
+        // Only a `<` can end a script element, and in JSON it occurs only inside strings.
+        data = serde_json::to_string(&data)?.replace('<', "\\u003c"),
+        script = SCRIPTS.concat(),
+    )
+}

@@ -1,0 +1,137 @@
+// What ../data.rs writes into the page. Sizes are in bytes, and times in nanoseconds from a process's start.
+
+interface Data {
+  verdict: {
+    name: "clean" | "findings" | "incomplete";
+    details: string;
+    exceeded: string[];
+    gaps: string[];
+    remarks: string[];
+  };
+  findings: Finding[];
+  processes: Process[];
+  advice: string[];
+  frames: Frame[];
+  /** Positions in `frames`, innermost first. */
+  stacks: number[][];
+  files: { path: string; lines: Record<number, string | undefined>; changed: boolean }[];
+}
+
+interface Frame {
+  name: string;
+  signature?: string;
+  file: number | null;
+  line: number | null;
+  origin: "own" | "python" | "library";
+  note?: string;
+}
+
+interface Site {
+  call: string | null;
+  stack: number;
+}
+
+interface Finding {
+  id: string;
+  type: string;
+  kind: string;
+  count: number;
+  bytes: number;
+  site: Site;
+  fails: boolean;
+  /** Neither suppressed nor in the baseline. */
+  open: boolean;
+  /** Its count and bytes are what the program still had at the end. */
+  lost: boolean;
+  grew: boolean;
+  suppressedBy: string | null;
+  baseline: "new" | "known" | "grown" | null;
+  summary: string;
+  advice: number | null;
+  related: { heading: string; site: Site }[];
+  devices: number[];
+  occurrences: [process: number, count: number, bytes: number][];
+  scopes: string[];
+  warmupCount: number;
+  handles: string[];
+  chain: ChainLink[] | null;
+}
+
+interface ChainLink {
+  state: "live" | "released" | "memory";
+  label: string;
+  title: string;
+  events: [name: string, site: Site][];
+  /** What it does to the next link. */
+  verb?: string;
+}
+
+interface Process {
+  label: string;
+  command: string;
+  host: string;
+  test: string | null;
+  exitCode: number | null;
+  signal: number | null;
+  duration: number;
+  created: Record<string, number>;
+  peak: number;
+  runtimes: string[];
+  pools: Pool[];
+  marks: { label: string; time: number; endsWarmup: boolean }[];
+  devices: Device[];
+  failures: Failure[];
+}
+
+interface Pool {
+  number: number;
+  device: number | null;
+  default: boolean;
+  destroyed: boolean;
+  used_bytes: number;
+  high_water_bytes: number;
+}
+
+interface Holder {
+  site: Site;
+  bytes: number;
+}
+
+interface Device {
+  device: number;
+  total: number | null;
+  live: number;
+  peak: number;
+  peakTime: number;
+  holders: Holder[];
+  timeline: Timeline | null;
+  accounting: Accounting | null;
+}
+
+interface Timeline {
+  start: number;
+  step: number;
+  bytes: number[];
+  most: number[];
+  driver: number[] | null;
+  sites: { site: Site; bytes: number[] }[];
+}
+
+interface Failure {
+  site: Site;
+  device: number | null;
+  count: number;
+  requested: number;
+  live: number;
+  first: number;
+  last: number;
+  holders: Holder[];
+}
+
+interface Accounting {
+  peak: number;
+  peakTime: number;
+  end: number;
+  lines: { label: string; peak: number | null; end: number | null }[];
+  scratch: Record<"current_bytes" | "peak_bytes" | "allocations" | "use_once" | "frees" | "reclaims", number> | null;
+}

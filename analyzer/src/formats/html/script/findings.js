@@ -1,0 +1,209 @@
+// The list of findings, to search, filter, sort and open. Only a page of its rows is ever built.
+
+/** @typedef {{ label: string, all: string, of: (finding: Finding) => string[], text: (value: string) => string }} Facet */
+/** @typedef {{ title: string, numeric?: boolean, key: (finding: Finding) => string | number }} Column */
+
+const FINDINGS_PAGE = 50;
+
+/** @type {Facet[]} */
+const FACETS = [
+  { label: "Type", all: "All types", of: (finding) => [finding.type], text: String },
+  { label: "Kind", all: "All kinds", of: (finding) => [finding.kind], text: String },
+  {
+    label: "Process",
+    all: "All processes",
+    of: (finding) => [...new Set(finding.occurrences.map(([process]) => String(process)))],
+    text: (process) => report.processes[Number(process)].label,
+  },
+  { label: "Device", all: "All devices", of: (finding) => finding.devices.map(String), text: (device) => `Device ${device}` },
+];
+
+/** @type {Column[]} */
+const COLUMNS = [
+  { title: "Site", key: (finding) => (ownFrames(finding.site)[0]?.name ?? UNKNOWN_PLACE).toLowerCase() },
+  { title: "Type", key: (finding) => finding.type },
+  { title: "Kind", key: (finding) => finding.kind },
+  { title: "Count", numeric: true, key: (finding) => finding.count },
+  { title: "Size", numeric: true, key: (finding) => finding.bytes },
+];
+
+/** What passes the search and the filters. The flame graph follows it. */
+let listedFindings = report.findings;
+
+/** @type {string[] | undefined} */
+let frameTexts;
+
+/** Whether a finding has the word in its own text or in any of its stacks. @param {string} word */
+function mentions(word) {
+  frameTexts ??= report.frames.map((frame) => `${frame.name} ${frame.signature ?? ""} ${fullPlace(frame)}`.toLowerCase());
+  const inFrame = frameTexts.map((text) => text.includes(word));
+  /** @param {Site} site */
+  const inSite = (site) => site.call?.toLowerCase().includes(word) || report.stacks[site.stack].some((frame) => inFrame[frame]);
+  return /** @param {Finding} finding */ (finding) =>
+    inSite(finding.site) ||
+    finding.related.some((related) => inSite(related.site)) ||
+    [finding.id, finding.type, finding.kind, finding.summary, ...finding.scopes].join(" ").toLowerCase().includes(word);
+}
+
+/** @param {Finding} finding */
+function findingFacts(finding) {
+  const processes = el("ul");
+  const more = paged(processes, finding.occurrences, 5, ([position, count, bytes]) => {
+    const { label, test } = report.processes[position];
+    return el("li", {}, label, test && ` in ${test}`, `: ${formatNumber(count)}`, bytes > 0 && ` (${formatBytes(bytes)})`);
+  });
+  /** @type {[string, Child][]} */
+  const facts = [
+    ["Id", el("a", { href: `#finding-${encodeURIComponent(finding.id)}` }, el("code", {}, finding.id))],
+    ["Suppressed by", finding.suppressedBy],
+    ["Scopes", finding.scopes.join(", ")],
+    ["From warm-up", finding.warmupCount > 0 && counted(finding.warmupCount, "handle")],
+    ["First handles", finding.handles.length > 0 && el("code", {}, finding.handles.slice(0, 3).join(", "))],
+    ["Processes", report.processes.length > 1 && finding.occurrences.length > 0 && el("div", {}, processes, more)],
+  ];
+  return el("dl", { class: "facts" }, facts.map(([name, value]) => value && el("div", {}, el("dt", {}, name), el("dd", {}, value))));
+}
+
+/** @param {Finding} finding */
+function findingDetails(finding) {
+  const { site } = finding;
+  const heading = finding.type === "misuse" && site.call ? `The call to ${site.call}` : madeBy(site);
+  return el(
+    "td",
+    { colspan: COLUMNS.length },
+    el("p", { class: "summary" }, finding.summary),
+    finding.advice !== null && el("p", { class: "advice" }, el("strong", {}, "Fix "), report.advice[finding.advice]),
+    el("div", { class: "stacks" }, stackView(heading, site), finding.related.map((related) => stackView(related.heading, related.site))),
+    findingFacts(finding),
+  );
+}
+
+/** @param {Finding} finding @param {number} mostBytes @param {Set<Finding>} opened */
+function findingRows(finding, mostBytes, opened) {
+  const tags = [finding.grew && finding.type !== "growth" && "growing", finding.suppressedBy && "suppressed", finding.baseline];
+  const button = el("button", { class: "opener" }, icon("chevron"), siteWithCallers(finding.site));
+  const row = el(
+    "tr",
+    { class: "finding" },
+    el("td", { class: "wide" }, button),
+    el(
+      "td",
+      {},
+      el("span", { class: `badge ${finding.fails ? "bad" : finding.open ? "doubtful" : "plain"}`, title: finding.fails ? "Fails the run" : "Does not fail the run" }, finding.type),
+      tags.map((tag) => tag && span("tag", tag)),
+    ),
+    el("td", {}, finding.kind),
+    numberCell(formatNumber(finding.count)),
+    numberCell(finding.bytes ? formatBytes(finding.bytes) : "–", meter(finding.bytes, mostBytes)),
+  );
+  const group = el("tbody", {}, row);
+  const show = () => {
+    button.setAttribute("aria-expanded", String(opened.has(finding)));
+    if (opened.has(finding)) group.append(el("tr", { class: "details" }, findingDetails(finding)));
+    else group.querySelector(".details")?.remove();
+  };
+  row.addEventListener("click", () => {
+    if (!opened.delete(finding)) opened.add(finding);
+    show();
+  });
+  show();
+  return group;
+}
+
+/** A filter for each facet in which the findings differ. @param {() => void} update */
+function facetFilters(update) {
+  return FACETS.flatMap((facet) => {
+    /** @type {Map<string, number>} */
+    const counts = new Map();
+    for (const finding of report.findings) for (const value of facet.of(finding)) counts.set(value, (counts.get(value) ?? 0) + 1);
+    if ([...counts.values()].every((count) => count === report.findings.length)) return [];
+    const values = [...counts.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
+    return [{ facet, select: dropdown(facet.label, [["", facet.all], ...values.map((value) => /** @type {[string, string]} */ ([value, facet.text(value)]))], update) }];
+  });
+}
+
+/** The arrow keys step from one finding to the next. @param {HTMLElement} list @param {KeyboardEvent} event */
+function stepThroughFindings(list, event) {
+  const buttons = /** @type {HTMLElement[]} */ ([...list.querySelectorAll(".opener")]);
+  const position = buttons.findIndex((button) => button === event.target);
+  const to = { ArrowUp: position - 1, ArrowDown: position + 1, Home: 0, End: buttons.length - 1 }[event.key];
+  if (position < 0 || to === undefined) return;
+  event.preventDefault();
+  buttons[to]?.focus();
+}
+
+function findingsSection() {
+  if (!report.findings.length) return null;
+  const opened = new Set(report.findings.length === 1 ? report.findings : []);
+  const accepted = report.findings.filter((finding) => !finding.open).length;
+  /** Without a column, the order is the report's own. @type {{ column: Column, sign: number } | null} */
+  let order = null;
+
+  const search = el("input", { type: "search", "aria-label": "Search the findings", "aria-keyshortcuts": "/", placeholder: "Search functions, files, calls or ids", oninput: () => update() });
+  const filters = facetFilters(() => update());
+  const withAccepted = el("input", { type: "checkbox", checked: accepted === report.findings.length, onchange: () => update() });
+  const tally = el("span", { class: "subtitle", role: "status" });
+  const headings = COLUMNS.map((column) => {
+    const sort = () => {
+      const first = column.numeric ? -1 : 1;
+      order = order?.column !== column ? { column, sign: first } : order.sign === first ? { column, sign: -first } : null;
+      update();
+    };
+    return el("th", { scope: "col", class: column.numeric && "number" }, el("button", { onclick: sort }, column.title));
+  });
+  const list = el("table", {}, el("thead", {}, el("tr", {}, headings)));
+  const footer = el("div");
+
+  function update() {
+    const tests = search.value.toLowerCase().split(/\s+/).filter(Boolean).map(mentions);
+    for (const { facet, select: { value } } of filters) if (value) tests.push((finding) => facet.of(finding).includes(value));
+    listedFindings = report.findings.filter((finding) => (finding.open || withAccepted.checked) && tests.every((test) => test(finding)));
+    if (order) {
+      const { column, sign } = order;
+      const keyed = listedFindings.map((finding) => ({ finding, key: column.key(finding) }));
+      listedFindings = keyed.sort((one, other) => sign * (Number(one.key > other.key) - Number(one.key < other.key))).map(({ finding }) => finding);
+    }
+    headings.forEach((heading, at) => (heading.ariaSort = order?.column !== COLUMNS[at] ? "none" : order.sign > 0 ? "ascending" : "descending"));
+    const all = counted(report.findings.length, "site");
+    tally.textContent = listedFindings.length < report.findings.length ? `${formatNumber(listedFindings.length)} of ${all}` : all;
+    const mostBytes = largest(listedFindings.map((finding) => finding.bytes));
+    for (const rows of [...list.tBodies]) rows.remove();
+    const more = paged(list, listedFindings, FINDINGS_PAGE, (finding) => findingRows(finding, mostBytes, opened));
+    refill(footer, more, !listedFindings.length && emptyNote("No finding matches."));
+    document.dispatchEvent(new Event("listed"));
+  }
+
+  /** @param {Finding} finding */
+  function reveal(finding) {
+    opened.add(finding);
+    const isOnFirstPage = () => listedFindings.slice(0, FINDINGS_PAGE).includes(finding);
+    if (!isOnFirstPage()) {
+      for (const control of [search, ...filters.map(({ select }) => select)]) control.value = "";
+      withAccepted.checked ||= !finding.open;
+      update();
+      if (!isOnFirstPage()) search.value = `${finding.id} ${shortPlace(ownFrames(finding.site)[0])}`;
+    }
+    update();
+    while (list.tBodies.length <= listedFindings.indexOf(finding)) footer.querySelector("button")?.click();
+    const rows = list.tBodies[listedFindings.indexOf(finding)];
+    rows.querySelector("button")?.focus({ preventScroll: true });
+    rows.scrollIntoView();
+  }
+
+  list.addEventListener("keydown", (event) => stepThroughFindings(list, event));
+  document.addEventListener("reveal", (event) => reveal(/** @type {CustomEvent<Finding>} */ (event).detail));
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    search.focus();
+  });
+  update();
+  const toolbar = el(
+    "div",
+    { class: "toolbar" },
+    search,
+    filters.map(({ select }) => select),
+    accepted > 0 && el("label", {}, withAccepted, `Suppressed or known (${formatNumber(accepted)})`),
+  );
+  return section("findings", "Findings", [tally], toolbar, el("div", { class: "scroller" }, list), footer);
+}

@@ -1,0 +1,186 @@
+// A flame graph, with the outermost frame on top. The tree is worked out only as far as it is visible,
+// and siblings too thin to see share one box, so its cost does not follow the number of sites.
+
+/**
+ * One site. `path` runs from its outermost frame to its call.
+ * @typedef {{ path: (Frame | string)[], weight: number, finding?: Finding }} Flow
+ * A box: the flows that share their first `depth` steps. One of thin siblings has the depth of their parent.
+ * @typedef {{ step: Frame | string, thin?: boolean, depth: number, flows: Flow[], weight: number, parent: Box | null, children?: Box[] }} Box
+ */
+
+const FLAME_ROW = 24;
+/** Shares of the graph's width. */
+const THINNEST_BOX = 0.006;
+const GROUP_OF_THIN = 0.05;
+const FLAME_MODES = ["Leaked bytes", "Leaked handles", "At the peak"];
+const [LEAKED_BYTES, LEAKED_HANDLES, AT_PEAK] = FLAME_MODES.keys();
+
+/** @param {Frame | string} step @param {Flow[]} flows @param {number} depth @param {Box | null} parent @returns {Box} */
+const flameBox = (step, flows, depth, parent) => ({ step, flows, depth, parent, weight: sum(flows.map((flow) => flow.weight)) });
+
+/** Largest first. @param {Box} box */
+function childrenOf(box) {
+  if (!box.children) {
+    /** @type {Map<Frame | string, Flow[]>} */
+    const bySteps = new Map();
+    for (const flow of box.flows) {
+      const step = flow.path[box.depth];
+      if (step !== undefined && !bySteps.get(step)?.push(flow)) bySteps.set(step, [flow]);
+    }
+    box.children = [...bySteps].map(([step, flows]) => flameBox(step, flows, box.depth + 1, box));
+    box.children.sort((one, other) => other.weight - one.weight);
+  }
+  return box.children;
+}
+
+/** The children to draw when the graph's width stands for `whole`. @param {Box} box @param {number} whole */
+function visibleChildren(box, whole) {
+  const boxes = childrenOf(box).filter((child) => child.weight >= whole * THINNEST_BOX);
+  const thin = childrenOf(box).slice(boxes.length);
+  for (let first = 0, next = 0; first < thin.length; first = next) {
+    for (let weight = 0; next < thin.length && weight < whole * GROUP_OF_THIN; next++) weight += thin[next].weight;
+    const flows = thin.slice(first, next).flatMap((child) => child.flows);
+    boxes.push(next - first > 1 ? { ...flameBox(`${formatNumber(next - first)} more`, flows, box.depth, box), thin: true } : thin[first]);
+  }
+  return boxes;
+}
+
+/** @param {number} mode @param {boolean} withLibraries @returns {Flow[]} */
+function flowsOf(mode, withLibraries) {
+  /** @param {Site} site */
+  const pathOf = (site) => [...(withLibraries ? framesOf(site) : ownFrames(site)).reverse(), site.call ?? "unknown call"];
+  if (mode !== AT_PEAK) {
+    const lost = listedFindings.filter((finding) => finding.lost);
+    return lost.map((finding) => ({ path: pathOf(finding.site), weight: mode === LEAKED_BYTES ? finding.bytes : finding.count, finding }));
+  }
+  const { holders, peak } = uses[chosenUse].device;
+  const rest = peak - sum(holders.map((holder) => holder.bytes));
+  return [...holders.map(({ site, bytes }) => ({ path: pathOf(site), weight: bytes })), { path: ["other sites"], weight: rest }];
+}
+
+/** @param {Box} box */
+const boxName = ({ step }) => (typeof step === "string" ? step : step.name);
+
+/** @param {Box} box */
+const boxPlace = ({ step }) => (typeof step === "string" ? "" : shortPlace(step));
+
+/** @param {Box} box */
+function boxClass({ step, thin, parent }) {
+  if (typeof step !== "string") return step.origin;
+  return thin ? "thin" : parent ? "call" : "root";
+}
+
+/** A function keeps its shade wherever it appears. @param {string} name */
+const shadeOf = (name) => [...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 997, 7) % 5;
+
+function flameSection() {
+  const lost = report.findings.filter((finding) => finding.lost);
+  const hasPeak = uses.some((use) => use.device.peak > 0);
+  if (!lost.length && !hasPeak) return null;
+  const open = lost.filter((finding) => finding.open);
+  let mode = open.some((finding) => finding.bytes > 0) ? LEAKED_BYTES : open.length || !hasPeak ? LEAKED_HANDLES : AT_PEAK;
+  let root = flameBox("", [], 0, null);
+  let zoomed = root;
+  /** In the order of drawing. @type {{ box: Box, element: HTMLElement, row: number, from: number, to: number }[]} */
+  let drawn = [];
+
+  const graph = el("div", { class: "flame", role: "group", "aria-label": "Flame graph. The arrow keys move, Enter zooms in and Escape zooms out." });
+  const frame = el("div", { class: "flame-frame" }, graph);
+  const caption = el("p", { class: "caption" });
+  const picker = devicePicker();
+  const withLibraries = el("input", { type: "checkbox", onchange: () => rebuild() });
+  const modes = segments("What the flame graph shows", FLAME_MODES.slice(0, hasPeak ? undefined : AT_PEAK), (chosen) => {
+    mode = chosen;
+    rebuild();
+  });
+  /** @param {Box} box */
+  const amount = (box) => (mode === LEAKED_HANDLES ? counted(box.weight, "handle") : formatBytes(box.weight));
+
+  /** @param {Box} box */
+  function describe(box) {
+    const figures = `${amount(box)}, ${formatShare(box.weight, root.weight)} of all, from ${counted(box.flows.length, "site")}`;
+    refill(caption, span("site", span("function", boxName(box)), " ", span("place", boxPlace(box))), span("words", figures), box === zoomed && box.flows.length === 1 && findingLink(box.flows[0].finding));
+  }
+
+  /** @param {Box} box @param {number} row @param {number} from @param {number} share @param {boolean} isAbove */
+  function place(box, row, from, share, isAbove) {
+    const element = el(
+      "button",
+      {
+        class: `box ${boxClass(box)} shade-${shadeOf(boxName(box))}${isAbove ? " above" : ""}`,
+        style: `top:${row * FLAME_ROW}px;left:${100 * from}%;width:${100 * share}%`,
+        tabindex: box === zoomed ? 0 : -1,
+        "aria-label": `${boxName(box)} ${boxPlace(box)}, ${amount(box)}`,
+        onclick: () => zoom(box),
+        onpointerenter: () => describe(box),
+        onfocus: () => describe(box),
+      },
+      share > 0.025 && span("label", boxName(box), " ", span("place", box.parent ? boxPlace(box) : amount(box))),
+    );
+    drawn.push({ box, element, row, from, to: from + share });
+  }
+
+  function draw() {
+    drawn = [];
+    /** @type {Box[]} */
+    const above = [];
+    for (let box = zoomed.parent; box; box = box.parent) above.unshift(box);
+    above.forEach((box, row) => place(box, row, 0, 1, true));
+    const pending = [{ box: zoomed, row: above.length, from: 0 }];
+    for (const { box, row, from } of pending) {
+      const share = box.weight / zoomed.weight;
+      place(box, row, from, share, false);
+      if ((box.thin && box !== zoomed) || share < THINNEST_BOX) continue;
+      let start = from;
+      for (const child of visibleChildren(box, zoomed.weight)) {
+        pending.push({ box: child, row: row + 1, from: start });
+        start += child.weight / zoomed.weight;
+      }
+    }
+    graph.style.height = `${(largest(drawn.map(({ row }) => row)) + 1) * FLAME_ROW}px`;
+    refill(graph, drawn.map(({ element }) => element));
+    describe(zoomed);
+  }
+
+  /** @param {Box} box */
+  function zoom(box) {
+    zoomed = box;
+    draw();
+    drawn.find((one) => one.box === box)?.element.focus();
+  }
+
+  function rebuild() {
+    modes.show(mode);
+    picker.hidden = mode !== AT_PEAK;
+    const isFiltered = listedFindings.filter((finding) => finding.open).length < report.findings.filter((finding) => finding.open).length;
+    const title = mode === AT_PEAK ? `${useLabel(uses[chosenUse])} at its peak` : isFiltered ? "The findings that match the filters" : "All that was not given back";
+    zoomed = root = flameBox(title, flowsOf(mode, withLibraries.checked).filter((flow) => flow.weight > 0), 0, null);
+    caption.hidden = root.weight === 0;
+    refill(frame, root.weight > 0 ? graph : emptyNote(mode === AT_PEAK ? "This device held nothing." : "Nothing among the listed findings counts here."));
+    if (root.weight > 0) draw();
+  }
+
+  graph.addEventListener("pointerleave", () => describe(zoomed));
+  graph.addEventListener("keydown", (event) => {
+    const here = drawn.find(({ element }) => element === event.target);
+    if (!here || !/^(Arrow.*|Escape)$/.test(event.key)) return;
+    event.preventDefault();
+    if (event.key === "Escape") return zoom(root);
+    const peers = drawn.filter(({ row }) => row === here.row);
+    const middle = (here.from + here.to) / 2;
+    const next = {
+      ArrowLeft: peers[peers.indexOf(here) - 1],
+      ArrowRight: peers[peers.indexOf(here) + 1],
+      ArrowUp: drawn.find(({ row, from, to }) => row === here.row - 1 && from <= middle && middle <= to),
+      ArrowDown: drawn.find(({ box }) => box.parent === here.box),
+    }[event.key];
+    if (!next) return;
+    for (const { element } of drawn) element.tabIndex = element === next.element ? 0 : -1;
+    next.element.focus();
+  });
+  document.addEventListener("listed", () => mode !== AT_PEAK && rebuild());
+  document.addEventListener("device", () => mode === AT_PEAK && rebuild());
+  rebuild();
+  const hasLibraries = report.frames.some((one) => one.origin === "library");
+  return section("flame", "Flame graph", [hasLibraries && el("label", {}, withLibraries, "Library frames"), picker, modes.element], frame, caption);
+}

@@ -1,0 +1,54 @@
+// Turns a device's timeline into the points that the chart draws.
+
+/**
+ * @typedef {{ label: Child, color: string, values: number[], site?: Site }} Series
+ * More was live within a bucket than at either of its ends.
+ * @typedef {{ from: number, to: number, bytes: number }} Burst
+ * `peak` is the position of the sample at the peak.
+ * @typedef {{ times: number[], bands: Series[], total: number[], driver: number[] | null, bursts: Burst[], peak: number }} Samples
+ */
+
+/** Each bucket's end, after a first sample at which nothing was made yet, and the peak. @param {Use} use @param {Timeline} timeline @returns {Samples} */
+function samplesOf({ process, device }, timeline) {
+  const { start, step, bytes, most, driver } = timeline;
+  const end = Math.max(process.duration, device.peakTime, start + step * (bytes.length - 0.9));
+  /** @param {number} bucket */
+  const startOf = (bucket) => Math.min(start + step * bucket, end);
+  const peakBucket = Math.max(0, Math.min(bytes.length - 1, Math.floor((device.peakTime - start) / (step || 1))));
+  /** @param {number[]} values @param {number} atPeak */
+  const series = (values, atPeak, first = 0) => {
+    const ends = bytes.map((_, bucket) => values[bucket] ?? 0);
+    return [first, ...ends.slice(0, peakBucket), atPeak, ...ends.slice(peakBucket)];
+  };
+  const total = series(bytes, device.peak);
+  const sites = timeline.sites.slice(0, SERIES_COLORS);
+  const labels = tellingLabels(sites.map(({ site }) => site));
+  /** @type {Series[]} */
+  const bands = sites.map(({ site, bytes }, position) => {
+    const atPeak = device.holders.find((holder) => isSameSite(holder.site, site))?.bytes ?? 0;
+    return { label: labels[position], color: `var(--series-${position})`, values: series(bytes, atPeak), site };
+  });
+  // The steadiest go at the bottom, where they leave the shape of the others alone.
+  /** @param {Series} band */
+  const steadiness = ({ values }) => sum(values) / (largest(values) || 1);
+  bands.sort((one, other) => steadiness(other) - steadiness(one));
+  const rest = total.map((all, at) => Math.max(0, all - sum(bands.map((band) => band.values[at]))));
+  if (largest(rest) > 0) bands.push({ label: span("site", "Other sites"), color: "var(--series-rest)", values: rest });
+
+  const bursts = bytes.flatMap((after, bucket) => {
+    const isBurst = bucket !== peakBucket && most[bucket] > Math.max(after, bytes[bucket - 1] ?? 0);
+    return isBurst ? [{ from: startOf(bucket), to: startOf(bucket + 1), bytes: most[bucket] }] : [];
+  });
+  // The driver has no sample at the program's peak. Its own peak serves where the two are close.
+  const { accounting } = device;
+  const isClose = accounting && Math.abs(accounting.peakTime - device.peakTime) <= step;
+  const driverAtPeak = isClose ? accounting.peak : Math.max(driver?.[peakBucket - 1] ?? 0, driver?.[peakBucket] ?? 0);
+  return {
+    times: series(bytes.map((_, bucket) => startOf(bucket + 1)), Math.max(start, device.peakTime), start),
+    bands,
+    total,
+    driver: driver && series(driver, driverAtPeak, driver[0]),
+    bursts,
+    peak: peakBucket + 1,
+  };
+}

@@ -1,0 +1,92 @@
+// A stack, whose frames open to their source lines.
+
+const CALLERS_SHOWN = 4;
+
+/** @param {Frame | undefined} frame @param {Child[]} more */
+function frameLabel(frame, ...more) {
+  const label = span("site", span("function", frame?.name ?? UNKNOWN_PLACE), " ", span("place", shortPlace(frame)), ...more);
+  label.title = label.textContent ?? "";
+  return label;
+}
+
+/** A site in a few words: the user's first frame. @param {Site} site */
+const siteLabel = (site) => frameLabel(ownFrames(site)[0]);
+
+/** @param {Site} site */
+function siteWithCallers(site) {
+  const [first, ...callers] = ownFrames(site);
+  return frameLabel(first, span("callers", ...callers.slice(0, CALLERS_SHOWN).map((frame) => ` ← ${frame.name}`)));
+}
+
+/** Where a program has one allocator, its sites differ only in a caller, which then names them. @param {Site[]} sites */
+function tellingLabels(sites) {
+  const stacks = sites.map(ownFrames);
+  return stacks.map((frames) => {
+    const partings = stacks.map((other) => frames.findIndex((frame, depth) => frame !== other[depth]));
+    const depth = largest(partings);
+    const label = frameLabel(frames[depth]);
+    if (depth > 0) label.prepend(span("words", "via "));
+    return label;
+  });
+}
+
+/** @param {Site} site */
+const madeBy = (site) => (site.call ? `Made by ${site.call}` : "Made");
+
+/** @param {string} heading @param {Site} site */
+function stackView(heading, site) {
+  const frames = framesOf(site);
+  const first = ownFrames(site)[0];
+  const folds = first?.origin !== "library";
+  /** @type {Frame[][]} */
+  const runs = [];
+  for (const frame of frames) {
+    const run = runs.at(-1);
+    if (folds && frame.origin === "library" && run?.[0].origin === "library") run.push(frame);
+    else runs.push([frame]);
+  }
+  const opened = runs.findIndex(([frame]) => frame === first);
+  const rows = runs.map((run, position) => (run.length > 1 ? foldedFrames(run) : frameView(run[0], position === opened)));
+  return el(
+    "div",
+    { class: "stack" },
+    el("h3", {}, heading),
+    el("div", { class: "frames" }, rows.length ? rows : el("div", { class: "frame library" }, "No stack was recorded.")),
+  );
+}
+
+/** @param {Frame[]} frames */
+function foldedFrames(frames) {
+  const label = [span("function", counted(frames.length, "library frame")), span("place", `under ${frames.at(-1)?.name}`)];
+  return disclosure({ class: "frame library" }, label, () => frames.map((frame) => frameView(frame, false)));
+}
+
+/** @param {Frame} frame @param {boolean} open */
+function frameView(frame, open) {
+  const label = [
+    el("span", { class: "function", title: frame.signature }, frame.name),
+    frame.note && span("tag", frame.note),
+    el("span", { class: "place", title: fullPlace(frame) }, shortPlace(frame)),
+  ];
+  const attributes = { class: `frame ${frame.origin}`, open: open && frame.file !== null };
+  if (frame.file === null && !frame.signature) return el("div", attributes, label);
+  return disclosure(attributes, label, () => [sourceView(frame)]);
+}
+
+/** @param {Frame} frame */
+function sourceView(frame) {
+  const file = frame.file === null ? null : report.files[frame.file];
+  const here = frame.line ?? 0;
+  const numbers = [-3, -2, -1, 0, 1, 2, 3].map((offset) => here + offset).filter((line) => file?.lines[line] !== undefined);
+  const hasSource = numbers.includes(here);
+  const lines = numbers.map((line) =>
+    span(line === here ? "line here" : "line", span("line-number", String(line)), `${file?.lines[line]}\n`),
+  );
+  return el(
+    "div",
+    { class: "source" },
+    hasSource && el("pre", { tabindex: 0 }, el("code", {}, lines)),
+    !hasSource && frame.signature && el("p", {}, frame.signature),
+    el("p", {}, fullPlace(frame), hasSource && file?.changed && span("caution", " is newer than the program, so its lines may have moved")),
+  );
+}

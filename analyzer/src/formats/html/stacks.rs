@@ -1,0 +1,78 @@
+//! Stores each frame and each stack once, since thousands of sites share most of theirs.
+
+use std::collections::HashMap;
+
+use hipleak_core::report::{Frame, Stack};
+use hipleak_core::text::{escape, frame_name};
+use serde::Serialize;
+
+use super::sources::{Excerpts, Sources};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tables {
+    frames: Vec<ShownFrame>,
+    stacks: Vec<Vec<usize>>,
+    files: Vec<Excerpts>,
+}
+
+#[derive(Serialize)]
+struct ShownFrame {
+    name: String,
+    /// Only where it says more than the name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
+    /// The source file, or else the module.
+    file: Option<usize>,
+    line: Option<u32>,
+    origin: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+pub struct Stacks<'a> {
+    sources: Sources<'a>,
+    frame_numbers: HashMap<&'a Frame, usize>,
+    frames: Vec<ShownFrame>,
+    stack_numbers: HashMap<Vec<usize>, usize>,
+    stacks: Vec<Vec<usize>>,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(sources: Sources<'a>) -> Stacks<'a> {
+        let (frame_numbers, stack_numbers) = Default::default();
+        Stacks { sources, frame_numbers, frames: Vec::new(), stack_numbers, stacks: Vec::new() }
+    }
+
+    pub fn number(&mut self, stack: &'a Stack) -> usize {
+        let frames = stack.iter().map(|frame| self.frame_number(frame)).collect();
+        *self.stack_numbers.entry(frames).or_insert_with_key(|frames| {
+            self.stacks.push(frames.clone());
+            self.stacks.len() - 1
+        })
+    }
+
+    fn frame_number(&mut self, frame: &'a Frame) -> usize {
+        *self.frame_numbers.entry(frame).or_insert_with(|| {
+            let name = frame_name(frame);
+            let signature = frame.signature.as_deref().or(frame.function.as_deref());
+            self.frames.push(ShownFrame {
+                signature: signature.filter(|&full| full != name).map(|full| escape(full).into_owned()),
+                name: escape(&name).into_owned(),
+                file: self.sources.file_of(frame),
+                line: frame.line.filter(|_| frame.file.is_some()),
+                origin: match (frame.library, frame.interpreted) {
+                    (true, _) => "library",
+                    (false, true) => "python",
+                    (false, false) => "own",
+                },
+                note: frame.inlined.then_some("inlined").or(frame.tail_call.then_some("tail call")),
+            });
+            self.frames.len() - 1
+        })
+    }
+
+    pub fn into_tables(self) -> Tables {
+        Tables { frames: self.frames, stacks: self.stacks, files: self.sources.read() }
+    }
+}

@@ -1,0 +1,1 @@
+APPS += viewers/renderer
