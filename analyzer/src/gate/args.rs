@@ -65,13 +65,15 @@ impl GateArgs {
         let stored = path.as_deref().map(config::read).transpose()?.unwrap_or_default();
         let args = self.clone().or(stored);
 
+        // hipleak.toml may name the baseline that this run is the first to write.
+        let baseline = args.baseline.filter(|path| args.write_baseline.is_none() || path.exists());
         let mut gate = Gate {
             suppressions: args
                 .suppressions
                 .iter()
                 .map(|path| Suppressions::read(path))
                 .collect::<Result<_>>()?,
-            baseline: args.baseline.as_deref().map(Baseline::read).transpose()?,
+            baseline: baseline.as_deref().map(Baseline::read).transpose()?,
             max_bytes: args.max_bytes,
             max_peak: args.max_peak,
             allow_no_hip: args.allow_no_hip == Some(true),

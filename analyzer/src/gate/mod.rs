@@ -74,7 +74,7 @@ impl Judge {
             formats::write_whole(path, |file| Ok(file.write_all(baseline.to_string().as_bytes())?))?;
             let findings = counted(baseline.entries().len() as u64, "finding");
             let doubt = if report.incomplete.is_empty() { "" } else { " of an incomplete run" };
-            format!("wrote {findings}{doubt} to {}; accept them with --baseline", path.display())
+            format!("wrote {findings}{doubt} to {}, for --baseline", path.display())
         };
         // A closed stderr must not change the verdict.
         let _ = writeln!(io::stderr(), "hipleak: {}", escape(&message));

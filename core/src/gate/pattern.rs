@@ -4,15 +4,15 @@
 /// `a$` does not match `aba`, and it ignores whatever follows a `$`.
 pub fn matches(pattern: &str, text: &str) -> bool {
     let (from_start, pattern) = pattern.strip_prefix('^').map_or((false, pattern), |rest| (true, rest));
-    let (to_end, pattern) = pattern.split_once('$').map_or((false, pattern), |(before, _)| (true, before));
-    let mut rest = text;
-    for (index, part) in pattern.split('*').enumerate() {
-        match rest.find(part) {
-            Some(at) if at == 0 || index > 0 || !from_start => rest = &rest[at + part.len()..],
-            _ => return false,
-        }
+    // Generated rules are anchored and many, so most must be refused at once.
+    let mut plain_start = pattern.bytes().take_while(|byte| !matches!(byte, b'*' | b'$'));
+    let mut text_start = text.bytes();
+    if from_start && !plain_start.all(|byte| text_start.next() == Some(byte)) {
+        return false;
     }
-    !text.is_empty() && (!to_end || rest.is_empty() || pattern.ends_with('*'))
+    let (to_end, pattern) = pattern.split_once('$').map_or((false, pattern), |(before, _)| (true, before));
+    let rest = pattern.split('*').try_fold(text, |rest, part| Some(rest.split_once(part)?.1));
+    rest.is_some_and(|rest| !text.is_empty() && (!to_end || rest.is_empty() || pattern.ends_with('*')))
 }
 
 #[cfg(test)]

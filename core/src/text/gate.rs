@@ -4,9 +4,9 @@ use std::io;
 
 use anstyle::Style;
 
-use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
+use super::page::{BAD, GOOD, PLAIN, Page, STRONG};
 use super::{TextOptions, bytes, command_line, counted, number};
-use crate::gate::{Comparison, Outcome, Peak, Tally};
+use crate::gate::{Comparison, Outcome, Peak, RuleUse, Tally};
 use crate::report::Report;
 
 const MAX_SHOWN: usize = 10;
@@ -14,7 +14,7 @@ const INDENT: usize = 3;
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let gate = &report.gate;
-    write_suppressions(gate, page)?;
+    write_suppressions(gate, options.all, page)?;
     if let Some(comparison) = &gate.baseline {
         write_baseline(comparison, options.all, page)?;
     }
@@ -60,7 +60,7 @@ fn exact(size: u64) -> String {
     format!("{rounded} ({} bytes)", number(size))
 }
 
-fn write_suppressions(gate: &Outcome, page: &mut Page) -> io::Result<()> {
+fn write_suppressions(gate: &Outcome, all: bool, page: &mut Page) -> io::Result<()> {
     if gate.suppressions.is_empty() && gate.default_sets.is_empty() {
         return Ok(());
     }
@@ -69,18 +69,18 @@ fn write_suppressions(gate: &Outcome, page: &mut Page) -> io::Result<()> {
     for set in &gate.default_sets {
         page.line(INDENT, &format!("{}'s caches (a default set) {}", set.name, hid(set.suppressed)))?;
     }
-    for rule in &gate.suppressions {
-        let style = if rule.suppressed.findings == 0 { DOUBTFUL } else { PLAIN };
-        let place = format!("{}:{}  {} ", rule.file, rule.line, rule.rule);
-        page.styled(INDENT, &[(PLAIN, &place), (style, &hid(rule.suppressed))])?;
+    let (used, unused): (Vec<_>, Vec<_>) =
+        gate.suppressions.iter().partition(|rule| rule.suppressed.findings > 0);
+    for RuleUse { file, line, rule, suppressed } in used {
+        page.line(INDENT, &format!("{file}:{line} {}: {rule}", hid(*suppressed)))?;
     }
-    Ok(())
+    let unused = unused
+        .iter()
+        .map(|RuleUse { file, line, rule, .. }| format!("{file}:{line} matched nothing: {rule}"));
+    write_list(INDENT, (PLAIN, ""), unused, all, page)
 }
 
 fn hid(tally: Tally) -> String {
-    if tally.findings == 0 {
-        return "matched nothing".into();
-    }
     let size = if tally.bytes > 0 { format!(", {}", bytes(tally.bytes)) } else { String::new() };
     format!("hid {} (count {}{size})", counted(tally.findings, "finding"), number(tally.count))
 }

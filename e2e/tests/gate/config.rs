@@ -69,3 +69,12 @@ fn a_mistake_is_named_by_file_and_line() {
         check(&folder, "").assert_code(2).assert_stderr_has(&format!("hipleak.toml:3: {cause}"));
     }
 }
+
+#[test]
+fn it_may_name_a_baseline_that_is_about_to_be_written() {
+    let folder = record(&["bias"]);
+    folder.write("hipleak.toml", "baseline = 'known'");
+    check(&folder, "").assert_code(2).assert_stderr_has("cannot read known");
+    check(&folder, "--write-baseline known").assert_code(23);
+    check(&folder, "").assert_code(0).assert_stdout_has("; 1 in the baseline.");
+}

@@ -41,7 +41,10 @@ fn each_line_is_counted_however_the_file_was_saved() {
     for text in [clean, typed] {
         folder.write("a.supp", text);
         let outcome = check(&folder, "--suppressions a.supp");
-        outcome.assert_code(0).assert_stdout_has("a.supp:2").assert_stdout_has("absent matched nothing");
+        outcome
+            .assert_code(0)
+            .assert_stdout_has("a.supp:2 hid 2 findings")
+            .assert_stdout_has("a.supp:4 matched nothing");
         assert!(!outcome.stdout.contains("leak_weights"), "{outcome}");
         let judged = report(&folder, "--suppressions a.supp");
         let uses = judged["gate"]["suppressions"].as_array().unwrap().iter();
