@@ -26,6 +26,8 @@ pub struct Call<'a> {
     /// The hooked call that this one is inside.
     outer: Option<Place>,
     origin: Option<Origin>,
+    /// A release takes effect when the program asks for it, however long the runtime then waits.
+    deferred_ns: u64,
     first_pending: Pending,
     more_pending: Vec<Pending>,
 }
@@ -63,6 +65,7 @@ pub fn intercept(
             row,
             outer: thread.call.get(),
             origin: None,
+            deferred_ns: 0,
             first_pending: Pending::default(),
             more_pending: Vec::new(),
         };
@@ -139,7 +142,7 @@ impl Call<'_> {
     #[inline]
     pub fn defer(&mut self, pending: Pending) {
         if self.first_pending.is_empty() {
-            self.first_pending = pending;
+            (self.first_pending, self.deferred_ns) = (pending, self.now_ns());
         } else {
             self.more_pending.push(pending);
         }
@@ -158,7 +161,7 @@ impl Call<'_> {
             if !accepted {
                 tracker.refused(pending)?;
             } else if let Some(Surprise) =
-                tracker.accepted(pending, self.runtime.has_only_known_calls(), self.now_ns())?
+                tracker.accepted(pending, self.runtime.has_only_known_calls(), self.deferred_ns)?
             {
                 self.note_unseen_handle()?;
             }

@@ -55,7 +55,7 @@ pub fn climb(series: &[u64], bucket_ns: u64) -> Option<Climb> {
 }
 
 /// How many buckets lie before the final fall, after which the series never rises again.
-fn before_teardown(series: &[u64]) -> usize {
+pub fn before_teardown(series: &[u64]) -> usize {
     let last_rise = series.windows(2).rposition(|pair| pair[1] > pair[0]).map_or(0, |position| position + 1);
     let fall = series[last_rise..].windows(2).position(|pair| pair[1] < pair[0]);
     fall.map_or(series.len(), |position| last_rise + position + 1)

@@ -1,6 +1,6 @@
 //! The summed history of one or more sites, and what the rule makes of it.
 
-use super::rule::{Climb, climb};
+use super::rule::{Climb, before_teardown, climb};
 use crate::classify::clock::{Clock, add_series};
 use crate::classify::warm_up::Later;
 use crate::kind::Kind;
@@ -52,6 +52,13 @@ impl Track {
             [&mut track.floor_count, &mut track.floor_bytes, &mut track.last_bytes, &mut track.most_bytes]
         {
             later.stretch(series);
+        }
+        // The floors miss a first release in the bucket of the peak, after which the runtime may wait long.
+        let teardown = before_teardown(&track.most_bytes);
+        if track.most_bytes.get(teardown).is_some_and(|&most| most == track.floor_bytes[teardown]) {
+            for floors in [&mut track.floor_count, &mut track.floor_bytes] {
+                floors.iter_mut().skip(teardown).for_each(|floor| *floor = 0);
+            }
         }
         track
     }

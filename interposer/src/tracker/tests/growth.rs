@@ -47,6 +47,16 @@ fn growth_has_its_peak_its_rate_and_the_time_left() {
 }
 
 #[test]
+fn a_first_release_that_waits_is_part_of_the_teardown() {
+    let program = Program::new();
+    let mut blocks = climb(&program, 300, SECOND, |_| "step".into());
+    program.free(blocks.pop());
+    program.wait(110 * SECOND);
+    program.free(blocks);
+    assert_eq!(outline(&program.report()), [(FindingType::Growth, 300, 300, true)]);
+}
+
+#[test]
 fn a_leak_that_grew_says_so_and_comes_before_a_larger_one() {
     let program = Program::new();
     program.malloc(program.site("load"), 4096 * MIB);
