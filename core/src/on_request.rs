@@ -31,9 +31,15 @@ pub fn check(
     builder.add_recording(&recording);
     gaps.into_iter().for_each(|gap| builder.add_gap(gap));
     let mut gate = Gate::default();
-    match options.suppressions.as_deref().map(Suppressions::read).transpose() {
-        Ok(file) => gate.suppressions.extend(file),
-        Err(error) => builder.add_gap(format!("The suppressions were not used: {error:#}")),
+    if !options.run_default_suppressions {
+        gate.default_sets.clear();
+    }
+    let own = options.suppressions.iter().filter(|_| options.run.is_none());
+    for path in own.chain(&options.run_suppressions) {
+        match Suppressions::read(path) {
+            Ok(file) => gate.suppressions.push(file),
+            Err(error) => builder.add_gap(format!("The suppressions were not used: {error:#}")),
+        }
     }
     let mut report = builder.finish();
     gate.judge(&mut report);

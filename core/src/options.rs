@@ -33,6 +33,9 @@ pub struct Options {
     pub help: bool,
     /// Set by `hipleak run`: the name of its socket. See [`crate::distress`].
     pub run: Option<String>,
+    /// Set by `hipleak run`, so that the program's own checks leave out what its report does.
+    pub run_suppressions: Vec<PathBuf>,
+    pub run_default_suppressions: bool,
     /// For tests of the driver's ledger: `views=0` leaves level views untracked.
     pub views: bool,
 }
@@ -48,6 +51,8 @@ impl Default for Options {
             quiet: false,
             help: false,
             run: None,
+            run_suppressions: Vec::new(),
+            run_default_suppressions: true,
             views: true,
         }
     }
@@ -98,6 +103,8 @@ impl Options {
             "quiet" => self.quiet = switch(value)?,
             "help" => self.help = switch(value)?,
             "run" => self.run = Some(text()?),
+            "run_suppressions" => self.run_suppressions.push(text()?.into()),
+            "run_default_suppressions" => self.run_default_suppressions = switch(value)?,
             "views" => self.views = switch(value)?,
             _ => bail!("unknown option; help=1 lists them"),
         }

@@ -67,7 +67,9 @@ class Result:
     """The leaks with their stacks, or why the check could not tell. Empty if clean."""
 
     def __bool__(self) -> bool:
-        raise TypeError("compare the result's status, such as with hipleak.Status.CLEAN")
+        raise TypeError(
+            "compare the result's status, such as with hipleak.Status.CLEAN"
+        )
 
 
 class CheckError(AssertionError):
@@ -174,4 +176,6 @@ def no_leaks(*, strict: bool = False) -> Iterator[None]:
         return
     if strict or result.status is Status.INCOMPLETE:
         raise IncompleteError(result)
-    warnings.warn(f"nothing was checked: {result.report}", UncheckedWarning, stacklevel=3)
+    warnings.warn(
+        f"nothing was checked: {result.report}", UncheckedWarning, stacklevel=3
+    )

@@ -32,7 +32,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "hipleak_skip: do not check this test for GPU leaks")
+    config.addinivalue_line(
+        "markers", "hipleak_skip: do not check this test for GPU leaks"
+    )
     wanted = config.getoption("hipleak")
     if wanted and not hipleak.is_loaded():
         raise pytest.UsageError(f"--hipleak: {hipleak.check().report}")
@@ -52,17 +54,25 @@ class _Checker:
         self._since: hipleak.Mark | None = None
 
     @pytest.hookimpl(hookwrapper=True, specname="pytest_runtest_protocol")
-    def pytest_runtest_protocol_in_scope(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_protocol_in_scope(
+        self, item: pytest.Item
+    ) -> Generator[None, Any, None]:
         with hipleak.scope(item.nodeid):
             yield
 
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+    def pytest_runtest_protocol(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> bool | None:
         """Holds the reports back until the check is done, so that a leak fails the test itself.
 
         Where another plugin may want to run the test, a leak is an error of its teardown.
         """
         hooks = item.config.hook.pytest_runtest_protocol.get_hookimpls()
-        runners = [h.plugin for h in hooks if not (h.hookwrapper or getattr(h, "wrapper", False))]
+        runners = [
+            h.plugin
+            for h in hooks
+            if not (h.hookwrapper or getattr(h, "wrapper", False))
+        ]
         if any(plugin not in (self, runner) for plugin in runners):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
@@ -86,7 +96,9 @@ class _Checker:
         yield
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
+    def pytest_fixture_setup(
+        self, request: pytest.FixtureRequest
+    ) -> Generator[None, Any, None]:
         """A fixture that outlives the test is not the test's leak."""
         if request.scope == "function" or self._since is None:
             yield
@@ -97,7 +109,9 @@ class _Checker:
         self._since = hipleak.mark()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, Any, None]:
         report = (yield).get_result()
         self._reports.append(report)
         if report.when != "teardown" or item.get_closest_marker("hipleak_skip"):
@@ -114,7 +128,9 @@ class _Checker:
         if result.status is Status.LEAKED:
             failed = self._reports[1] if self._holds_reports else report
             failed.outcome = "failed"
-            handles = "1 GPU handle" if result.count == 1 else f"{result.count} GPU handles"
+            handles = (
+                "1 GPU handle" if result.count == 1 else f"{result.count} GPU handles"
+            )
             failed.longrepr = f"hipleak: the test leaked {handles}\n\n{result.report}"
 
     def _check(self) -> hipleak.Result:
@@ -124,7 +140,9 @@ class _Checker:
         if not leaks:
             return results[-1]
         count = sum(leak.count for leak in leaks)
-        return hipleak.Result(Status.LEAKED, count, "\n\n".join(leak.report for leak in leaks))
+        return hipleak.Result(
+            Status.LEAKED, count, "\n\n".join(leak.report for leak in leaks)
+        )
 
 
 class _Summary:
@@ -145,16 +163,27 @@ class _Summary:
         return all(status is Status.NO_HIP for status in self._statuses)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        is_unseen = self._insists and self._saw_no_hip() and not session.config.option.collectonly
+        is_unseen = (
+            self._insists
+            and self._saw_no_hip()
+            and not session.config.option.collectonly
+        )
         if session.exitstatus == pytest.ExitCode.OK and (self._gap or is_unseen):
             session.exitstatus = _INCOMPLETE_EXIT_STATUS
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._saw_no_hip():
-            terminalreporter.write_line("hipleak: no HIP call was seen in a test that was checked")
+            terminalreporter.write_line(
+                "hipleak: no HIP call was seen in a test that was checked"
+            )
             return
-        leaked, unsure = (self._statuses.count(status) for status in (Status.LEAKED, Status.INCOMPLETE))
+        leaked, unsure = (
+            self._statuses.count(status)
+            for status in (Status.LEAKED, Status.INCOMPLETE)
+        )
         line = f"hipleak: {len(self._statuses)} checked, {leaked} leaked"
         if self._gap:
             line += f", {unsure} incomplete\n{self._gap}"
-        terminalreporter.write_line(line, red=bool(leaked), yellow=bool(self._gap) and not leaked)
+        terminalreporter.write_line(
+            line, red=bool(leaked), yellow=bool(self._gap) and not leaked
+        )

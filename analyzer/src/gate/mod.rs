@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 pub use args::GateArgs;
 use hipleak_core::gate::{Baseline, Gate};
+use hipleak_core::options::quote;
 use hipleak_core::report::{Report, Verdict};
 use hipleak_core::text::{command_line, counted, escape};
 
@@ -39,6 +40,17 @@ pub struct Judge {
 }
 
 impl Judge {
+    /// The library's options that make a program's own checks obey the same suppressions. A pipe
+    /// cannot be read again, and is left out.
+    pub fn library_options(&self) -> Vec<String> {
+        let paths = self.gate.suppressions.iter().filter_map(|file| std::fs::canonicalize(&file.name).ok());
+        let files = paths.filter(|path| path.is_file());
+        let options = files.map(|path| format!("run_suppressions={}", quote(&path.to_string_lossy())));
+        options
+            .chain(self.gate.default_sets.is_empty().then(|| "run_default_suppressions=0".into()))
+            .collect()
+    }
+
     pub fn judge(&self, analysis: &mut Analysis) {
         self.gate.judge(&mut analysis.report);
         if let Some(command) = analysis.report_command.as_mut().filter(|_| !self.flags.is_empty()) {

@@ -27,6 +27,11 @@ impl Later {
         self.whole.buckets - self.skipped
     }
 
+    /// Whether the warm-up has taken away a run that was long enough to judge.
+    fn is_too_short(self) -> bool {
+        self.skipped >= MIN_LATER_BUCKETS && self.buckets() < MIN_LATER_BUCKETS
+    }
+
     pub fn clock(self) -> Clock {
         let bucket_ns =
             u128::from(self.whole.bucket_ns) * self.buckets() as u128 / self.whole.buckets as u128;
@@ -46,7 +51,7 @@ pub fn find(case: &mut Case) {
     let Some(end) = recording.end_of_warm_up() else { return };
     count_older(case, end.last_id);
     let later = Clock::of(recording).map(Later::of);
-    if later.is_some_and(|later| later.skipped >= MIN_LATER_BUCKETS && later.buckets() < MIN_LATER_BUCKETS) {
+    if later.is_some_and(Later::is_too_short) {
         let program = case.process.program();
         case.remarks.push(format!("{program} ended its warm-up too late in the run for growth to be judged"));
     }
@@ -70,5 +75,30 @@ fn count_older(case: &mut Case, last_id: u64) {
                 count -= share;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(warm_up_end_ns: u64) -> Later {
+        Later::of(Clock { start_ns: 1000, bucket_ns: 100, buckets: 40, warm_up_end_ns })
+    }
+
+    #[test]
+    fn the_later_part_keeps_its_length_in_time() {
+        let (later, mut series) = (after(2950), (0..40).collect());
+        later.stretch(&mut series);
+        assert_eq!(series, (20..40).flat_map(|value| [value; 2]).collect::<Vec<_>>());
+        assert_eq!(later.clock().bucket_ns, 50);
+    }
+
+    #[test]
+    fn only_a_late_end_leaves_too_little() {
+        assert_eq!(
+            [0, 3800, 3801, u64::MAX].map(|end| after(end).is_too_short()),
+            [false, false, true, true]
+        );
     }
 }

@@ -26,6 +26,7 @@ pub fn variables(
     folder: &Path,
     socket: &str,
     trace: bool,
+    more_options: Vec<String>,
 ) -> Result<[(&'static str, OsString); 3]> {
     let folder = folder
         .to_str()
@@ -33,6 +34,7 @@ pub fn variables(
     let output = format!("output={}", quote(&format!("{}/", literal_pattern(folder))));
     let mut options = vec![users_text(), output, format!("run={socket}")];
     options.extend(trace.then(|| "trace=1".into()));
+    options.extend(more_options);
 
     let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
     // A second copy of the library would hook the first one's hooks.

@@ -70,7 +70,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    command.envs(environment::variables(&library, &folder.path, &supervisor.listener.name, args.trace)?);
+    command.envs(environment::variables(
+        &library,
+        &folder.path,
+        &supervisor.listener.name,
+        args.trace,
+        judge.library_options(),
+    )?);
     if speaks {
         say(format_args!("recording into {}", folder.shown.display()));
     }

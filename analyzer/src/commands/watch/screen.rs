@@ -18,7 +18,7 @@ use ratatui::{DefaultTerminal, Frame};
 
 use super::Args;
 use super::board::Board;
-use super::site::{Order, Site};
+use super::site::{Order, Site, Tick};
 
 const KEYS: &str = "↑↓ select  b bytes  c count  t trend  p process  d device  s stack  q quit";
 const MAX_PROCESS_LINES: usize = 4;
@@ -190,33 +190,27 @@ impl View {
     fn draw_table(&mut self, frame: &mut Frame, area: Rect, board: &Board, sites: &[&Site], position: usize) {
         self.height = usize::from(area.height.saturating_sub(1)).max(1);
         self.top = self.top.clamp(position.saturating_sub(self.height - 1), position);
-        let right = |text: String| Cell::from(Line::from(text).right_aligned());
-        let sorted =
-            |name: &str, order| right(format!("{}{name}", if self.order == order { "▼" } else { "" }));
-        let header =
-            [sorted("BYTES", Order::Bytes), sorted("COUNT", Order::Count), sorted("TREND", Order::Trend)];
-        let header = header.into_iter().chain(["", "PID", "DEV", "KIND", "SITE"].map(Cell::from));
-        let rows = sites.iter().enumerate().skip(self.top).take(self.height).map(|(row, site)| {
-            let trend = if site.past.is_rising() { self.colored(Color::Red) } else { Style::new() };
-            let cells = [
-                right(bytes(site.past.live.bytes)),
-                right(number(site.past.live.count)),
-                right(site.past.trend()).style(trend),
-                Cell::from(site.past.sparkline(board.now())).style(trend),
-                site.pid.to_string().into(),
-                site.device_name().into(),
-                site.kind.to_string().into(),
-                site.name().into(),
-            ];
-            Row::new(cells).style(if row == position { Style::new().reversed() } else { Style::new() })
-        });
+        let shown = &sites[self.top..sites.len().min(self.top + self.height)];
+        let sorted = |name: &str, order| format!("{}{name}", if self.order == order { "▼" } else { "" });
+        let [size, count, trend] =
+            [("BYTES", Order::Bytes), ("COUNT", Order::Count), ("TREND", Order::Trend)]
+                .map(|(name, order)| sorted(name, order));
+        let header = [&size, &count, &trend, "", "PID", "DEV", "KIND", "SITE"].map(String::from);
         // On a narrow terminal, the site's name matters more than the sparkline.
-        let sparkline = if area.width < 100 { 0 } else { 10 };
-        let widths = [10, 10, 13, sparkline, 7, 3, 10]
-            .map(Constraint::Length)
-            .into_iter()
-            .chain([Constraint::Fill(1)]);
-        frame.render_widget(Table::new(rows, widths).header(Row::new(header).bold()), area);
+        let now = (area.width >= 100).then(|| board.now());
+        let texts: Vec<_> = shown.iter().map(|site| columns(site, now)).collect();
+
+        // The numbers get room to grow, so that the columns stand still.
+        let widths = [9, 7, 12, 0, 0, 0, 0].into_iter().enumerate().map(|(column, least)| {
+            let widest = texts.iter().chain([&header]).map(|row| row[column].chars().count());
+            Constraint::Length(widest.fold(least, usize::max) as u16)
+        });
+        let table = Table::default().widths(widths.chain([Constraint::Fill(1)]));
+        let rows = (self.top..).zip(shown).zip(texts).map(|((number, site), texts)| {
+            let trend = if site.past.is_rising() { self.colored(Color::Red) } else { Style::new() };
+            row(texts, trend).style(if number == position { Style::new().reversed() } else { Style::new() })
+        });
+        frame.render_widget(table.rows(rows).header(row(header, Style::new()).bold()), area);
     }
 
     fn stack(&self, site: &Site) -> Paragraph<'static> {
@@ -231,6 +225,26 @@ impl View {
     fn colored(&self, color: Color) -> Style {
         if self.color { Style::new().fg(color) } else { Style::new() }
     }
+}
+
+/// Without `now`, it has no sparkline.
+fn columns(site: &Site, now: Option<Tick>) -> [String; 8] {
+    [
+        bytes(site.past.live.bytes),
+        number(site.past.live.count),
+        site.past.trend(),
+        now.map(|now| site.past.sparkline(now)).unwrap_or_default(),
+        site.pid.to_string(),
+        site.device_name(),
+        site.kind.to_string(),
+        site.name(),
+    ]
+}
+
+fn row([size, count, rate, sparkline, rest @ ..]: [String; 8], trend: Style) -> Row<'static> {
+    let right = |text: String| Cell::from(Line::from(text).right_aligned());
+    let figures = [right(size), right(count), right(rate).style(trend), Cell::from(sparkline).style(trend)];
+    Row::new(figures.into_iter().chain(rest.map(Cell::from)))
 }
 
 /// Goes from all to each choice in turn, and back to all.

@@ -1,0 +1,8 @@
+//! Questions to a program that is still running: from outside, and through its API.
+
+mod api;
+mod diff;
+mod python;
+mod server;
+mod snapshot;
+mod watch;
