@@ -38,7 +38,8 @@ ifeq ($(wildcard /dev/kfd),)
 else
   RUNTIMES := native
   HIPCC ?= $(firstword $(wildcard $(ROCM_PATH)/bin/hipcc) hipcc)
-  HIP_INCLUDE := $(addprefix -isystem ,$(wildcard $(ROCM_PATH)/include))
+  # Releases differ in which calls they deprecate.
+  HIP_INCLUDE := $(addprefix -isystem ,$(wildcard $(ROCM_PATH)/include)) -Wno-deprecated-declarations
 endif
 
 FLAGS = -O2 -g -Wall -Wextra -Werror -fPIC -pthread -MMD -MP -I$(CURDIR) $(HIP_INCLUDE) -D__HIP_PLATFORM_AMD__

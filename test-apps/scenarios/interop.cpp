@@ -1,6 +1,10 @@
 // For the mock alone: interop, which the null GPU lacks, and calls that are newer than the real runtimes.
 #include "shapes.h"
 
+#if __has_include(<hip/hip_gl_interop.h>)
+#include <hip/hip_gl_interop.h>
+#endif
+
 extern "C" {
 int hipLibraryLoadData(void**, const void*, void*, void*, unsigned, void*, void*, unsigned);
 int hipLibraryLoadFromFile(void**, const char*, void*, void*, unsigned, void*, void*, unsigned);
@@ -19,6 +23,8 @@ static hipExternalMemoryBufferDesc part;
 static hipExternalMemory_t memory;
 static hipGraphicsResource_t buffer;
 static void* context;
+static hipMemPool_t pool;
+static hipMemPoolPtrExportData shared_block;
 
 VIA(hipImportExternalMemory, hipExternalMemory_t, (&made, &exported), hipDestroyExternalMemory(made))
 VIA(hipExternalMemoryGetMappedBuffer, void*, (&made, memory, &part), hipFree(made))
@@ -27,6 +33,11 @@ VIA(hipImportExternalSemaphore, hipExternalSemaphore_t, (&made, &zeroed<hipExter
 VIA(hipGraphicsGLRegisterBuffer, hipGraphicsResource_t, (&made, 1, 0), hipGraphicsUnregisterResource(made))
 VIA(hipGraphicsGLRegisterImage, hipGraphicsResource_t, (&made, 1, 0, 0), hipGraphicsUnregisterResource(made))
 VIA(hipGraphicsMapResources, hipStream_t, (1, &buffer, made), hipGraphicsUnmapResources(1, &buffer, made))
+VIA(hipMemPoolImportFromShareableHandle, hipMemPool_t, (&made, nullptr, hipMemHandleTypePosixFileDescriptor, 0),
+    hipMemPoolDestroy(made))
+VIA(hipMemPoolImportPointer, void*, (&made, pool, &shared_block), hipFree(made))
+VIA(hipMemImportFromShareableHandle, hipMemGenericAllocationHandle_t,
+    (&made, nullptr, hipMemHandleTypePosixFileDescriptor), hipMemRelease(made))
 VIA(hipLibraryLoadData, void*, (&made, "", nullptr, nullptr, 0, nullptr, nullptr, 0), hipLibraryUnload(made))
 VIA(hipLibraryLoadFromFile, void*, (&made, "", nullptr, nullptr, 0, nullptr, nullptr, 0), hipLibraryUnload(made))
 VIA(hipModuleLoadFatBinary, hipModule_t, (&made, ""), hipModuleUnload(made))
@@ -58,12 +69,16 @@ int main(int argc, char** argv) {
   MUST(hipImportExternalMemory(&memory, &exported));
   MUST(hipGraphicsGLRegisterBuffer(&buffer, 2, 0));
   MUST(hipGreenCtxCreate(&context, nullptr, 0, 0));
+  MUST(hipMemPoolImportFromShareableHandle(&pool, nullptr, hipMemHandleTypePosixFileDescriptor, 0));
   for (auto site : {via_hipImportExternalMemory, via_hipExternalMemoryGetMappedBuffer, via_hipImportExternalSemaphore,
                     via_hipGraphicsGLRegisterBuffer, via_hipGraphicsGLRegisterImage, via_hipGraphicsMapResources,
                     via_hipLibraryLoadData, via_hipLibraryLoadFromFile, via_hipModuleLoadFatBinary, via_hipLinkCreate,
                     via_hipGreenCtxCreate, via_hipExecutionCtxStreamCreate,
-                    via_hipExternalMemoryGetMappedMipmappedArray, via_hipMemCreate})
+                    via_hipExternalMemoryGetMappedMipmappedArray, via_hipMemCreate,
+                    via_hipMemPoolImportFromShareableHandle, via_hipMemPoolImportPointer,
+                    via_hipMemImportFromShareableHandle})
     site(wants_fix(argc, argv));
+  MUST(hipMemPoolDestroy(pool));
   MUST(hipExecutionCtxDestroy(context));
   MUST(hipGraphicsUnregisterResource(buffer));
   MUST(hipDestroyExternalMemory(memory));

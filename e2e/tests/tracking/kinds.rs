@@ -160,6 +160,10 @@ fn interop_and_newer_calls_on_the_mock() {
         ("hipGraphicsGLRegisterBuffer", "graphics_resource", 0),
         ("hipGraphicsGLRegisterImage", "graphics_resource", 0),
         ("hipGraphicsMapResources", "graphics_mapping", 0),
+        ("hipMemPoolImportFromShareableHandle", "pool", 0),
+        // The bytes of these two are the exporter's.
+        ("hipMemPoolImportPointer", "device", 0),
+        ("hipMemImportFromShareableHandle", "vmm_handle", 0),
         ("hipLibraryLoadData", "library", 0),
         ("hipLibraryLoadFromFile", "library", 0),
         ("hipModuleLoadFatBinary", "module", 0),
