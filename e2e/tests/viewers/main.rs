@@ -1,6 +1,7 @@
 //! The formats for viewers, each read back by a reader that is not ours.
 
 mod folded;
+mod html;
 mod perfetto;
 mod rocpd;
 mod trace;

@@ -43,8 +43,10 @@ def ask_perfetto(trace: Path, queries: list[str]) -> list[Rows]:
 
     descriptor = installed("perfetto", "trace_processor/trace_processor.descriptor")
     files = descriptor_pb2.FileDescriptorSet.FromString(descriptor.read_bytes()).file
-    stream = message_factory.GetMessages(files)["perfetto.protos.TraceProcessorRpcStream"]
-    requests = [
+    stream = message_factory.GetMessages(files)[
+        "perfetto.protos.TraceProcessorRpcStream"
+    ]
+    requests: list[dict[str, object]] = [
         {"request": APPEND_TRACE_DATA, "append_trace_data": trace.read_bytes()},
         {"request": FINALIZE_TRACE_DATA},
         *({"request": QUERY, "query_args": {"sql_query": sql}} for sql in queries),

@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use hipleak_e2e::{Runtime, leak};
+use hipleak_e2e::{Finding, Runtime, leak};
+use serde_json::json;
 
-use crate::{hipleak, traced};
+use crate::{hipleak, query, traced};
 
 #[test]
 fn a_trace_leaves_the_findings_alone() {
@@ -42,4 +43,32 @@ fn huge_numbers_in_a_recording_are_no_crash() {
     for file in ["damaged.pftrace", "damaged.db"] {
         hipleak(&outcome.folder, &format!("report damaged.rec --output {file}")).assert_code(0);
     }
+}
+
+#[test]
+fn a_trace_without_room_stops_and_the_verdict_stands() {
+    // The null GPU needs a larger file than this: 2 MiB, where the whole log would take 5.
+    let hip = Runtime::Mock;
+    let limited = hip.command("sh").args(["-c", "ulimit -f 4096 && exec \"$@\"", "sh"]);
+    let churn = limited.arg(hip.build("hostile/bench")).args(["hip", "1", "hot", "1", "40000"]);
+    let outcome = traced(churn, "run.db");
+    outcome.report().assert_clean();
+    assert_eq!(outcome.report().created("device"), 40_001);
+    let queries = [
+        "SELECT count(*) BETWEEN 10000 AND 16384, sum(fate = 'never released') FROM hipleak_handles",
+        "SELECT value LIKE '%the trace stops early%' FROM rocpd_metadata WHERE tag = 'hipleak_coverage'",
+    ];
+    let Some([handles, note]) = query(&outcome.folder, "run.db", queries) else { return };
+    assert_eq!((handles, note), (json!([[1, 0]]), json!([[1]])));
+}
+
+#[test]
+fn a_reset_ends_what_was_never_released() {
+    let outcome = traced(Runtime::any().app("scenarios/ownership").arg("reset"), "run.db");
+    let report = outcome.report();
+    let was_reset = |finding: &&Finding| finding.related().iter().any(|(role, _)| *role == "reset");
+    let leaked: u64 = report.findings().iter().filter(was_reset).map(|finding| finding.count()).sum();
+    let queries = ["SELECT end_call, count(\"end\") FROM hipleak_handles WHERE fate = 'reset' GROUP BY 1"];
+    let Some([handles]) = query(&outcome.folder, "run.db", queries) else { return };
+    assert_eq!(handles, json!([["hipDeviceReset", leaked]]));
 }

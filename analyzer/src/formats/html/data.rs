@@ -116,7 +116,7 @@ impl<'a> Builder<'a> {
             let title =
                 text::listed(finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind))));
             let events = self.events(finding, &[("made", Role::ChildCreated)]);
-            links.push(json!({ "state": "live", "label": live, "title": title, "events": events, "verb": "made from" }));
+            links.push(json!({ "state": "live", "label": live, "title": title, "count": finding.children.values().max(), "events": events, "verb": "made from" }));
         }
         // A block has memory of its own, whatever became of its pool.
         let pins = finding.bytes > 0 && finding.parent_kind.is_some_and(|parent| parent.occupies_device());
@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
         };
         let title = counted(finding.count, noun(finding.kind));
         let events = [("made", self.site(&finding.call, &finding.stack))];
-        links.push(json!({ "state": "live", "label": live, "title": title, "events": events, "verb": verb }));
+        links.push(json!({ "state": "live", "label": live, "title": title, "count": finding.count, "events": events, "verb": verb }));
         if let Some(parent) = finding.parent_kind {
             let events =
                 self.events(finding, &[("made", Role::ParentCreated), ("released", Role::ParentReleased)]);

@@ -9,14 +9,14 @@ function accountingView(accounting) {
   const bar = (moment, title) => {
     const parts = lines.filter((line) => line[moment]).map((line) => {
       const bytes = line[moment] ?? 0;
-      return el("span", { style: `width:${(100 * bytes) / scale}%;background:${line.color}`, title: `${capitalized(line.label)}: ${formatBytes(bytes)}` });
+      return el("span", { style: `width:${(100 * bytes) / scale}%;background:${line.color}`, title: `${line.label}: ${formatBytes(bytes)}` });
     });
     return el("div", {}, el("p", {}, span("words", title), el("strong", {}, formatBytes(accounting[moment]))), el("div", { class: "bar" }, parts));
   };
   /** @param {number | null} bytes */
   const cell = (bytes) => numberCell(bytes ? formatBytes(bytes) : span("words", bytes === null ? "unknown" : "0"));
   const rows = lines.map(({ label, color, peak, end }) =>
-    el("tr", {}, el("td", {}, el("span", { class: "swatch", style: `background:${color}` }), capitalized(label)), cell(peak), cell(end)),
+    el("tr", {}, el("td", {}, el("span", { class: "swatch", style: `background:${color}` }), label), cell(peak), cell(end)),
   );
   const { scratch } = accounting;
   const scratchNote = scratch && scratch.allocations > 0 && [

@@ -61,6 +61,8 @@ interface ChainLink {
   state: "live" | "released" | "memory";
   label: string;
   title: string;
+  /** How many live handles it stands for. */
+  count?: number;
   events: [name: string, site: Site][];
   /** What it does to the next link. */
   verb?: string;

@@ -91,7 +91,7 @@ function paged(parent, items, page, render) {
   };
   button.addEventListener("click", () => {
     const first = add();
-    (first.querySelector("button") ?? Object.assign(first, { tabIndex: -1 })).focus({ preventScroll: true });
+    (first.querySelector("button") ?? first.querySelector("summary") ?? Object.assign(first, { tabIndex: -1 })).focus({ preventScroll: true });
   });
   add();
   return button;
@@ -109,14 +109,17 @@ function disclosure(attributes, summary, content) {
 /** @param {string[]} headings Those of numbers start with a space. @param {HTMLElement} body */
 function table(headings, body) {
   const cells = headings.map((text) => el("th", { scope: "col", class: text.startsWith(" ") && "number" }, text));
-  return el("div", { class: "scroller" }, el("table", {}, el("thead", {}, el("tr", {}, cells)), body));
+  const scroller = el("div", { class: "scroller" }, el("table", {}, el("thead", {}, el("tr", {}, cells)), body));
+  // The keyboard must reach it to scroll it, but only where it is too wide.
+  new ResizeObserver(() => (scroller.tabIndex = scroller.scrollWidth > scroller.clientWidth ? 0 : -1)).observe(scroller);
+  return scroller;
 }
 
 /** @param {Child[]} children */
 const numberCell = (...children) => el("td", { class: "number" }, children);
 
 /** @param {number} part @param {number} whole */
-const meter = (part, whole) => span("meter", el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));
+const meter = (part, whole) => span("meter", part > 0 && el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));
 
 /** Asks the list of findings to open one. @param {Finding} finding */
 const revealFinding = (finding) => document.dispatchEvent(new CustomEvent("reveal", { detail: finding }));

@@ -154,6 +154,14 @@ function findingsSection() {
   const list = el("table", {}, el("thead", {}, el("tr", {}, headings)));
   const footer = el("div");
 
+  /** @param {Finding[]} findings */
+  function showRows(findings) {
+    const mostBytes = largest(findings.map((finding) => finding.bytes));
+    for (const rows of [...list.tBodies]) rows.remove();
+    const more = paged(list, findings, FINDINGS_PAGE, (finding) => findingRows(finding, mostBytes, opened));
+    refill(footer, more, !findings.length && emptyNote("No finding matches."));
+  }
+
   function update() {
     const tests = search.value.toLowerCase().split(/\s+/).filter(Boolean).map(mentions);
     for (const { facet, select: { value } } of filters) if (value) tests.push((finding) => facet.of(finding).includes(value));
@@ -166,26 +174,23 @@ function findingsSection() {
     headings.forEach((heading, at) => (heading.ariaSort = order?.column !== COLUMNS[at] ? "none" : order.sign > 0 ? "ascending" : "descending"));
     const all = counted(report.findings.length, "site");
     tally.textContent = listedFindings.length < report.findings.length ? `${formatNumber(listedFindings.length)} of ${all}` : all;
-    const mostBytes = largest(listedFindings.map((finding) => finding.bytes));
-    for (const rows of [...list.tBodies]) rows.remove();
-    const more = paged(list, listedFindings, FINDINGS_PAGE, (finding) => findingRows(finding, mostBytes, opened));
-    refill(footer, more, !listedFindings.length && emptyNote("No finding matches."));
+    showRows(listedFindings);
     document.dispatchEvent(new Event("listed"));
   }
 
   /** @param {Finding} finding */
   function reveal(finding) {
     opened.add(finding);
-    const isOnFirstPage = () => listedFindings.slice(0, FINDINGS_PAGE).includes(finding);
-    if (!isOnFirstPage()) {
+    if (!listedFindings.includes(finding)) {
       for (const control of [search, ...filters.map(({ select }) => select)]) control.value = "";
       withAccepted.checked ||= !finding.open;
       update();
-      if (!isOnFirstPage()) search.value = `${finding.id} ${shortPlace(ownFrames(finding.site)[0])}`;
     }
-    update();
-    while (list.tBodies.length <= listedFindings.indexOf(finding)) footer.querySelector("button")?.click();
-    const rows = list.tBodies[listedFindings.indexOf(finding)];
+    // One from beyond the first page comes to the front, since the rows before it may be thousands.
+    const isFar = listedFindings.indexOf(finding) >= FINDINGS_PAGE;
+    const findings = isFar ? [finding, ...listedFindings.filter((other) => other !== finding)] : listedFindings;
+    showRows(findings);
+    const rows = list.tBodies[findings.indexOf(finding)];
     rows.querySelector("button")?.focus({ preventScroll: true });
     rows.scrollIntoView();
   }

@@ -98,6 +98,7 @@ function flameSection() {
 
   /** @param {Box} box */
   function describe(box) {
+    if (box === root) return refill(caption, span("words", `From ${counted(box.flows.length, "site")}. Choose a box to zoom in, and the top one to zoom out.`));
     const figures = `${amount(box)}, ${formatShare(box.weight, root.weight)} of all, from ${counted(box.flows.length, "site")}`;
     refill(caption, span("site", span("function", boxName(box)), " ", span("place", boxPlace(box))), span("words", figures), box === zoomed && box.flows.length === 1 && findingLink(box.flows[0].finding));
   }

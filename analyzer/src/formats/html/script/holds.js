@@ -1,11 +1,11 @@
 // What holds what: a picture for each finding whose handles have a parent or children.
 
 /** @param {ChainLink} link @param {Finding} finding */
-function chainLinkView({ state, label, title, events }, finding) {
+function chainLinkView({ state, label, title, count = 0, events }, finding) {
   const where = state === "memory" && finding.devices.length > 0 && `on device ${finding.devices.join(", ")}`;
   return el(
     "div",
-    { class: `node ${state}${state !== "memory" && finding.count > 1 ? " many" : ""}` },
+    { class: `node ${state}${count > 1 ? " many" : ""}` },
     span("state", label),
     el("strong", {}, capitalized(title)),
     where && span("words", where),

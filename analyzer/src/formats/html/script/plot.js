@@ -63,9 +63,9 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
     axes,
     bursts.map((burst) => svg("rect", { class: "bursts", x: x(burst.from), width: x(burst.to) - x(burst.from), y: y(burst.bytes), height: bottom - y(burst.bytes) })),
     areas,
-    capacity > 0 && [level("capacity", capacity), svg("text", { class: "halo", x: left + 6, y: y(capacity) + 14 }, `Capacity, ${formatBytes(capacity)}`)],
     withDriver && driver && svg("polyline", { class: "driver", points: points(driver).join(" ") }),
     moments(process.marks, failuresOf(use), x, width),
+    capacity > 0 && [level("capacity", capacity), svg("text", { class: "halo", x: left + 6, y: y(capacity) + 14 }, "Capacity")],
     svg("circle", { class: "peak", cx: peakX, cy: peakY, r: 4 }),
     svg(
       "text",

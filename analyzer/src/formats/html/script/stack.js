@@ -1,6 +1,7 @@
 // A stack, whose frames open to their source lines.
 
 const CALLERS_SHOWN = 4;
+const FRAMES_PAGE = 16;
 
 /** @param {Frame | undefined} frame @param {Child[]} more */
 function frameLabel(frame, ...more) {
@@ -45,14 +46,10 @@ function stackView(heading, site) {
     if (folds && frame.origin === "library" && run?.[0].origin === "library") run.push(frame);
     else runs.push([frame]);
   }
-  const opened = runs.findIndex(([frame]) => frame === first);
-  const rows = runs.map((run, position) => (run.length > 1 ? foldedFrames(run) : frameView(run[0], position === opened)));
-  return el(
-    "div",
-    { class: "stack" },
-    el("h3", {}, heading),
-    el("div", { class: "frames" }, rows.length ? rows : el("div", { class: "frame library" }, "No stack was recorded.")),
-  );
+  const opened = runs.find(([frame]) => frame === first);
+  const rows = el("div", {}, !runs.length && el("div", { class: "frame library" }, "No stack was recorded."));
+  const more = paged(rows, runs, FRAMES_PAGE, (run) => (run.length > 1 ? foldedFrames(run) : frameView(run[0], run === opened)));
+  return el("div", {}, el("h3", {}, heading), el("div", { class: "frames" }, rows, more));
 }
 
 /** @param {Frame[]} frames */
@@ -80,12 +77,12 @@ function sourceView(frame) {
   const numbers = [-3, -2, -1, 0, 1, 2, 3].map((offset) => here + offset).filter((line) => file?.lines[line] !== undefined);
   const hasSource = numbers.includes(here);
   const lines = numbers.map((line) =>
-    span(line === here ? "line here" : "line", span("line-number", String(line)), `${file?.lines[line]}\n`),
+    span(line === here ? "line here" : "line", span("line-number", String(line)), file?.lines[line]),
   );
   return el(
     "div",
     { class: "source" },
-    hasSource && el("pre", { tabindex: 0 }, el("code", {}, lines)),
+    hasSource && el("pre", {}, el("code", {}, lines)),
     !hasSource && frame.signature && el("p", {}, frame.signature),
     el("p", {}, fullPlace(frame), hasSource && file?.changed && span("caution", " is newer than the program, so its lines may have moved")),
   );

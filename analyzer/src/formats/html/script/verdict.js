@@ -48,7 +48,7 @@ function verdictSection() {
     { id: "verdict", class: `card verdict-${name}`, "aria-label": "Verdict" },
     el("div", { class: "headline" }, span("seal", icon(name)), words, report.processes.length > 0 && figures()),
     notice("bad", "Over the limit", exceeded),
-    notice("doubtful", "Not seen", gaps),
+    notice("doubtful", "Gaps in this report", gaps),
     notice("plain", "Notes", remarks),
   );
 }

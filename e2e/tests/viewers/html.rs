@@ -1,0 +1,19 @@
+use hipleak_e2e::{Program, Runtime, hipleak_path, python, tool};
+
+use crate::{hipleak, script};
+
+#[test]
+fn the_page_works_in_a_browser_and_is_the_same_from_json() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let app = hip.app("viewers/renderer").env("NULLGPU_MIPMAPS", "1").env("NULLGPU_VRAM_MB", "1024");
+    let folder = app.flags(["--report", "run.html"]).run().assert_code(23).folder.clone();
+    let again = hipleak(&folder, "report report.json --format html");
+    assert!(again.assert_code(0).stdout == folder.read("run.html"), "the two pages differ");
+
+    let tools = (python(), tool("chromium"), tool("node/node_modules/axe-core/axe.min.js"));
+    let (Some(python), Some(_), Some(axe)) = tools else { return };
+    let pytest =
+        Program::new(python).args(["-B", "-m", "pytest", "--quiet", "--tb=short", "-pno:cacheprovider"]);
+    let pytest = pytest.arg(script("test_page.py")).env("HIPLEAK", hipleak_path()).env("AXE", axe);
+    pytest.in_folder(&folder).time_out(std::time::Duration::from_secs(600)).bare().assert_code(0);
+}

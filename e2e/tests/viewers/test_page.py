@@ -1,0 +1,306 @@
+"""Uses the HTML report in headless Chromium. `html.rs` starts it in the folder of a real run."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import made_up
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+]
+RUN = Path("run.html").resolve()
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=OFFLINE
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. At the test's end, none may have complained or asked for anything."""
+    problems, pages = [], []
+
+    def open_page(path, address="", **settings):
+        page = browser.new_page(**settings)
+        pages.append(page)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error.stack))
+        page.on(
+            "dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss()
+        )
+        page.on(
+            "request",
+            lambda it: it.url.startswith(path.as_uri()) or problems.append(it.url),
+        )
+        page.goto(path.as_uri() + address)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def render(tmp_path):
+    def html_of(report, *flags):
+        (tmp_path / "report.json").write_text(json.dumps(report))
+        command = [
+            os.environ["HIPLEAK"],
+            "report",
+            "report.json",
+            "--output",
+            "page.html",
+            *flags,
+        ]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        return tmp_path / "page.html"
+
+    return html_of
+
+
+def listed(page):
+    return page.locator(".finding .function")
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name).first
+
+
+def focused(page):
+    return page.locator(":focus")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def test_a_real_run_by_mouse(visit):
+    page = visit(RUN)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Failed")
+    expect(page.locator(".figures")).to_contain_text(["431.7 MiB"])
+    expect(page.locator(".plot")).to_contain_text("Peak 799.7 MiB")
+    for label in ("End of warm-up", "second shot", "Out of memory", "Capacity"):
+        expect(page.locator(".plot")).to_contain_text(label)
+    expect(button(page.locator(".legend"), "upload_geometry")).to_contain_text(
+        "168 MiB"
+    )
+    page.locator(".plot").hover(position={"x": 10, "y": 100})
+    expect(page.locator(".legend .total .value")).to_have_text("0 B")
+
+    page.get_by_text("could not get 400 MiB on device 0").first.click()
+    expect(page.locator("details.failure .here")).to_contain_text("400 * MiB")
+    expect(page.locator("details.failure tbody tr").first).to_contain_text(
+        "create_texture"
+    )
+
+    button(page.locator(".legend"), "create_texture").click()
+    button(page.locator(".chosen-site"), "Show the finding").click()
+    details = page.locator(".details")
+    expect(details.locator(".advice")).to_contain_text("hipFreeArray")
+    calls = [
+        "hipGetMipmappedArrayLevel",
+        "hipMallocMipmappedArray",
+        "hipFreeMipmappedArray",
+    ]
+    expect(details.locator(".here")).to_contain_text(calls)
+    details.locator("summary", has_text="render_frame").first.click()
+    expect(details.locator(".here").nth(1)).to_contain_text("stream_texture();")
+
+    nodes = ["60 views", "Their mipmapped array", "319.7 MiB"]
+    expect(page.locator("#holds .node strong")).to_have_text(nodes)
+    expect(page.locator("#holds .arrow")).to_have_text(["pins", "keeps"])
+
+
+def test_the_flame_graph_zooms_and_changes_its_weight(visit):
+    flame = visit(RUN).locator("#flame")
+
+    def share(name):
+        whole = flame.locator(".flame").bounding_box()["width"]
+        return pytest.approx(
+            button(flame, name).bounding_box()["width"] / whole, abs=0.01
+        )
+
+    assert share("resize_targets") == 96 / 431.7
+    button(flame, "resize_targets").click()
+    assert share("resize_targets") == 1
+    expect(button(flame, "upload_level")).to_have_count(0)
+    button(flame, "Leaked handles").click()
+    assert share("time_pass") == 240 / 305
+    button(flame, "At the peak").click()
+    assert share("upload_geometry") == 168 / 799.7
+
+
+def test_a_real_run_by_keyboard(visit):
+    page = visit(RUN, color_scheme="dark")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    press(page, *["Tab"] * (page.locator(".top a").count() + 1), "Enter")
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+    press(page, "Tab", "End")
+    expect(focused(page)).to_have_attribute(
+        "aria-valuetext", re.compile("^415.7 MiB at")
+    )
+    press(page, "Home", "ArrowRight")
+    expect(focused(page)).to_have_attribute("aria-valuenow", "1")
+
+    press(page, "/")
+    page.keyboard.type("NEVER render_frame MiB")
+    expect(listed(page)).to_have_text(["resize_targets", "read_back"])
+    press(
+        page, *["Tab"] * (page.locator("#findings :is(select, th button)").count() + 1)
+    )
+    press(page, "ArrowDown", "Enter")
+    expect(page.locator(".details .here")).to_contain_text("hipHostMalloc")
+    press(page, "Enter")
+    expect(page.locator(".details")).to_have_count(0)
+
+    press(
+        page,
+        *["Tab"]
+        * (page.locator("#flame header :is(button, input):visible").count() + 1),
+    )
+    expect(focused(page)).to_have_accessible_name(
+        re.compile("match the filters.*112 MiB")
+    )
+    press(page, "ArrowDown", "ArrowDown", "ArrowRight", "ArrowDown", "Enter")
+    expect(focused(page)).to_have_accessible_name(re.compile("^read_back.*16 MiB"))
+    press(page, "Escape")
+    expect(button(page.locator("#flame"), "resize_targets")).to_be_visible()
+
+
+def test_filters_sorting_and_devices(visit, render, tmp_path):
+    (tmp_path / "rules").write_text("leak:cache")
+    page = visit(render(made_up.job(), "--suppressions", "rules"))
+    rows = page.locator(".finding")
+    expect(page.locator("#verdict")).to_contain_text("rank 2 left no recording")
+    expect(rows).to_contain_text(["twice", "forward", "backward", "evaluate"])
+    choices = [
+        ("Type", "misuse", ["twice"]),
+        ("Kind", "device", ["forward", "backward", "evaluate"]),
+        ("Process", "app (rank 1, pid 11)", ["evaluate"]),
+        ("Device", "Device 0", ["twice", "forward", "backward"]),
+    ]
+    for name, choice, sites in choices:
+        page.get_by_label(name, exact=True).select_option(label=choice)
+        expect(rows).to_have_count(len(sites))
+        expect(rows).to_contain_text(sites)
+        page.get_by_label(name, exact=True).select_option("")
+    page.get_by_label("Suppressed or known").check()
+    for column, first in [("Size", "cache"), ("Size", "twice"), ("Count", "backward")]:
+        button(page.locator("#findings thead"), column).click()
+        expect(rows.first).to_contain_text(first)
+
+    expect(page.locator(".legend button")).to_contain_text(
+        ["via backward", "via forward"]
+    )
+    expect(page.locator("polyline.driver")).to_have_count(1)
+    page.get_by_label("The driver's total").uncheck()
+    expect(page.locator("polyline.driver")).to_have_count(0)
+    page.locator("#memory select").select_option(index=1)
+    expect(page.locator(".legend .total .value")).to_have_text("40 MiB")
+    expect(page.locator("#accounting .bars strong")).to_have_text(["103 MiB", "83 MiB"])
+    expect(page.locator("#accounting")).to_contain_text("libucx.so, from HSA")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 390)]
+)
+def test_axe_finds_no_barrier_and_the_page_fits(visit, scheme, width):
+    page = visit(RUN, color_scheme=scheme, viewport={"width": width, "height": 800})
+    button(page.locator("#findings tbody"), "upload_level").click()
+    page.locator("details.failure > summary").click()
+    page.evaluate(Path(os.environ["AXE"]).read_text())
+    violations = page.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]
+    assert [
+        (one["id"], node["html"]) for one in violations for node in one["nodes"]
+    ] == []
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_markup_stays_text(visit, render, tmp_path):
+    source = tmp_path / "<b>&.cpp"
+    source.write_text(f"\ufeff{made_up.MARKUP}\r\n")
+    page = visit(render(made_up.with_markup(str(source))))
+    page.locator(".legend button").click()
+    while (closed := page.locator("details:not([open]) > summary")).count():
+        closed.first.click()
+    button(page.locator("#flame"), "caller").click()
+    assert page.locator("img, b").count() == 0
+    assert page.locator("script").count() == 2
+    assert page.locator(".details .here").first.text_content() == f"1{made_up.MARKUP}"
+    for part in ("#verdict", ".plot", ".details", "#flame", "#processes", "#text"):
+        expect(page.locator(part)).to_contain_text(made_up.MARKUP)
+    for part in (".legend", ".finding", "#holds"):
+        expect(page.locator(part)).to_contain_text(source.name)
+    assert "\u202e" not in page.content()
+
+
+def test_only_source_code_is_quoted_and_only_if_wanted(render, tmp_path):
+    for name in ("app.cpp", "notes.txt"):
+        (tmp_path / name).write_text(f"inside {name}")
+    (tmp_path / "link.cpp").symlink_to("notes.txt")
+    os.mkfifo(tmp_path / "pipe.cpp")
+    names = ("app.cpp", "notes.txt", "link.cpp", "pipe.cpp")
+    stack = [made_up.frame("f", 1, f"/{name}") for name in names]
+    report = made_up.report([made_up.process(1, [])], [made_up.finding("a", stack)])
+    assert re.findall(
+        "inside [a-z]+[.][a-z]+", render(report, "--sysroot", ".").read_text()
+    ) == ["inside app.cpp"]
+    assert (
+        "inside app.cpp"
+        not in render(report, "--sysroot", ".", "--no-source").read_text()
+    )
+
+
+def test_ten_thousand_sites_need_few_elements_and_all_can_be_reached(visit, render):
+    page = visit(render(made_up.many_sites(10_000)), f"#finding-{9_999:012x}")
+    expect(focused(page)).to_contain_text("site_9999")
+    expect(listed(page)).to_have_count(50)
+    button(page, "Show 50 more of 9,950").click()
+    expect(focused(page)).to_contain_text("site_49")
+    assert page.locator("*").count() < 3_000
+    page.locator(".box.thin").last.click()
+    page.locator(".box.thin").last.click()
+    button(page.locator("#flame"), "site_9990").click()
+    button(page.locator("#flame"), "Show the finding").click()
+    expect(focused(page)).to_contain_text("site_9990")
+
+
+def test_senseless_numbers_break_nothing(visit, render):
+    page = visit(render(made_up.senseless()))
+    for choice in page.locator("#memory .segments button").all():
+        choice.click()
+        page.evaluate(
+            "new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame))"
+        )
+        assert not re.search(
+            "NaN|undefined|Infinity", page.locator("main").inner_html()
+        )
+    for opener in page.locator(".opener").all():
+        opener.click()
+    expect(page.locator(".details")).to_have_count(4)
+
+
+def test_a_clean_run_an_empty_one_and_blocked_scripts(visit, render):
+    clean = visit(render(made_up.report([made_up.process(1, [])], [])))
+    expect(clean.get_by_role("heading", level=1)).to_have_text("Clean")
+    empty = visit(render(made_up.report([], [])))
+    expect(empty.get_by_role("heading", level=1)).to_have_text("Incomplete")
+    expect(empty.locator("#verdict")).to_contain_text("No HIP call was seen")
+    blocked = visit(RUN, java_script_enabled=False)
+    expect(blocked.get_by_text("hipleak: failed")).to_be_visible()
