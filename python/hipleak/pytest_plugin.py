@@ -78,17 +78,13 @@ class _Checker:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         self._holds_reports = True
         try:
-            runner.runtestprotocol(item, log=False, nextitem=nextitem)
+            reports = runner.runtestprotocol(item, log=False, nextitem=nextitem)
         finally:
             self._holds_reports = False
-            for report in self._take_reports():
-                item.ihook.pytest_runtest_logreport(report=report)
+        for report in reports:
+            item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
-
-    def _take_reports(self) -> list[pytest.TestReport]:
-        reports, self._reports = self._reports, []
-        return reports
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self) -> Generator[None, Any, None]:
@@ -117,7 +113,8 @@ class _Checker:
         if report.when != "teardown" or item.get_closest_marker("hipleak_skip"):
             return
         # The traceback of a test that failed or was skipped keeps its variables alive.
-        if [earlier.outcome for earlier in self._reports] != ["passed"] * 3:
+        calls = [earlier for earlier in self._reports if earlier.when == "call"]
+        if not calls or not all(earlier.passed for earlier in self._reports):
             return
         # pytest lets go of the fixtures' values only later.
         getattr(item, "funcargs", {}).clear()
@@ -126,7 +123,10 @@ class _Checker:
         gap = result.report if result.status is Status.INCOMPLETE else None
         report.hipleak = [result.status.name, gap]
         if result.status is Status.LEAKED:
-            failed = self._reports[1] if self._holds_reports else report
+            # Earlier calls are subtests.
+            failed = calls[-1] if self._holds_reports else report
+            # pytest excuses any failure that has it.
+            vars(failed).pop("wasxfail", None)
             failed.outcome = "failed"
             handles = (
                 "1 GPU handle" if result.count == 1 else f"{result.count} GPU handles"

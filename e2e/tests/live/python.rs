@@ -18,7 +18,13 @@ fn listed<'a>(outcome: &'a Outcome, word: &str) -> Vec<&'a str> {
     lines.filter_map(|line| line.split_once("::")?.1.split(' ').next()).collect()
 }
 
-const LEAKERS: [&str; 3] = ["test_leaks", "test_leaks_in_a_fixture", "test_leaks_before_a_wider_fixture"];
+const LEAKERS: [&str; 5] = [
+    "test_leaks",
+    "test_leaks_in_a_fixture",
+    "test_leaks_before_a_wider_fixture",
+    "test_leaks_in_a_subtest",
+    "test_leaks_where_a_failure_was_expected",
+];
 
 #[test]
 fn the_package_passes_its_own_tests() {
@@ -48,8 +54,8 @@ fn the_plugin_fails_the_very_tests_that_leak() {
     let Some(pytest) = pytest("test_suite.py") else { return };
     let outcome = pytest.run();
     assert_eq!(listed(&outcome, "FAILED"), LEAKERS, "{outcome}");
-    outcome.assert_code(1).assert_stdout_has("3 failed, 6 passed, 2 skipped in");
-    outcome.assert_stdout_has("1 device block (7 KiB)").assert_stdout_has("hipleak: 8 checked, 3 leaked");
+    outcome.assert_code(1).assert_stdout_has("5 failed, 6 passed, 2 skipped");
+    outcome.assert_stdout_has("1 device block (7 KiB)").assert_stdout_has("hipleak: 10 checked, 5 leaked");
     outcome.assert_stderr_has("test_suite.py::test_unchecked");
 }
 

@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::FileExt;
 
 use hipleak_e2e::{Folder, MIB, Mode, Report, Runtime, finding, leak};
 
@@ -90,6 +91,26 @@ fn it_is_consistent_while_the_process_allocates_without_pause() {
             assert_eq!(events_made_under(&report, &["obey"]), 7, "{report}");
         }
     }
+}
+
+/// The header is made to say that a change never ends, and that the last two handles came after it.
+#[test]
+fn without_an_instant_it_has_the_older_handles_and_totals_to_match() {
+    const CHANGES: u64 = 24;
+    const LAST_ID: u64 = 72;
+    let mut server = Server::preloaded();
+    server.tell(&["weights 1", "cache 5"]).snapshot("whole.rec");
+    let folder = server.folder();
+    let path = folder.files().into_iter().find(|path| path.starts_with(folder.join("out"))).unwrap();
+    let recording = fs::File::options().write(true).open(path).unwrap();
+    recording.write_all_at(&1u64.to_le_bytes(), CHANGES).unwrap();
+    recording.write_all_at(&4u64.to_le_bytes(), LAST_ID).unwrap();
+
+    let report = server.snapshot("part.rec");
+    report.assert_only(&[finding("held", "device").count(1), finding("held", "device").count(3)]);
+    assert_eq!(report.process()["devices"][0]["live_bytes"], 11 * MIB);
+    assert!(report["remarks"].to_string().contains("too busy"), "{report}");
+    folder.hipleak(["diff", "part.rec", "whole.rec"]).assert_stdout_has("+2 device blocks");
 }
 
 #[test]

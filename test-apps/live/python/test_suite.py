@@ -65,6 +65,16 @@ def test_leaks_before_a_wider_fixture(request):
     request.getfixturevalue("late_model")
 
 
+def test_leaks_in_a_subtest(subtests):
+    with subtests.test():
+        gpu.allocate(1024)
+
+
+@pytest.mark.xfail(strict=False)
+def test_leaks_where_a_failure_was_expected():
+    gpu.allocate(1024)
+
+
 @pytest.mark.hipleak_skip
 def test_unchecked():
     gpu.allocate(1024)

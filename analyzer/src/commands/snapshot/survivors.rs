@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hipleak_core::kind::Kind;
@@ -16,11 +15,9 @@ use super::image::Image;
 
 const REMARK: &str = "A process was too busy for a snapshot of one instant. What it released while it \
     was being copied is left out.";
-/// For a change that is under way, in a process that may be stopped.
-const PATIENCE: Duration = Duration::from_millis(200);
 
 pub fn copy(file: &File) -> Result<Image> {
-    let (header, last_id) = start(file)?;
+    let header = read_header(file)?;
     let mut bytes = vec![0; HEADER_BYTES as usize];
     file.read_at(&mut bytes, 0)?;
     for chunk in chunks(file) {
@@ -38,31 +35,21 @@ pub fn copy(file: &File) -> Result<Image> {
     bytes.extend(&remark[HEADER_BYTES as usize..]);
 
     let mut image = Image { bytes };
+    // The newest handle may not have reached the table yet. Then it is for a later diff to show.
+    let mut last_id = header.last_id.saturating_sub(1);
+    image.edit(|_, handle: &mut HandleRecord| {
+        if handle.id > header.last_id {
+            *handle = HandleRecord::default();
+        }
+        last_id = last_id.max(handle.id);
+    })?;
     // Tracking may have stopped during the copy.
     let (length, troubles) = (image.bytes.len() as u64, read_header(file)?.troubles);
     image.edit_header(|copied| {
         *copied = Header { length, troubles, last_id, changes: header.changes & !1, ..header }
     });
-    image.edit(|_, handle: &mut HandleRecord| {
-        if handle.id > last_id {
-            *handle = HandleRecord::default();
-        }
-    })?;
     recount(&mut image)?;
     Ok(image)
-}
-
-/// The header, and the newest id whose handle has certainly reached the table.
-fn start(file: &File) -> Result<(Header, u64)> {
-    let (header, deadline) = (read_header(file)?, Instant::now() + PATIENCE);
-    let changes = read_header(file)?.changes;
-    while !changes.is_multiple_of(2) && read_header(file)?.changes == changes {
-        if Instant::now() >= deadline {
-            return Ok((header, header.last_id.saturating_sub(1)));
-        }
-        std::thread::sleep(Duration::from_micros(50));
-    }
-    Ok((header, header.last_id))
 }
 
 fn recount(image: &mut Image) -> Result<()> {
