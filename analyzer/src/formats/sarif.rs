@@ -1,5 +1,6 @@
-//! SARIF 2.1.0, for code scanning: a result for each finding, at the user's first frame.
+//! SARIF 2.1.0, for code scanning: a result for each `id` at each of the user's first frames.
 
+use std::collections::HashMap;
 use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,8 +8,9 @@ use std::path::{Path, PathBuf};
 use hipleak_core::gate::Standing;
 use hipleak_core::report::{Finding, Frame, Report, user_frame};
 use hipleak_core::symbolize::without_dots;
-use hipleak_core::text::{self, command_line, escape, frame_name, listed};
+use hipleak_core::text::{self, command_line, counted, escape, frame_name, listed};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 const RULES: [(&str, &str); 7] = [
@@ -23,10 +25,46 @@ const RULES: [(&str, &str); 7] = [
 const MAX_COMMANDS: usize = 5;
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'a str,
+    version: &'a str,
+    runs: [Run<'a>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    tool: Value,
+    invocations: Value,
+    #[serde(serialize_with = "write_results")]
+    results: &'a Report,
+    properties: Value,
+}
+
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let gaps = report.incomplete.iter().map(|gap| json!({"level": "error", "message": message(gap)}));
+    let run = Run {
+        tool: json!({"driver": {
+            "name": "hipleak",
+            "version": env!("CARGO_PKG_VERSION"),
+            "rules": RULES.map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}})),
+        }}),
+        invocations: json!([{
+            "executionSuccessful": report.incomplete.is_empty(),
+            "toolExecutionNotifications": gaps.collect::<Vec<_>>(),
+        }]),
+        results: report,
+        properties: json!({"verdict": report.verdict}),
+    };
+    let log = Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [run] };
+    serde_json::to_writer(&mut *out, &log)?;
+    writeln!(out)
+}
+
+/// One at a time, since a result takes far more memory than its finding.
+fn write_results<S: Serializer>(report: &Report, out: S) -> Result<S::Ok, S::Error> {
     let sources = Sources::here();
-    // Not every reader honours SARIF's own mark for a suppressed result.
-    let findings = report.findings.iter().filter(|finding| !finding.suppressed);
     let peaks = report.gate.exceeded_peaks().iter().map(|peak| {
         json!({
             "ruleId": "max-peak",
@@ -35,29 +73,29 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             "locations": [sources.program(report, Some(peak.process))],
         })
     });
-    let results: Vec<_> = findings.map(|finding| result(finding, report, &sources)).chain(peaks).collect();
-    let gaps = report.incomplete.iter().map(|gap| json!({"level": "error", "message": message(gap)}));
-    let log = json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {
-                "name": "hipleak",
-                "version": env!("CARGO_PKG_VERSION"),
-                "rules": RULES.map(|(id, text)| json!({"id": id, "shortDescription": {"text": text}})),
-            }},
-            "invocations": [{
-                "executionSuccessful": report.incomplete.is_empty(),
-                "toolExecutionNotifications": gaps.collect::<Vec<_>>(),
-            }],
-            "results": results,
-            "properties": {"verdict": report.verdict},
-        }],
-    });
-    writeln!(out, "{log:#}")
+    out.collect_seq(groups(report).iter().map(|group| result(group, report, &sources)).chain(peaks))
 }
 
-fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
+/// Findings that would be the same mark on the same line, the largest first.
+fn groups(report: &Report) -> Vec<Vec<&Finding>> {
+    let (mut groups, mut positions) = (Vec::<Vec<_>>::new(), HashMap::new());
+    // Not every reader honours SARIF's own mark for a suppressed result.
+    for finding in report.findings.iter().filter(|finding| !finding.suppressed) {
+        let line = user_frame(&finding.stack).map(|frame| (&frame.file, frame.line));
+        let key = (&finding.id, finding.finding_type, finding.fails, line);
+        let position = *positions.entry(key).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.push(finding),
+            None => groups.push(vec![finding]),
+        }
+    }
+    groups
+}
+
+fn result(group: &[&Finding], report: &Report, sources: &Sources) -> Value {
+    let finding = group[0];
+    let total = |field: fn(&&Finding) -> u64| group.iter().map(field).fold(0, u64::saturating_add);
+    let (count, bytes) = (total(|finding| finding.count), total(|finding| finding.bytes));
     let location = match user_frame(&finding.stack).map(|frame| sources.frame(frame)) {
         Some(location) if location.get("physicalLocation").is_some() => location,
         _ => sources.program(report, finding.occurrences.first().map(|occurrence| occurrence.process)),
@@ -70,11 +108,11 @@ fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
     let mut result = json!({
         "ruleId": finding.finding_type,
         "level": if finding.fails { "error" } else if finding.is_open() { "warning" } else { "note" },
-        "message": message(&describe(finding, report)),
+        "message": message(&describe(group, report)),
         "locations": [location],
         "stacks": stacks,
         "partialFingerprints": {"hipleakId/v1": finding.id},
-        "properties": {"kind": finding.kind, "count": finding.count, "bytes": finding.bytes},
+        "properties": {"kind": finding.kind, "count": count, "bytes": bytes},
     });
     if let Some(standing) = finding.baseline {
         result["baselineState"] = json!(match standing {
@@ -86,9 +124,11 @@ fn result(finding: &Finding, report: &Report, sources: &Sources) -> Value {
     result
 }
 
-fn describe(finding: &Finding, report: &Report) -> String {
-    let processes =
-        finding.occurrences.iter().filter_map(|occurrence| report.processes.get(occurrence.process));
+fn describe(group: &[&Finding], report: &Report) -> String {
+    let (finding, others) = (group[0], group.len() as u64 - 1);
+    let more = (others > 0).then(|| format!("It also happens by {}.", counted(others, "other path")));
+    let occurrences = group.iter().flat_map(|finding| &finding.occurrences);
+    let processes = occurrences.filter_map(|occurrence| report.processes.get(occurrence.process));
     let mut names: Vec<_> = processes
         .map(|process| process.test.clone().unwrap_or_else(|| command_line(&process.command)))
         .collect();
@@ -99,7 +139,7 @@ fn describe(finding: &Finding, report: &Report) -> String {
         names.push(format!("{more} more"));
     }
     let seen = (!names.is_empty()).then(|| format!("Seen in {}.", listed(names)));
-    [Some(finding.summary.clone()), finding.advice.clone(), seen]
+    [Some(finding.summary.clone()), more, finding.advice.clone(), seen]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()

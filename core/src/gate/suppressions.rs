@@ -10,7 +10,7 @@ use super::pattern;
 use crate::kind::Kind;
 use crate::report::{Finding, FindingType, Frame, id_frames};
 
-/// Between a pattern and one for any of its callers.
+/// Between a pattern and one for its place, or for any of its callers.
 pub(super) const CALLED_BY: &str = " <- ";
 
 /// What LeakSanitizer matches in place of a module that it cannot find.
@@ -84,17 +84,18 @@ impl Rule {
 
     fn matches_stack(&self, finding: &Finding) -> bool {
         // The HIP call is a frame of its own, as the allocator is to LeakSanitizer.
-        let call = [finding.call.as_deref(), None, None, finding.stack.is_empty().then_some(UNKNOWN_MODULE)];
-        let mut frames = std::iter::once(call).chain(finding.stack.iter().map(texts));
+        let call = [finding.call.as_deref(), finding.stack.is_empty().then_some(UNKNOWN_MODULE)];
+        let mut steps = std::iter::once(call).chain(finding.stack.iter().flat_map(texts));
         self.patterns.iter().all(|pattern| {
-            frames.any(|texts| texts.into_iter().flatten().any(|text| pattern::matches(pattern, text)))
+            steps.any(|texts| texts.into_iter().flatten().any(|text| pattern::matches(pattern, text)))
         })
     }
 }
 
-fn texts(frame: &Frame) -> [Option<&str>; 4] {
+/// Its names, and then its places, so that `A <- B` can also say where A is.
+fn texts(frame: &Frame) -> [[Option<&str>; 2]; 2] {
     let module = frame.module.as_deref().or((!frame.interpreted).then_some(UNKNOWN_MODULE));
-    [frame.function.as_deref(), frame.signature.as_deref(), frame.file.as_deref(), module]
+    [[frame.function.as_deref(), frame.signature.as_deref()], [frame.file.as_deref(), module]]
 }
 
 /// A rule for the finding's call and the frames of its `id`. For a leak, LeakSanitizer can still

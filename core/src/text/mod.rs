@@ -51,12 +51,13 @@ pub fn render(report: &Report, options: &TextOptions, out: &mut impl Write) -> i
     SECTIONS.iter().try_for_each(|section| section(report, options, &mut page))
 }
 
-/// Findings with one `id`, as `--all` shows them, for a format that carries text.
+/// Findings with one `id`, with every frame, for a format that carries text.
 pub fn findings_in_full(group: &[&Finding], report: &Report) -> String {
+    const MAX_SITES: usize = 20;
     let mut text = Vec::new();
     let page = &mut Page::new(&mut text, false);
     (heading::Headings::default().write("", group, page))
-        .and_then(|()| findings::write_group(group, usize::MAX, report, true, page))
+        .and_then(|()| findings::write_group(group, MAX_SITES, report, true, page))
         .expect("writing to memory cannot fail");
     String::from_utf8_lossy(&text).into_owned()
 }

@@ -1,6 +1,6 @@
 //! JUnit and SARIF, through readers that owe nothing to hipleak.
 
-use hipleak_e2e::{Folder, Program, python, repository};
+use hipleak_e2e::{Folder, Program, Runtime, python, repository};
 use serde_json::{Value, json};
 
 use crate::{check, hipleak, record, report};
@@ -52,6 +52,17 @@ fn sarif_has_a_result_for_each_open_finding_and_limit() {
     assert_eq!(records, [held, leak, json!(["max-peak", "error", "1"])]);
     let log: Value = serde_json::from_str(&folder.read("out.sarif")).unwrap();
     assert_eq!(log["runs"][0]["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn many_paths_to_one_line_are_one_entry() {
+    let app = Runtime::any().app("hostile/many_stacks").arg("64");
+    let outcome = app.flags(["--report", "out.xml", "--report", "out.sarif"]).run();
+    let Some(junit) = read(&outcome.assert_code(23).folder, "junit", "out.xml") else { return };
+    assert!(junit["cases"][0]["text"].as_str().unwrap().contains("and 44 more sites"), "{junit}");
+    let results = read(&outcome.folder, "sarif", "out.sarif").unwrap();
+    assert_eq!(results.as_array().unwrap().len(), 1);
+    assert!(results[0]["Description"].as_str().unwrap().contains("by 63 other paths"), "{results}");
 }
 
 #[test]

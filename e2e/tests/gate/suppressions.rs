@@ -9,7 +9,7 @@ use crate::{app, check, hipleak, marked, record, record_into, report};
 fn rules_select_by_frame_type_and_kind() {
     let folder = record(&["weights bias stream twice"]);
     let leaks = ["leak_bias", "leak_stream", "leak_weights"];
-    let cases: [(&str, &[&str]); 14] = [
+    let cases: [(&str, &[&str]); 15] = [
         ("leak:weights", &["leak_weights"]),
         ("leak:^leak_*t$", &[]),
         ("leak:^leak_b*s$", &["leak_bias"]),
@@ -23,7 +23,8 @@ fn rules_select_by_frame_type_and_kind() {
         ("leak.device:main", &["leak_bias", "leak_weights"]),
         ("held:bias\ndangling:*", &["leak_bias"]),
         ("leak:allocate <- bias <- main", &["leak_bias"]),
-        ("leak:bias <- allocate", &[]),
+        ("leak:bias <- allocate\nleak:bias <- bias", &[]),
+        ("leak:^leak_stream$ <- findings.cpp <- ^main$", &["leak_stream"]),
     ];
     for (rules, suppressed) in cases {
         folder.write("rules.supp", rules);
