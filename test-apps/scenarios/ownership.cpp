@@ -62,6 +62,8 @@ static void accepted(bool) {
   MUST(hipDestroyTextureObject(nullptr));
   void* nothing;
   MUST(hipMalloc(&nothing, 0));
+  size_t stale_pitch = 512;
+  MUST(hipMallocPitch(&nothing, &stale_pitch, 0, 10));
 }
 
 // Each resource belongs to device 1, though only the first two are made while that is current.
@@ -178,6 +180,7 @@ static void reset(bool fixed) {
   long long before = nullgpu_vram_bytes();
   reset_device();
   print_figure("freed_by_reset", before - nullgpu_vram_bytes());
+  print_figure("device_of_stream", hipGetStreamDeviceId(stream));
   if (fixed) MUST(hipFreeArray(array));
 }
 

@@ -27,6 +27,7 @@ fn borrowed_handles_and_releases_that_the_runtime_accepts_are_no_findings() {
         assert_eq!(borrowed.assert_clean().process()["created"], json!({"pinned": 1, "graph": 2}));
         let accepted = ownership(hip, "accepted").run().report();
         assert_eq!(accepted.assert_clean().process()["created"], json!({"pinned": 1, "device": 2}));
+        assert_eq!(accepted.process()["out_of_memory"], json!([]), "an empty request is no failure");
     }
 }
 
@@ -123,6 +124,7 @@ fn a_reset_hides_no_leak_and_ends_only_what_the_runtime_ends() {
         let (ended, freed): (&[&str], _) =
             if hip == Runtime::Hip5 { (&["stream"], 0) } else { (&["device", "stream"], BLOCK) };
         assert_eq!(ended_by_reset(&leaky), ended);
+        assert_eq!(leaky.figure("device_of_stream"), -1, "the runtime still knows the stream");
         assert_eq!(leaky.figure("freed_by_reset").unsigned_abs() / ARRAY, freed / ARRAY);
     }
 }

@@ -72,10 +72,10 @@ pub unsafe fn words(address: u64, count: i32) -> Vec<u64> {
     (0..u64::try_from(count).unwrap_or(0)).map(|index| unsafe { field(address, 8 * index) }).collect()
 }
 
-/// A call that fails may leave the pitch unwritten.
+/// A call that fails, or is asked for nothing, may leave the pitch unwritten.
 pub fn pitched(pitch: u64, width: u64, rows: &[u64]) -> u64 {
     const LARGEST_ALIGNMENT: u64 = 4096;
-    let is_written = pitch.checked_sub(width).is_some_and(|padding| padding < LARGEST_ALIGNMENT);
+    let is_written = width > 0 && pitch.checked_sub(width).is_some_and(|padding| padding < LARGEST_ALIGNMENT);
     product(rows).saturating_mul(if is_written { pitch } else { width })
 }
 
