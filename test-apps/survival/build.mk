@@ -1,7 +1,7 @@
 # Programs and preloads that put hipleak under strain: odd ways to load HIP, forks, signals and faults.
 APPS += $(addprefix survival/, \
   cancelled churn copies copies_profiled descriptors forks grow reloading sanitized signals \
-  waiting_plugin.so wrapper.so)
+  threaded waiting_plugin.so wrapper.so)
 TARGETS += $(OUT)/librefuse.so
 
 # Exports a __gmon_start__ of its own, which hides hipleak's from libraries opened later.

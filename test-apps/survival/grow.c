@@ -1,6 +1,7 @@
-/* usage: grow EVENTS [file|memory BYTES]. Leaks 1601 bytes, and has up to EVENTS events live for a while.
+/* usage: grow EVENTS [file|memory|descriptors BYTES]. Leaks 1601 bytes, and has up to EVENTS events live for a while.
    `file` first limits the size of files to BYTES. `memory` first limits the address space to BYTES
-   beyond its present size. A limit takes effect after the first HIP call, or before it with a minus. */
+   beyond its present size, and `descriptors` their number.
+   A limit takes effect after the first HIP call, or before it with a minus. */
 #include "hostile/hip_api.h"
 #include <string.h>
 #include <sys/resource.h>
@@ -15,9 +16,9 @@ static rlim_t address_space(void) {
 }
 
 static void limit(const char *what, rlim_t bytes) {
-  int memory = strcmp(what, "memory") == 0;
-  if (memory) bytes += address_space();
-  REQUIRE(setrlimit(memory ? RLIMIT_AS : RLIMIT_FSIZE, &(struct rlimit){bytes, bytes}) == 0);
+  int resource = strcmp(what, "memory") == 0 ? RLIMIT_AS : strcmp(what, "file") == 0 ? RLIMIT_FSIZE : RLIMIT_NOFILE;
+  if (resource == RLIMIT_AS) bytes += address_space();
+  REQUIRE(setrlimit(resource, &(struct rlimit){bytes, bytes}) == 0);
 }
 
 int main(int argc, char **argv) {

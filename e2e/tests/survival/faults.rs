@@ -135,6 +135,15 @@ fn one_process_of_many_that_cannot_record_fails_the_gate_now_and_later() {
 }
 
 #[test]
+fn one_process_of_many_that_has_no_descriptor_left_is_a_gap() {
+    let apps = ["hostile/linked", "survival/grow"].map(|name| Runtime::Mock.build(name));
+    let outcome = Program::new("sh").args(["-c", r#""$0" 0 && "$1" 9 descriptors -3"#]).args(apps).run();
+    let report = assert_finished(&outcome, 24).assert_stderr_has("Too many open files").report();
+    assert!(report["incomplete"].to_string().contains("grow"), "{report}");
+    outcome.folder.hipleak(["check", "hipleak-out"]).assert_code(2).assert_stderr_has("could-not-record");
+}
+
+#[test]
 fn a_process_that_still_records_is_noticed_in_a_container() {
     let overlay = "cd disk && mkdir low up work root && \
                    mount -t overlay -o lowerdir=low,upperdir=up,workdir=work none root && cd root";

@@ -140,6 +140,14 @@ fn a_non_blocking_stderr_that_is_full_still_gets_the_report() {
 }
 
 #[test]
+fn a_small_thread_that_outlives_main_starts_and_ends_the_recording() {
+    let outcome = Runtime::Mock.app("survival/threaded").preloaded();
+    let report = outcome.assert_code(0).assert_stderr_has("threaded.c").report();
+    report.assert_findings(&[leak("device").bytes(1971).site("outlive")]);
+    assert!(report.process()["command"].to_string().contains("threaded"), "{report}");
+}
+
+#[test]
 fn a_pending_cancellation_waits_for_the_programs_own_call() {
     let outcome = Runtime::Mock.app("survival/cancelled").preloaded();
     outcome.assert_code(0).report().assert_findings(&[leak("device").bytes(1951)]);

@@ -31,14 +31,7 @@ pub enum Destination {
 
 impl Destination {
     pub fn open(options: &Options, process: &Process) -> io::Result<(Destination, Journal)> {
-        let variable = |name: &str| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        let names = OutputNames {
-            pid: process.pid,
-            host: &process.host,
-            program: &program_name(),
-            variable: &variable,
-        };
-        let wanted = startup().directory.join(options.recording_path(&names).map_err(io::Error::other)?);
+        let wanted = wanted_path(options)?;
         let refusal = match Journal::create(Some(&wanted), process) {
             Ok(journal) => return Ok((Destination::Direct, journal)),
             Err(error) => error,
@@ -101,6 +94,16 @@ impl Destination {
     }
 }
 
+fn wanted_path(options: &Options) -> io::Result<PathBuf> {
+    let names = OutputNames {
+        pid: std::process::id(),
+        host: &sys::host_name(),
+        program: &program_name(),
+        variable: &|name| env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+    };
+    Ok(startup().directory.join(options.recording_path(&names).map_err(io::Error::other)?))
+}
+
 fn copy(journal: &Journal, target: &Path, replace: bool) -> io::Result<PathBuf> {
     journal::write_whole(target, replace, |file| {
         let (size, mut block) = (journal.size()?, vec![0; sys::mapping::PAGE_BYTES * 16]);
@@ -125,6 +128,9 @@ pub fn cry_for_help(options: &Options, reason: &str) {
         socket.set_write_timeout(Some(DISTRESS_PATIENCE))?;
         socket.send_to_addr(&serde_json::to_vec(&distress)?, &SocketAddr::from_abstract_name(socket_name)?)
     };
-    // Nobody listens where `run` has ended or is on another host, and the message above must do.
-    let _: io::Result<usize> = send();
+    // No descriptor is left, or `run` is on another host or network. An empty file takes neither a
+    // descriptor nor space, and no reader will call it clean.
+    let _: io::Result<()> = send().map(drop).or_else(|_: io::Error| {
+        sys::make_empty_file(&wanted_path(options)?.with_extension("could-not-record.rec"))
+    });
 }

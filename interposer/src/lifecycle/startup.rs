@@ -49,13 +49,14 @@ impl Startup {
 
 /// The file name of the executable.
 pub fn program_name() -> String {
-    let path = env::current_exe().unwrap_or_else(|_| "program".into());
+    // `/proc/self` goes blank once the main thread has ended.
+    let path = std::fs::read_link("/proc/thread-self/exe").unwrap_or_else(|_| "program".into());
     path.file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect()
 }
 
 pub fn describe_process() -> Process {
     // `env::args` is empty until our own constructors have run.
-    let mut command = std::fs::read("/proc/self/cmdline").unwrap_or_else(|_| program_name().into());
+    let mut command = std::fs::read("/proc/thread-self/cmdline").unwrap_or_else(|_| program_name().into());
     command.truncate(COMMAND_BYTES);
     let environment = env::vars_os().filter_map(|(name, value)| {
         let name = name.into_string().ok().filter(|name| Process::is_context_variable(name))?;

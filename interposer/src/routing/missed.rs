@@ -45,7 +45,7 @@ fn runtimes_in_other_namespaces() -> BTreeSet<String> {
         ours.push(object.addresses());
         true
     });
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let maps = std::fs::read("/proc/thread-self/maps").unwrap_or_default();
     let foreign_runtime = |line: &str| {
         let (start, _) = line.split_once('-')?;
         let (start, path) = (usize::from_str_radix(start, 16).ok()?, &line[line.find('/')?..]);

@@ -81,7 +81,7 @@ impl Loaded {
     fn file(&self) -> Module {
         // The loader's name may be relative to a folder that the program has since left.
         let mapped = mapped_file(self.start).unwrap_or_else(|| {
-            let name = if self.name.is_empty() { "/proc/self/exe" } else { &self.name };
+            let name = if self.name.is_empty() { "/proc/thread-self/exe" } else { &self.name };
             fs::canonicalize(name).map_or(name.to_owned(), |path| path.to_string_lossy().into_owned())
         });
         // What now has a deleted file's name is another file.
@@ -103,7 +103,7 @@ impl Loaded {
 
 fn mapped_file(address: usize) -> Option<String> {
     let _uncancellable = crate::sys::Uncancellable::new();
-    let maps = BufReader::new(File::open("/proc/self/maps").ok()?);
+    let maps = BufReader::new(File::open("/proc/thread-self/maps").ok()?);
     let line = maps.split(b'\n').map_while(Result::ok).find_map(|line| {
         let line = String::from_utf8_lossy(&line);
         let end = usize::from_str_radix(line.split(['-', ' ']).nth(1)?, 16).ok()?;

@@ -5,7 +5,10 @@ pub mod heap;
 pub mod mapping;
 pub mod stderr;
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub fn clock_ns(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -70,6 +73,14 @@ pub fn resource_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
     // SAFETY: `limit` is valid for the write.
     unsafe { libc::getrlimit(resource, &mut limit) };
     (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
+
+/// Unlike `open`, it needs no descriptor.
+pub fn make_empty_file(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is terminated. glibc exports no `mknod` before 2.33.
+    let made = unsafe { libc::syscall(libc::SYS_mknod, path.as_ptr(), libc::S_IFREG | 0o666, 0) };
+    if made == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 pub fn host_name() -> String {
