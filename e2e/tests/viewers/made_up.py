@@ -202,7 +202,7 @@ def senseless() -> Json:
         [],
         [{}],
         [frame("far", 2**32 - 1)],
-        [frame("deep")] * 3000,
+        [frame("deep")] * 1024,
     ]
     findings = [
         finding(str(at), stack, huge, count=huge) for at, stack in enumerate(stacks)

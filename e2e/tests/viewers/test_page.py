@@ -270,9 +270,9 @@ def test_only_source_code_is_quoted_and_only_if_wanted(render, tmp_path):
 def test_ten_thousand_sites_need_few_elements_and_all_can_be_reached(visit, render):
     page = visit(render(made_up.many_sites(10_000)), f"#finding-{9_999:012x}")
     expect(focused(page)).to_contain_text("site_9999")
-    expect(listed(page)).to_have_count(50)
-    button(page, "Show 50 more of 9,950").click()
-    expect(focused(page)).to_contain_text("site_49")
+    expect(listed(page)).to_have_count(25)
+    button(page, "Show 25 more of 9,975").click()
+    expect(focused(page)).to_contain_text("site_24")
     assert page.locator("*").count() < 3_000
     page.locator(".box.thin").last.click()
     page.locator(".box.thin").last.click()

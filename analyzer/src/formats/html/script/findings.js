@@ -3,7 +3,7 @@
 /** @typedef {{ label: string, all: string, of: (finding: Finding) => string[], text: (value: string) => string }} Facet */
 /** @typedef {{ title: string, numeric?: boolean, key: (finding: Finding) => string | number }} Column */
 
-const FINDINGS_PAGE = 50;
+const FINDINGS_PAGE = 25;
 
 /** @type {Facet[]} */
 const FACETS = [
@@ -138,6 +138,7 @@ function findingsSection() {
   const accepted = report.findings.filter((finding) => !finding.open).length;
   /** Without a column, the order is the report's own. @type {{ column: Column, sign: number } | null} */
   let order = null;
+  let sorted = listedFindings;
 
   const search = el("input", { type: "search", "aria-label": "Search the findings", "aria-keyshortcuts": "/", placeholder: "Search functions, files, calls or ids", oninput: () => update() });
   const filters = facetFilters(() => update());
@@ -147,7 +148,7 @@ function findingsSection() {
     const sort = () => {
       const first = column.numeric ? -1 : 1;
       order = order?.column !== column ? { column, sign: first } : order.sign === first ? { column, sign: -first } : null;
-      update();
+      sortRows();
     };
     return el("th", { scope: "col", class: column.numeric && "number" }, el("button", { onclick: sort }, column.title));
   });
@@ -162,19 +163,24 @@ function findingsSection() {
     refill(footer, more, !findings.length && emptyNote("No finding matches."));
   }
 
+  function sortRows() {
+    headings.forEach((heading, at) => (heading.ariaSort = order?.column !== COLUMNS[at] ? "none" : order.sign > 0 ? "ascending" : "descending"));
+    sorted = listedFindings;
+    if (order) {
+      const { column, sign } = order;
+      const keyed = listedFindings.map((finding) => ({ finding, key: column.key(finding) }));
+      sorted = keyed.sort((one, other) => sign * (Number(one.key > other.key) - Number(one.key < other.key))).map(({ finding }) => finding);
+    }
+    showRows(sorted);
+  }
+
   function update() {
     const tests = search.value.toLowerCase().split(/\s+/).filter(Boolean).map(mentions);
     for (const { facet, select: { value } } of filters) if (value) tests.push((finding) => facet.of(finding).includes(value));
     listedFindings = report.findings.filter((finding) => (finding.open || withAccepted.checked) && tests.every((test) => test(finding)));
-    if (order) {
-      const { column, sign } = order;
-      const keyed = listedFindings.map((finding) => ({ finding, key: column.key(finding) }));
-      listedFindings = keyed.sort((one, other) => sign * (Number(one.key > other.key) - Number(one.key < other.key))).map(({ finding }) => finding);
-    }
-    headings.forEach((heading, at) => (heading.ariaSort = order?.column !== COLUMNS[at] ? "none" : order.sign > 0 ? "ascending" : "descending"));
     const all = counted(report.findings.length, "site");
     tally.textContent = listedFindings.length < report.findings.length ? `${formatNumber(listedFindings.length)} of ${all}` : all;
-    showRows(listedFindings);
+    sortRows();
     document.dispatchEvent(new Event("listed"));
   }
 
@@ -187,8 +193,8 @@ function findingsSection() {
       update();
     }
     // One from beyond the first page comes to the front, since the rows before it may be thousands.
-    const isFar = listedFindings.indexOf(finding) >= FINDINGS_PAGE;
-    const findings = isFar ? [finding, ...listedFindings.filter((other) => other !== finding)] : listedFindings;
+    const isFar = sorted.indexOf(finding) >= FINDINGS_PAGE;
+    const findings = isFar ? [finding, ...sorted.filter((other) => other !== finding)] : sorted;
     showRows(findings);
     const rows = list.tBodies[findings.indexOf(finding)];
     rows.querySelector("button")?.focus({ preventScroll: true });

@@ -2,8 +2,8 @@
 // and siblings too thin to see share one box, so its cost does not follow the number of sites.
 
 /**
- * One site. `path` runs from its outermost frame to its call.
- * @typedef {{ path: (Frame | string)[], weight: number, finding?: Finding }} Flow
+ * One site. Its steps are its frames from the outermost in, and then its call.
+ * @typedef {{ frames: readonly Frame[], call: string, weight: number, finding?: Finding }} Flow
  * A box: the flows that share their first `depth` steps. One of thin siblings has the depth of their parent.
  * @typedef {{ step: Frame | string, thin?: boolean, depth: number, flows: Flow[], weight: number, parent: Box | null, children?: Box[] }} Box
  */
@@ -16,7 +16,7 @@ const FLAME_MODES = ["Leaked bytes", "Leaked handles", "At the peak"];
 const [LEAKED_BYTES, LEAKED_HANDLES, AT_PEAK] = FLAME_MODES.keys();
 
 /** @param {Frame | string} step @param {Flow[]} flows @param {number} depth @param {Box | null} parent @returns {Box} */
-const flameBox = (step, flows, depth, parent) => ({ step, flows, depth, parent, weight: sum(flows.map((flow) => flow.weight)) });
+const flameBox = (step, flows, depth, parent) => ({ step, flows, depth, parent, weight: flows.reduce((total, flow) => total + flow.weight, 0) });
 
 /** Largest first. @param {Box} box */
 function childrenOf(box) {
@@ -24,8 +24,9 @@ function childrenOf(box) {
     /** @type {Map<Frame | string, Flow[]>} */
     const bySteps = new Map();
     for (const flow of box.flows) {
-      const step = flow.path[box.depth];
-      if (step !== undefined && !bySteps.get(step)?.push(flow)) bySteps.set(step, [flow]);
+      if (box.depth > flow.frames.length) continue;
+      const step = flow.frames.at(-1 - box.depth) ?? flow.call;
+      if (!bySteps.get(step)?.push(flow)) bySteps.set(step, [flow]);
     }
     box.children = [...bySteps].map(([step, flows]) => flameBox(step, flows, box.depth + 1, box));
     box.children.sort((one, other) => other.weight - one.weight);
@@ -47,15 +48,15 @@ function visibleChildren(box, whole) {
 
 /** @param {number} mode @param {boolean} withLibraries @returns {Flow[]} */
 function flowsOf(mode, withLibraries) {
-  /** @param {Site} site */
-  const pathOf = (site) => [...(withLibraries ? framesOf(site) : ownFrames(site)).reverse(), site.call ?? "unknown call"];
+  /** @param {Site} site @param {number} weight @param {Finding} [finding] */
+  const flow = (site, weight, finding) => ({ frames: (withLibraries ? framesOf : ownFrames)(site), call: site.call ?? "unknown call", weight, finding });
   if (mode !== AT_PEAK) {
     const lost = listedFindings.filter((finding) => finding.lost);
-    return lost.map((finding) => ({ path: pathOf(finding.site), weight: mode === LEAKED_BYTES ? finding.bytes : finding.count, finding }));
+    return lost.map((finding) => flow(finding.site, mode === LEAKED_BYTES ? finding.bytes : finding.count, finding));
   }
   const { holders, peak } = uses[chosenUse].device;
   const rest = peak - sum(holders.map((holder) => holder.bytes));
-  return [...holders.map(({ site, bytes }) => ({ path: pathOf(site), weight: bytes })), { path: ["other sites"], weight: rest }];
+  return [...holders.map(({ site, bytes }) => flow(site, bytes)), { frames: [], call: "other sites", weight: rest }];
 }
 
 /** @param {Box} box */

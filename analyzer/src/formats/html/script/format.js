@@ -51,11 +51,17 @@ const isSameSite = (one, other) => one.stack === other.stack && one.call === oth
 /** @param {Site} site */
 const framesOf = (site) => report.stacks[site.stack].map((frame) => report.frames[frame]);
 
-/** The user's own frames, innermost first, or all of a stack that has none. @param {Site} site */
+/** @type {Frame[][]} */
+const knownOwnFrames = Array(report.stacks.length);
+
+/** The user's own frames, innermost first, or all of a stack that has none. @param {Site} site @returns {readonly Frame[]} */
 function ownFrames(site) {
-  const frames = framesOf(site);
-  const own = frames.filter((frame) => frame.origin !== "library");
-  return own.length ? own : frames;
+  if (!knownOwnFrames[site.stack]) {
+    const frames = framesOf(site);
+    const own = frames.filter((frame) => frame.origin !== "library");
+    knownOwnFrames[site.stack] = own.length ? own : frames;
+  }
+  return knownOwnFrames[site.stack];
 }
 
 /** @param {Frame} frame */
