@@ -108,7 +108,10 @@ fn the_report_names_such_exports_of_a_newer_runtime() {
 /// Whatever a preloaded library exports takes the place of the program's own.
 #[test]
 fn the_library_exports_only_its_entry_points() {
-    let mut names = exports(&library_path());
-    names.retain(|name| !name.starts_with("hipleak_"));
-    assert_eq!(Vec::from_iter(names), ["__gmon_start__"]);
+    let start_up = ["__gmon_start__"];
+    let libc = ["dlclose"];
+    let api = ["check", "end_warmup", "ignore", "mark", "scope_begin", "scope_end"];
+    let plain = [&start_up[..], &libc].concat().into_iter().map(String::from);
+    let expected = plain.chain(api.map(|name| format!("hipleak_v1_{name}")));
+    assert_eq!(exports(&library_path()), expected.collect());
 }
