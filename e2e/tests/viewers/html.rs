@@ -1,11 +1,10 @@
-use hipleak_e2e::{Program, Runtime, hipleak_path, python, tool};
+use hipleak_e2e::{Program, hipleak_path, python, tool};
 
-use crate::{hipleak, script};
+use crate::{hipleak, renderer, script};
 
 #[test]
 fn the_page_works_in_a_browser_and_is_the_same_from_json() {
-    let Some(hip) = Runtime::hip6() else { return };
-    let app = hip.app("viewers/renderer").env("NULLGPU_MIPMAPS", "1").env("NULLGPU_VRAM_MB", "1024");
+    let Some(app) = renderer() else { return };
     let folder = app.flags(["--report", "run.html"]).run().assert_code(23).folder.clone();
     let again = hipleak(&folder, "report report.json --format html");
     assert!(again.assert_code(0).stdout == folder.read("run.html"), "the two pages differ");

@@ -8,7 +8,7 @@ mod trace;
 
 use std::path::PathBuf;
 
-use hipleak_e2e::{Folder, Outcome, Program, python, repository};
+use hipleak_e2e::{Folder, Outcome, Program, Runtime, python, repository};
 use serde_json::Value;
 
 fn script(name: &str) -> PathBuf {
@@ -18,6 +18,11 @@ fn script(name: &str) -> PathBuf {
 /// Runs the program with `--trace`, and writes `file` in the format of its extension.
 fn traced(program: Program, file: &str) -> Outcome {
     program.flags(["--trace", "--output", "out", "--report", file]).run()
+}
+
+/// The app with something for every part of a viewer.
+fn renderer() -> Option<Program> {
+    Some(Runtime::hip6()?.app("viewers/renderer").env("NULLGPU_MIPMAPS", "1").env("NULLGPU_VRAM_MB", "1024"))
 }
 
 fn hipleak(folder: &Folder, words: &str) -> Outcome {

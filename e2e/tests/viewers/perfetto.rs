@@ -1,9 +1,9 @@
 use std::fs;
 
-use hipleak_e2e::Runtime;
+use hipleak_e2e::{MIB, Runtime};
 use serde_json::json;
 
-use crate::{hipleak, query, traced};
+use crate::{hipleak, query, renderer, traced};
 
 const ERRORS: &str = "SELECT name, value FROM stats WHERE severity IN ('error', 'data_loss') AND value > 0";
 
@@ -133,4 +133,22 @@ fn processes_and_whole_traces_can_share_a_file() {
     let queries = [ERRORS, &handles("count(*), count(site), max(depth)", "WHERE dur > 0")];
     let Some([errors, lives]) = query(&first.folder, "three.pftrace", queries) else { return };
     assert_eq!((errors, lives), (json!([]), json!([[66, 66, 0]])));
+}
+
+#[test]
+fn marks_and_failed_allocations_are_instants_among_the_handles() {
+    let Some(app) = renderer() else { return };
+    let outcome = traced(app, "run.pftrace");
+    let queries = [
+        "SELECT name, extract_arg(arg_set_id, 'debug.requested_bytes') FROM slice WHERE dur = 0 \
+         AND category IN ('hipleak_mark', 'hipleak_out_of_memory') ORDER BY ts LIMIT 2 OFFSET 1",
+        &handles(
+            "count(*)",
+            "WHERE kind = 'event' AND ts < (SELECT ts FROM slice WHERE name = 'second shot')",
+        ),
+    ];
+    let Some([moments, frames]) = query(&outcome.folder, "run.pftrace", queries) else { return };
+    assert_eq!(moments, json!([["second shot", null], ["Out of memory", 400 * MIB]]));
+    // Each frame makes one event. A mark's time is up to a scheduler tick early.
+    assert!((90..=96).contains(&frames[0][0].as_i64().unwrap()), "{frames}");
 }

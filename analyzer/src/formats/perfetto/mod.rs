@@ -176,6 +176,8 @@ impl Writer<'_> {
 
     fn lives(&mut self) -> io::Result<()> {
         let timeline = self.timeline;
+        // In a group of their own, which starts closed, they do not push the counters out of sight.
+        let parent_uuid = self.track("Lives of handles".to_owned(), None)?;
         let mut lanes = BTreeMap::<Kind, Lanes>::new();
         for life in &timeline.lives {
             let start_ns = self.at(life.created.time_ns);
@@ -183,7 +185,11 @@ impl Writer<'_> {
             let lanes = lanes.entry(life.kind).or_default();
             let track = match lanes.take_free(start_ns) {
                 Some(track) => track,
-                None => self.track(format!("Handles of kind {}", life.kind), None)?,
+                None => self.sequence.track(TrackDescriptor {
+                    name: life.kind.to_string(),
+                    parent_uuid,
+                    ..Default::default()
+                })?,
             };
             lanes.busy.push(Reverse((end_ns, track)));
             let made = &timeline.calls[&life.created_by];

@@ -8,6 +8,9 @@
  * @typedef {{ times: number[], bands: Series[], total: number[], driver: number[] | null, bursts: Burst[], peak: number }} Samples
  */
 
+/** As a share of the peak. A lower one would only blur the outline. */
+const SMALLEST_BURST = 0.03;
+
 /** Each bucket's end, after a first sample at which nothing was made yet, and the peak. @param {Use} use @param {Timeline} timeline @returns {Samples} */
 function samplesOf({ process, device }, timeline) {
   const { start, step, bytes, most, driver } = timeline;
@@ -36,7 +39,8 @@ function samplesOf({ process, device }, timeline) {
   if (largest(rest) > 0) bands.push({ label: span("site", "Other sites"), color: "var(--series-rest)", values: rest });
 
   const bursts = bytes.flatMap((after, bucket) => {
-    const isBurst = bucket !== peakBucket && most[bucket] > Math.max(after, bytes[bucket - 1] ?? 0);
+    const height = most[bucket] - Math.max(after, bytes[bucket - 1] ?? 0);
+    const isBurst = bucket !== peakBucket && height > device.peak * SMALLEST_BURST;
     return isBurst ? [{ from: startOf(bucket), to: startOf(bucket + 1), bytes: most[bucket] }] : [];
   });
   // The driver has no sample at the program's peak. Its own peak serves where the two are close.
