@@ -9,12 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::file::{read_text, statements};
 use super::suppressions::{CALLED_BY, family};
 use super::{Comparison, Entry, Grown, Standing};
-use crate::report::{Finding, FindingType, Report, id_frames};
+use crate::report::{Finding, FindingType, Report, id_frames, is_id};
 use crate::text::escape;
 
 const MAGIC: &str = "hipleak-baseline";
 const VERSION: u32 = 1;
-const ID_DIGITS: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Baseline {
@@ -23,9 +22,12 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// What a judged report would have the project accept. A `held` handle may be no leak at all.
+    /// What a judged report would have the project accept. A `held` handle may be no leak at all,
+    /// and an id from an edited JSON report may be any text.
     pub fn of(report: &Report) -> Baseline {
-        let accepted = |finding: &&Finding| !finding.suppressed && finding.finding_type != FindingType::Held;
+        let accepted = |finding: &&Finding| {
+            !finding.suppressed && finding.finding_type != FindingType::Held && is_id(&finding.id)
+        };
         Baseline { name: String::new(), entries: entries_of(report.findings.iter().filter(accepted)) }
     }
 
@@ -142,12 +144,10 @@ fn check_version(text: &str) -> Result<()> {
 }
 
 fn parse_entry(id: &str, rest: &str) -> Result<Entry> {
-    ensure!(
-        id.len() == ID_DIGITS && id.bytes().all(|byte| byte.is_ascii_hexdigit()),
-        "expected an id of {ID_DIGITS} hexadecimal digits, not {id:.40?}"
-    );
+    let id = id.to_ascii_lowercase();
+    ensure!(is_id(&id), "expected an id of 12 hexadecimal digits, not {id:.40?}");
     let (count, description) = split_word(rest);
     let count =
         count.parse().ok().with_context(|| format!("expected a count after the id, not {count:.40?}"))?;
-    Ok(Entry { id: id.to_ascii_lowercase(), count, description: description.into() })
+    Ok(Entry { id, count, description: description.into() })
 }

@@ -101,15 +101,18 @@ fn texts(frame: &Frame) -> [[Option<&str>; 2]; 2] {
 /// A rule for the finding's call and the frames of its `id`. For a leak, LeakSanitizer can still
 /// read the file.
 pub fn narrow_rule(finding: &Finding) -> String {
-    let call = finding.call.as_deref().map(whole_text);
-    let frames = id_frames(&finding.stack).into_iter().map(|(name, frame)| frame_pattern(&name, frame));
+    let call = finding.call.as_deref().filter(|call| !call.is_empty()).map(whole_text);
+    let frames =
+        id_frames(&finding.stack).into_iter().filter_map(|(name, frame)| frame_pattern(&name, frame));
     let patterns: Vec<_> = call.into_iter().chain(frames).collect();
     let chain = if patterns.is_empty() { "*".into() } else { patterns.join(CALLED_BY) };
     format!("{}:{chain}", family(finding.finding_type))
 }
 
-fn frame_pattern(stable_name: &str, frame: &Frame) -> String {
-    let text = frame.function.as_deref().or(frame.module.as_deref()).unwrap_or(UNKNOWN_MODULE);
+/// None for a frame that no pattern matches.
+fn frame_pattern(stable_name: &str, frame: &Frame) -> Option<String> {
+    let [[function, _], [_, module]] = texts(frame);
+    let text = function.or(module).filter(|text| !text.is_empty())?;
     // Another build may change a local function's scope, or a module's folder.
     let may_move = frame.internal || frame.function.is_none();
     let ending = format!("{stable_name}$");
@@ -118,9 +121,9 @@ fn frame_pattern(stable_name: &str, frame: &Frame) -> String {
         && pattern::matches(&ending, text)
         && !stable_name.is_empty()
     {
-        return ending;
+        return Some(ending);
     }
-    whole_text(text)
+    Some(whole_text(text))
 }
 
 /// Patterns have no escapes, so this one stops where the text has something special.

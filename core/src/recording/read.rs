@@ -82,7 +82,9 @@ impl Chunk {
     pub fn page(&self, source: &impl Source, changing: bool) -> Result<(Vec<u8>, usize)> {
         let mut page = self.payload(source)?;
         let width = u64::read_from_prefix(&page).map_or(0, |(width, _)| width) as usize;
-        ensure!(width >= 16 && width <= page.len(), "its records have the impossible size {width}");
+        // Short records are padded in memory, so a damaged size could multiply what a file takes.
+        let least = if self.tag == Some(Tag::History) { 512 } else { 16 };
+        ensure!(width >= least && width <= page.len(), "its records have the impossible size {width}");
         let mut unsettled: Vec<usize> = (8..=page.len() - width).step_by(width).collect();
         for _ in 0..if changing { SETTLE_ROUNDS } else { 0 } {
             let again = self.payload(source)?;

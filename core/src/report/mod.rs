@@ -12,7 +12,7 @@ pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, ScratchS
 pub use builder::Builder;
 pub use merge::{Findings, sort};
 pub use model::*;
-pub use site::{finding_id, id_frames, site_key, user_frame};
+pub use site::{finding_id, id_frames, is_id, site_key, user_frame};
 pub use usage::*;
 
 pub use crate::symbolize::SymbolOptions;

@@ -35,6 +35,11 @@ pub fn finding_id(finding_type: FindingType, kind: Kind, call: Option<&str>, sta
     format!("{:012x}", xxh3_64(text.as_bytes()) >> 16)
 }
 
+/// Whether the text is written as [`finding_id`] writes one.
+pub fn is_id(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
 /// The names that an `id` hashes, innermost first, each with its frame.
 pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
     let has_own_code = stack.iter().any(|frame| !frame.library);
