@@ -7,6 +7,7 @@
 compile_error!("libhipleak.so needs x86-64 Linux with glibc");
 
 mod api;
+mod driver;
 mod hip;
 mod journal;
 mod lifecycle;

@@ -12,9 +12,11 @@ pub struct Thread {
     pub call: Cell<Option<Place>>,
     /// The id of the label that the program has open, or 0.
     pub scope: Cell<u32>,
+    /// The hooked call has taken or returned VRAM, and the ledger waits to hear how it ends.
+    pub touched_vram: Cell<bool>,
 }
 
 thread_local! {
     pub static THREAD: Thread =
-        const { Thread { busy: Cell::new(false), call: Cell::new(None), scope: Cell::new(0) } };
+        const { Thread { busy: Cell::new(false), call: Cell::new(None), scope: Cell::new(0), touched_vram: Cell::new(false) } };
 }

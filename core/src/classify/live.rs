@@ -32,6 +32,7 @@ struct Story {
 struct Tally {
     count: u64,
     bytes: u64,
+    driver_bytes: Option<u64>,
     /// The ids and values of the oldest handles.
     samples: Vec<(u64, u64)>,
     /// Views, textures and surfaces that are part of this finding, by their sites.
@@ -48,8 +49,9 @@ impl Tally {
         }
     }
 
-    fn add_bytes(&mut self, bytes: u64) {
+    fn add_bytes(&mut self, bytes: u64, cost: Option<&u64>) {
         self.bytes = self.bytes.saturating_add(bytes);
+        self.driver_bytes = self.driver_bytes.into_iter().chain(cost.copied()).reduce(u64::saturating_add);
     }
 }
 
@@ -72,6 +74,7 @@ pub fn find(case: &mut Case) {
     let table = Table { recording, ended };
     let mut tallies = FxHashMap::<Story, Tally>::default();
     let mut claims = FxHashMap::<u64, Claim>::default();
+    let costs = super::accounting::costs(recording);
     let mut unexplained = 0u64;
     for handle in recording.handles.records().filter(|handle| is_owed(handle)) {
         let Some(kind) = table.kind(handle) else {
@@ -88,7 +91,7 @@ pub fn find(case: &mut Case) {
         tally.count(handle);
         match table.pinned_memory(handle) {
             None if kind == Kind::VmmRange || kind.can_dangle() => {}
-            None => tally.add_bytes(handle.bytes),
+            None => tally.add_bytes(handle.bytes, costs.get(&handle.id)),
             Some(memory) if memory.has(HandleRecord::RELEASED) => {
                 let claim = Claim { bytes: memory.bytes, holder_id: handle.id, story };
                 if claims.get(&memory.id).is_none_or(|earlier| earlier.holder_id > handle.id) {
@@ -99,8 +102,8 @@ pub fn find(case: &mut Case) {
             Some(_) => {}
         }
     }
-    for claim in claims.into_values() {
-        tallies.entry(claim.story).or_default().add_bytes(claim.bytes);
+    for (memory, claim) in claims {
+        tallies.entry(claim.story).or_default().add_bytes(claim.bytes, costs.get(&memory));
     }
     let mut tallies: Vec<_> = tallies.into_iter().filter(|(_, tally)| tally.count > 0).collect();
     tallies.sort_unstable_by_key(|(story, tally)| (tally.samples.first().copied(), *story));
@@ -119,6 +122,7 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
     let Some(site) = case.recording.sites.get(story.site) else { return };
     let Some(mut finding) = case.site_finding(story.finding_type, site) else { return };
     (finding.count, finding.bytes, finding.parent_kind) = (tally.count, tally.bytes, story.parent_kind);
+    finding.driver_bytes = tally.driver_bytes;
     let samples =
         tally.samples.iter().map(|&(id, value)| HandleSample { id, address: format!("{value:#x}") });
     finding.handles = samples.collect();

@@ -2,6 +2,7 @@
 //!
 //! Each source of findings or of summaries is a file, and a line of [`SOURCES`].
 
+mod accounting;
 mod advice;
 mod caches;
 mod clock;
@@ -10,6 +11,7 @@ mod live;
 mod marks;
 mod misuse;
 mod process;
+mod retained;
 mod usage;
 mod warm_up;
 pub mod wording;
@@ -22,8 +24,16 @@ use crate::report::{Finding, FindingType, Findings, ProcessSummary, Related, Rol
 use crate::symbolize::{Stacks, Symbolizer};
 
 /// They run in this order, and each may amend what the earlier ones found.
-const SOURCES: &[fn(&mut Case)] =
-    &[process::summarize, misuse::find, live::find, growth::find, marks::find, warm_up::find];
+const SOURCES: &[fn(&mut Case)] = &[
+    process::summarize,
+    accounting::summarize,
+    misuse::find,
+    live::find,
+    retained::find,
+    growth::find,
+    marks::find,
+    warm_up::find,
+];
 
 /// One recording, and all that was found in it so far.
 pub struct Case<'a> {

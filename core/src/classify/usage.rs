@@ -111,8 +111,9 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     sites.sort_by_cached_key(|series| Reverse(series.bytes.iter().copied().max()));
     sites.truncate(MAX_TIMELINE_SITES);
     let bytes = clock.last_bytes(total, device.live_bytes);
+    let driver_bytes = super::accounting::series(recording, device.ordinal(), clock);
     let Clock { start_ns, bucket_ns, .. } = clock;
-    Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes: None, sites })
+    Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes, sites })
 }
 
 /// Folds each item into the first one with its key.

@@ -41,7 +41,7 @@ pub fn summary(finding: &Finding) -> Option<String> {
         FindingType::Dangling => dangling(finding),
         FindingType::Misuse => misuse(finding),
         FindingType::Growth => grown(finding),
-        FindingType::Retained => return None,
+        FindingType::Retained => super::retained::summary(finding),
     };
     if !finding.children.is_empty() {
         let children = finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind)));
@@ -49,6 +49,7 @@ pub fn summary(finding: &Finding) -> Option<String> {
             &format!(", along with {} made from {}", listed(children), by_count(finding, "it", "them"));
     }
     sentence.push('.');
+    sentence.extend(super::accounting::cost_sentence(finding));
     sentence.extend(finding.growth.as_ref().map(|growth| climb(finding, growth)));
     Some(sentence)
 }

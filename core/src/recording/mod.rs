@@ -1,6 +1,7 @@
 //! The recording: the live table of one process, in a file that is valid at every instant.
 
 pub mod bundle;
+mod driver;
 mod follow;
 mod history;
 pub mod layout;
@@ -18,6 +19,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 pub use bundle::Location;
+pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, PileRecord};
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
@@ -57,6 +59,10 @@ pub struct Recording {
     pub failures: Table<FailureRecord>,
     pub marks: Table<MarkRecord>,
     pub scratch: Table<ScratchRecord>,
+    pub driver_devices: Table<DriverDeviceRecord>,
+    pub costs: Table<CostRecord>,
+    pub piles: Table<PileRecord>,
+    pub hsa_clients: FxHashMap<u8, String>,
 }
 
 impl Recording {

@@ -24,6 +24,11 @@ pub enum Note {
         id: u32,
         label: String,
     },
+    /// A library or program that takes VRAM straight from HSA.
+    HsaClient {
+        id: u8,
+        path: String,
+    },
     /// Something that we did not see, as a sentence for the user.
     Gap {
         reason: String,

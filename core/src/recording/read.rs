@@ -184,6 +184,9 @@ impl Recording {
             Some(Tag::Misuses) => self.misuses.add_page(page()?),
             Some(Tag::History) => self.histories.add_page(page()?),
             Some(Tag::Failures) => self.failures.add_page(page()?),
+            Some(Tag::DriverBlocks) => self.costs.add_page(page()?),
+            Some(Tag::DriverSites) => self.piles.add_page(page()?),
+            Some(Tag::DriverDevices) => self.driver_devices.add_page(page()?),
             Some(Tag::Scratch) => self.scratch.add_page(page()?),
             _ => {}
         }
@@ -198,6 +201,7 @@ impl Recording {
             Note::InterpretedFrame(frame) => drop(self.interpreted_frames.insert(frame.id, frame)),
             Note::Call { id, name } => drop(self.calls.insert(id, name)),
             Note::Scope { id, label } => drop(self.scopes.insert(id, label)),
+            Note::HsaClient { id, path } => drop(self.hsa_clients.insert(id, path)),
             Note::Gap { reason } => self.noted_gaps.push(reason),
             Note::Remark { text } => self.remarks.push(text),
             Note::Unknown => {}

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Finding;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Accounting {
@@ -90,5 +92,26 @@ impl Accounting {
         }));
         lines.push(line("unexplained", &|balance| Some(balance.unexplained_bytes)));
         lines
+    }
+}
+
+/// How the runtime piled up the memory of a `retained` finding.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retention {
+    /// How many times the call took VRAM that stayed.
+    pub repetitions: u64,
+    pub bytes_per_repetition: u64,
+    pub runtime_version: Option<String>,
+}
+
+impl Finding {
+    /// Takes in the driver's figures of an equal finding, whose bytes it has already added.
+    pub(super) fn absorb_driver_figures(&mut self, driver_bytes: Option<u64>, retention: Option<Retention>) {
+        self.driver_bytes = self.driver_bytes.into_iter().chain(driver_bytes).reduce(u64::saturating_add);
+        if let (Some(total), Some(other)) = (&mut self.retention, retention) {
+            total.repetitions = total.repetitions.saturating_add(other.repetitions);
+            total.bytes_per_repetition = self.bytes / total.repetitions.max(1);
+        }
     }
 }

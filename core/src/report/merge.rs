@@ -108,6 +108,7 @@ impl Finding {
     fn absorb(&mut self, other: Finding) {
         self.count = self.count.saturating_add(other.count);
         self.bytes = self.bytes.saturating_add(other.bytes);
+        self.absorb_driver_figures(other.driver_bytes, other.retention);
         self.warmup_count = self.warmup_count.saturating_add(other.warmup_count);
         self.advice = self.advice.take().or(other.advice);
         match (&mut self.growth, other.growth) {

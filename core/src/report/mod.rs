@@ -8,7 +8,7 @@ mod model;
 mod site;
 mod usage;
 
-pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, ScratchSummary};
+pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, Retention, ScratchSummary};
 pub use builder::Builder;
 pub use merge::{Findings, sort};
 pub use model::*;

@@ -168,6 +168,12 @@ pub struct Finding {
     pub advice: Option<String>,
     #[serde(default)]
     pub misuse: Option<Misuse>,
+    /// What the driver spends on it, where that is known.
+    #[serde(default)]
+    pub driver_bytes: Option<u64>,
+    /// Set for a `retained`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention: Option<super::Retention>,
     /// Set for a `growth`, and for any other finding whose site kept climbing.
     #[serde(default)]
     pub growth: Option<Growth>,

@@ -168,6 +168,7 @@ pub fn related_heading(finding: &Finding, related: &Related) -> String {
             return "One of the sites:".to_owned();
         }
         Role::Created => "It was made".to_owned(),
+        Role::Released if finding.finding_type == FindingType::Retained => "Released".to_owned(),
         Role::Released => "It had been released".to_owned(),
         Role::ParentCreated => format!("The {parent} was made"),
         Role::ParentReleased => format!("The {parent} was released"),

@@ -1,5 +1,6 @@
 //! The text report. Each section is a file, and a line of [`SECTIONS`].
 
+mod accounting;
 mod findings;
 mod format;
 mod gaps;
@@ -40,6 +41,7 @@ const SECTIONS: &[Section] = &[
     findings::write,
     usage::write_failures,
     usage::write_peaks,
+    accounting::write,
     pools::write,
     gate::write,
     gaps::write,

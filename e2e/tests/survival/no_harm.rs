@@ -185,7 +185,7 @@ fn the_exports_are_pinned() {
     let names = listing.assert_code(0).stdout.lines().filter_map(|line| line.split(' ').next());
     // Each of these takes the place of any function of that name, in every library of the process.
     let foreign: Vec<_> = names.filter(|name| !name.starts_with("hipleak_")).collect();
-    assert_eq!(foreign, ["__gmon_start__", "dlclose"]);
+    assert_eq!(foreign, ["HSA_AMD_TOOL_PRIORITY", "OnLoad", "__gmon_start__", "dlclose", "ioctl"]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn check(row: &Row, hip: Runtime) {
 
 #[test]
 fn each_case_gives_its_stated_answer() {
-    for row in table("field").iter().filter(|row| row["finding"] != "retained") {
+    for row in &table("field") {
         let runtimes = match row["needs"].as_str() {
             "5.2" => Runtime::all(),
             _ => Runtime::hip6().into_iter().collect(),

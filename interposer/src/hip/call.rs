@@ -187,6 +187,9 @@ impl Drop for Call<'_> {
     #[inline]
     fn drop(&mut self) {
         self.thread.call.set(self.outer);
+        if self.thread.touched_vram.get() && self.outer.is_none() {
+            crate::driver::call_ended();
+        }
         if !self.first_pending.is_empty() {
             self.session.guarded(self.thread, || self.settle(false));
         }

@@ -83,6 +83,10 @@ impl Journal {
         sys::clock_ns(libc::CLOCK_MONOTONIC_COARSE).saturating_sub(self.started_ns)
     }
 
+    pub fn exact_now_ns(&self) -> u64 {
+        sys::clock_ns(libc::CLOCK_MONOTONIC).saturating_sub(self.started_ns)
+    }
+
     #[inline]
     pub fn changes(&self) -> &AtomicU64 {
         self.header.word(offset_of!(Header, changes))

@@ -65,12 +65,22 @@ fn start_session() -> &'static Option<Session> {
     });
     THREAD.with(|thread| thread.busy.set(false));
     crate::api::session_started();
+    crate::driver::session_started();
     session
 }
 
 /// The session, tracking or not, if a HIP call has started one.
 pub fn started_session() -> Option<&'static Session> {
     SESSION.get()?.as_ref()
+}
+
+/// Whether calls pass through from now on.
+#[inline]
+pub fn has_stopped() -> bool {
+    match SESSION.get() {
+        Some(session) => !session.as_ref().is_some_and(Session::is_tracking),
+        None => TOO_LATE.load(Ordering::Relaxed),
+    }
 }
 
 pub fn is_forked() -> bool {
@@ -104,6 +114,7 @@ pub fn note_unseen_creation() {
 fn forked() {
     FORKED.store(true, Ordering::Relaxed);
     crate::api::forked();
+    crate::driver::forked();
     match SESSION.get() {
         Some(Some(session)) => session.tracking.store(false, Ordering::Relaxed),
         _ => TOO_LATE.store(STARTING.load(Ordering::SeqCst), Ordering::Relaxed),

@@ -33,6 +33,7 @@ pub fn route_new_objects() {
             for family in Family::ALL {
                 route_family(family, &mut gaps);
             }
+            crate::driver::route_hsa();
         }
         false
     });

@@ -13,6 +13,7 @@ use super::index::{Entry, Index, Live};
 use super::misuses::Misuses;
 use super::pools::Pools;
 use super::trace::Trace;
+use super::vram::Vram;
 use super::{Creation, Device, Handle, Source, Tie};
 use crate::Tracked;
 use crate::journal::{Journal, Table};
@@ -28,6 +29,7 @@ pub struct Books {
     pub pools: Pools,
     pub misuses: Misuses,
     pub failures: Failures,
+    pub vram: Vram,
     pub trace: Option<Box<Trace>>,
     /// Each live block's slot by its address. Built when an interior pointer first needs it.
     ranges: Option<BTreeMap<u64, u32>>,
@@ -59,6 +61,7 @@ impl Books {
             pools: Pools::new(journal),
             misuses: Misuses::new(journal),
             failures: Failures::new(journal),
+            vram: Vram::new(journal),
             trace: None,
             ranges: None,
             dependents: BTreeSet::new(),
@@ -115,6 +118,7 @@ impl Books {
         }
         self.enter(handle, Live { slot, site, kind: handle.kind }, creation.place, device.runtime);
         self.log(slot, TraceRecord::CREATED);
+        self.vram.tie(slot, &self.handles[slot], &self.counters.sites[site], handle.kind)?;
         self.counters.rise(site, bytes);
         if let Some(pool) = pool {
             self.pools.rise(pool, bytes);
@@ -233,6 +237,7 @@ impl Books {
         loop {
             self.log(slot, TraceRecord::FREED);
             let record = &self.handles[slot];
+            self.vram.untie(slot, record, &self.counters.sites[record.site], self.counters.kind(record.site));
             self.counters.fall(record.site, record.bytes);
             if let Some(pool) = record.pool.slot() {
                 self.pools.fall(pool, record.bytes);

@@ -27,6 +27,8 @@ pub struct Counters {
     devices: Table<DeviceRecord>,
     device_windows: Vec<Window>,
     device_sizes: FxHashMap<u32, u64>,
+    /// What the driver holds on each device, by its ordinal.
+    driver_totals: FxHashMap<u32, (Amount, Window)>,
     history: History,
 }
 
@@ -39,6 +41,7 @@ impl Counters {
             devices: Table::new(journal),
             device_windows: Vec::new(),
             device_sizes: FxHashMap::default(),
+            driver_totals: FxHashMap::default(),
             history: History::new(journal),
         }
     }
@@ -139,6 +142,12 @@ impl Counters {
         state.window.see(live);
     }
 
+    pub fn see_driver(&mut self, ordinal: u32, bytes: u64) {
+        let (total, window) = self.driver_totals.entry(ordinal).or_default();
+        total.bytes = bytes;
+        window.see(*total);
+    }
+
     /// Moves the clock on. A time in the past, such as 0, leaves it.
     #[inline]
     pub fn advance(&mut self, now_ns: u64) -> Tracked {
@@ -154,6 +163,9 @@ impl Counters {
             let device = &self.devices[slot];
             let live = Amount { count: 0, bytes: device.live_bytes };
             self.history.close(Subject::Device(device.ordinal()), window, live, true)?;
+        }
+        for (&ordinal, (total, window)) in &mut self.driver_totals {
+            self.history.close(Subject::Driver(ordinal), window, *total, true)?;
         }
         let threshold = self.history.large_bytes(self.site_states.iter().map(|state| &state.window));
         for (slot, state) in (0..).zip(&mut self.site_states) {

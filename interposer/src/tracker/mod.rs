@@ -16,6 +16,7 @@ mod requests;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod vram;
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -25,6 +26,7 @@ use parking_lot::Mutex;
 
 pub use events::{Creation, Device, Handle, Release, Source, Tie};
 pub use release::{Pending, Surprise};
+pub use vram::{Asker, DriverEvent, ScratchEvent};
 
 use self::books::Books;
 use self::index::{Entry, Index};

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
+use hipleak_core::kind::Kind;
 use hipleak_core::recording::layout::Tag;
 use hipleak_core::recording::{Amount, HandleRecord, Header, Note, Record, SiteRecord, chunks};
 use zerocopy::{FromBytes, IntoBytes};
@@ -17,6 +18,11 @@ pub struct Image {
 pub struct Tally {
     pub sites: HashMap<u32, Amount>,
     pub pool_bytes: HashMap<u32, u64>,
+}
+
+/// A site can also count what a library takes straight from HSA, which has no handle.
+pub fn counts_handles(site: &SiteRecord) -> bool {
+    site.kind() != Some(Kind::Runtime)
 }
 
 impl Image {
@@ -79,7 +85,8 @@ impl Image {
         }
         let (tally, mut adds_up) = (self.tally()?, true);
         self.edit(|slot, site: &mut SiteRecord| {
-            adds_up &= site.live == tally.sites.get(&slot).copied().unwrap_or_default();
+            adds_up &=
+                !counts_handles(site) || site.live == tally.sites.get(&slot).copied().unwrap_or_default();
         })?;
         Ok(adds_up)
     }

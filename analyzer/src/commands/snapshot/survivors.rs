@@ -11,7 +11,7 @@ use hipleak_core::recording::{
     self, DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
 };
 
-use super::image::Image;
+use super::image::{Image, counts_handles};
 
 const REMARK: &str = "A process was too busy for a snapshot of one instant. What it released while it \
     was being copied is left out.";
@@ -55,7 +55,9 @@ pub fn copy(file: &File) -> Result<Image> {
 fn recount(image: &mut Image) -> Result<()> {
     let (tally, mut device_bytes) = (image.tally()?, HashMap::<u32, u64>::new());
     image.edit(|slot, site: &mut SiteRecord| {
-        site.live = tally.sites.get(&slot).copied().unwrap_or_default();
+        if counts_handles(site) {
+            site.live = tally.sites.get(&slot).copied().unwrap_or_default();
+        }
         if let Some(device) = site.device().filter(|_| site.kind().is_some_and(Kind::occupies_device)) {
             let bytes = device_bytes.entry(device).or_default();
             *bytes = bytes.wrapping_add(site.live.bytes);

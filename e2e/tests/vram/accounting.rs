@@ -1,0 +1,114 @@
+use hipleak_e2e::{KIB, MIB, Runtime, finding, leak};
+use serde_json::json;
+
+use crate::{accounted, accounting, app, ledger, number, totals};
+
+#[test]
+fn the_totals_are_the_drivers_and_the_handles_are_the_programs() {
+    let everywhere = [
+        "field/overflow_scratch",
+        "scenarios/kinds arrays",
+        "scenarios/leaks two_devices",
+        "scenarios/ownership texture_on_block",
+        "scenarios/ownership reset",
+        "tensor/dense_clone",
+    ];
+    let since_hip6 = [
+        "scenarios/ownership mapping_after_release",
+        "scenarios/graphs launched",
+        "scenarios/pools never_freed default",
+    ];
+    for hip in Runtime::on_null_gpu() {
+        for command in everywhere.iter().chain(since_hip6.iter().filter(|_| hip == Runtime::Hip6)) {
+            let report = accounted(&app(hip, command).run());
+            for device in report.process()["devices"].as_array().unwrap() {
+                assert_eq!(device["accounting"]["end"]["handles_bytes"], device["live_bytes"], "{report}");
+                assert_eq!(device["accounting"]["peak"]["libraries"], json!([]), "{report}");
+            }
+        }
+    }
+}
+
+#[test]
+fn each_part_has_its_own_line() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let outcome = app(hip, "vram/workloads every_part").run();
+    let report = accounted(&outcome);
+    let peak = &accounting(report.assert_clean())["peak"];
+    let parts = ["handles_bytes", "rounding_bytes", "pool_reserve_bytes", "scratch_bytes"];
+    assert_eq!(parts.map(|part| number(&peak[part])), [117 * MIB, MIB, 64 * MIB, 140 * MIB]);
+    assert!((1..MIB).contains(&number(&peak["runtime_bytes"])), "{peak}");
+    outcome
+        .assert_stderr_has("VRAM on device 0, as the driver counts it\n      at peak      at end\n")
+        .assert_stderr_has("\n       64 MiB         0 B  pool reserves\n");
+}
+
+#[test]
+fn a_finding_has_the_drivers_bytes_beside_the_requested_ones() {
+    for hip in Runtime::on_null_gpu() {
+        let outcome = app(hip, "field/overflow_scratch").run();
+        outcome.report().assert_findings(&[leak("device").bytes(18 * MIB).field("driver_bytes", 24 * MIB)]);
+        outcome.assert_stderr_has("The driver spends 24 MiB on that.");
+    }
+}
+
+#[test]
+fn a_device_has_hips_number_whatever_is_hidden() {
+    for hip in Runtime::on_null_gpu() {
+        // The second names the GPU by its id, so only the program's first block tells.
+        for (variable, value) in
+            [("HIP_VISIBLE_DEVICES", "1"), ("ROCR_VISIBLE_DEVICES", "GPU-0000006e756c6c01")]
+        {
+            let outcome = app(hip, "field/overflow_scratch").env(variable, value).run();
+            assert_eq!(totals(&outcome.report()), [(0, ledger(&outcome)[&1])].into(), "{outcome}");
+        }
+    }
+}
+
+#[test]
+fn what_a_library_took_before_the_first_hip_call_is_its_own() {
+    for hip in Runtime::on_null_gpu() {
+        let library = hip.build("vram/direct_user.so");
+        let report = accounted(&app(hip, "vram/direct before_hip").run());
+        for moment in ["peak", "end"] {
+            let libraries = &accounting(report.assert_clean())[moment]["libraries"];
+            assert_eq!(libraries, &json!([{ "module": library, "bytes": 6 * MIB }]));
+        }
+        let outcome = app(hip, "vram/direct without_hip").preloaded();
+        assert_eq!((outcome.assert_code(0).recordings(), outcome.stderr.as_str()), (Vec::new(), ""));
+    }
+}
+
+#[test]
+fn a_library_that_keeps_taking_is_growth_and_never_retained() {
+    for hip in Runtime::on_null_gpu() {
+        hip.build("vram/direct_user.so");
+        let report = accounted(app(hip, "vram/direct growing").run().assert_code(0));
+        let growth = finding("growth", "runtime").call("hsa_amd_memory_pool_allocate").site("take_buffer");
+        report.assert_findings(&[growth.count(200).bytes(200 * 256 * KIB)]);
+        let series = report.process()["devices"][0]["timeline"]["driver_bytes"].as_array().unwrap();
+        assert!(number(&series[series.len() / 8]) < 25 * MIB, "{series:?}");
+        assert_eq!(series.last(), Some(&accounting(&report)["end"]["driver_bytes"]));
+        accounted(&app(hip, "vram/direct growing fixed").run()).assert_clean();
+    }
+}
+
+#[test]
+fn what_comes_from_the_driver_without_hsa_is_unexplained() {
+    for hip in Runtime::on_null_gpu() {
+        hip.build("vram/direct_user.so");
+        let outcome = app(hip, "vram/direct without_hsa").run();
+        let report = outcome.report();
+        assert_eq!(accounting(report.assert_clean())["end"]["unexplained_bytes"], 3 * MIB);
+        assert_eq!(totals(&report), ledger(&outcome));
+    }
+}
+
+#[test]
+fn a_driver_that_cannot_be_watched_is_a_remark_and_no_gap() {
+    for hip in Runtime::on_null_gpu() {
+        let outcome = app(hip, "vram/deep_host").arg(hip.build("vram/deep_plugin.so")).run();
+        let report = outcome.assert_stderr_has("Note: The GPU driver could not be watched").report();
+        assert!(accounting(report.assert_findings(&[leak("device").bytes(4096)])).is_null());
+    }
+}

@@ -1,0 +1,52 @@
+use hipleak_e2e::{MIB, Runtime, dangling, finding};
+
+use crate::{accounted, accounting, app, ledger, number};
+
+#[test]
+fn the_drivers_side_alone_catches_the_mipmap_bug() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let without_views =
+        |command| app(hip, command).env("NULLGPU_MIPMAPS", "1").env("HIPLEAK_OPTIONS", "views=0");
+
+    let outcome = without_views("scenarios/mipmaps level0").run();
+    let report = accounted(outcome.assert_code(23).assert_stderr_has("and the runtime did not"));
+    let (_, kept) = ledger(&outcome)[&0];
+    let retained =
+        finding("retained", "mipmap").call("hipMallocMipmappedArray").site("make_mipmap").count(50);
+    let retained = retained.related("released", "free_mipmap").bytes(kept);
+    let retention = &report.assert_findings(&[retained]).findings()[0].0["retention"];
+    assert_eq!(retention["repetitions"], 50);
+    assert_eq!(retention["bytes_per_repetition"], kept / 50);
+    assert_eq!(retention["runtime_version"], report.process()["runtimes"][0]["version"]);
+
+    let retained = finding("retained", "mipmap").site("upload_pyramid").count(16).bytes(96 * MIB);
+    accounted(&without_views("field/mipmap_level_view").run()).assert_findings(&[retained]);
+    accounted(&without_views("field/mipmap_level_view fixed").run()).assert_clean();
+}
+
+#[test]
+fn one_cause_gives_one_finding() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let outcome = app(hip, "field/mipmap_level_view").env("NULLGPU_MIPMAPS", "1").run();
+    accounted(&outcome).assert_findings(&[dangling("view").bytes(64 * MIB).field("driver_bytes", 96 * MIB)]);
+}
+
+#[test]
+fn a_call_that_is_not_hooked_is_named_though_its_memory_came_back() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let report = accounted(&app(hip, "field/graph_update_per_step").run());
+    report.assert_findings(&[finding("retained", "runtime").call("hipGraphExecUpdate")]);
+    assert_eq!(report.findings()[0].functions(), ["refresh_graph", "main"]);
+    assert_eq!(number(&accounting(&report)["end"]["driver_bytes"]), 0);
+}
+
+#[test]
+fn what_the_runtime_holds_for_good_reason_is_no_finding() {
+    for hip in Runtime::on_null_gpu() {
+        for workload in ["fragments", "stream_churn", "late_frees", "many_graphs", "module_churn", "threads"]
+        {
+            // On a slow machine, the lists that some of them fill are rightly `growth`.
+            accounted(app(hip, "vram/workloads").arg(workload).run().assert_code(0)).assert_verdict("clean");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+// Kernels with private arrays, for which the runtime allocates scratch memory by itself.
+// `launch_rises` is how much the driver's ledger rose during launches.
+#include <hip/hip_runtime.h>
+#include <unistd.h>
+
+#include "agents.h"
+
+// An index that the compiler cannot know keeps the array out of registers.
+template <int BYTES>
+__global__ void with_private_array(int* out, int index) {
+  volatile int values[BYTES / sizeof(int)];
+  for (unsigned i = 0; i < BYTES / sizeof(int); ++i) values[i] = i + threadIdx.x;
+  *out = values[index];
+}
+
+constexpr int SMALL = 128, MEDIUM = 512, LARGE = 4096;
+static int* result;
+static long long launch_rises;
+
+static long long vram() { return nullgpu_vram_bytes ? nullgpu_vram_bytes() : 0; }
+
+template <int BYTES>
+static void launch(unsigned groups) {
+  long long before = vram();
+  with_private_array<BYTES><<<groups, 64>>>(result, 1);
+  MUST(hipGetLastError());
+  MUST(hipDeviceSynchronize());
+  launch_rises += vram() - before;
+}
+
+// Scratch for every wave of the GPU stays with the queue. Above a limit, it is for one launch only.
+static void primary_then_use_once(bool) {
+  launch<SMALL>(4096);
+  launch<LARGE>(4096);
+}
+
+static void grid_sweep(bool) {
+  for (unsigned groups = 1; groups <= 4096; groups *= 2) launch<LARGE>(groups);
+}
+
+static void array_sizes(bool) {
+  launch<SMALL>(64);
+  launch<MEDIUM>(64);
+  launch<LARGE>(64);
+}
+
+static void many_launches(bool) {
+  for (int i = 0; i < 600; ++i) launch<LARGE>(1);
+}
+
+// The queue is still there, with its scratch, when the process ends.
+static void sudden_end(bool) {
+  launch<MEDIUM>(64);
+  // The queue restarts before a tool hears of its scratch.
+  usleep(200000);
+  print_figure("launch_rises", launch_rises);
+  MUST(hipFree(result));
+  std::fflush(stdout);
+  _exit(0);
+}
+
+int main(int argc, char** argv) {
+  MUST(hipMalloc(&result, sizeof *result));
+  print_figure("agents", agents().size());
+  // The first launch also makes the queue and loads the code.
+  MUST(launch_kernel(nullptr));
+  hipFuncAttributes attributes;
+  MUST(hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(with_private_array<SMALL>)));
+  MUST(hipDeviceSynchronize());
+  int status = run_scenario(argc, argv,
+                            {{"primary_then_use_once", primary_then_use_once},
+                             {"grid_sweep", grid_sweep},
+                             {"array_sizes", array_sizes},
+                             {"many_launches", many_launches},
+                             {"sudden_end", sudden_end},
+                             {"none", [](bool) {}}});
+  print_figure("launch_rises", launch_rises);
+  MUST(hipFree(result));
+  return status;
+}

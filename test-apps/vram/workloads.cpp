@@ -1,0 +1,132 @@
+// Correct programs in which the runtime holds VRAM for a while, or up to a bound.
+#include <thread>
+#include <vector>
+
+#include "common/app.h"
+#include "common/code_object.h"
+
+constexpr int REPEATS = 64;
+
+// Every part of an accounting at once.
+static void every_part(bool) {
+  hipStream_t stream;
+  MUST(hipStreamCreate(&stream));
+  MUST(launch_kernel(stream));
+  hipMemPool_t pool;
+  MUST(hipDeviceGetDefaultMemPool(&pool, 0));
+  uint64_t keep_all = UINT64_MAX;
+  MUST(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &keep_all));
+  void *spare, *pooled, *block;
+  MUST(hipMallocAsync(&spare, 64 * MiB, stream));
+  MUST(hipMallocAsync(&pooled, 16 * MiB, stream));
+  MUST(hipFreeAsync(spare, stream));
+  MUST(hipStreamSynchronize(stream));
+  MUST(hipMalloc(&block, 101 * MiB));
+  MUST(hipFree(block));
+  MUST(hipFreeAsync(pooled, stream));
+  MUST(hipStreamSynchronize(stream));
+  MUST(hipMemPoolTrimTo(pool, 0));
+  MUST(hipStreamDestroy(stream));
+}
+
+// A few small blocks keep many of the runtime's 2 MiB blocks.
+static void fragments(bool) {
+  std::vector<void*> kept(REPEATS);
+  for (void*& small : kept) {
+    void* large;
+    MUST(hipMalloc(&large, 2 * MiB - 4 * KiB));
+    MUST(hipMalloc(&small, 100));
+    MUST(hipFree(large));
+  }
+  for (void* small : kept) MUST(hipFree(small));
+}
+
+// Streams share hardware queues, which outlive them.
+static void stream_churn(bool) {
+  for (int i = 0; i < REPEATS; ++i) {
+    hipStream_t stream;
+    MUST(hipStreamCreateWithPriority(&stream, 0, i % 3 - 1));
+    MUST(launch_kernel(stream));
+    MUST(hipStreamSynchronize(stream));
+    MUST(hipStreamDestroy(stream));
+  }
+}
+
+static hipGraphExec_t one_kernel_graph(hipStream_t stream) {
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  MUST(launch_kernel(stream));
+  MUST(hipStreamEndCapture(stream, &graph));
+  MUST(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  MUST(hipGraphDestroy(graph));
+  return executable;
+}
+
+// Each graph is destroyed before it has run, so its memory comes back late, on another thread.
+static void late_frees(bool) {
+  hipStream_t stream;
+  MUST(hipStreamCreate(&stream));
+  MUST(launch_kernel(stream));
+  MUST(hipStreamSynchronize(stream));
+  if (nullgpu_hold_kernels && hip_major() >= 6) nullgpu_hold_kernels(1);
+  for (int i = 0; i < REPEATS; ++i) {
+    hipGraphExec_t executable = one_kernel_graph(stream);
+    MUST(hipGraphLaunch(executable, stream));
+    if (hip_major() < 6) MUST(hipStreamSynchronize(stream));
+    MUST(hipGraphExecDestroy(executable));
+  }
+  if (nullgpu_hold_kernels) nullgpu_hold_kernels(0);
+  MUST(hipStreamSynchronize(stream));
+  MUST(hipStreamDestroy(stream));
+}
+
+static void many_graphs(bool) {
+  hipStream_t stream;
+  MUST(hipStreamCreate(&stream));
+  std::vector<hipGraphExec_t> executables(REPEATS);
+  for (hipGraphExec_t& executable : executables) {
+    executable = one_kernel_graph(stream);
+    MUST(hipGraphLaunch(executable, stream));
+  }
+  MUST(hipStreamSynchronize(stream));
+  for (hipGraphExec_t executable : executables) MUST(hipGraphExecDestroy(executable));
+  MUST(hipStreamDestroy(stream));
+}
+
+static void module_churn(bool) {
+  hipDeviceProp_t device;
+  MUST(hipGetDeviceProperties(&device, 0));
+  CodeObject image = empty_code_object(device.gcnArchName);
+  for (int i = 0; i < REPEATS; ++i) {
+    hipModule_t module;
+    MUST(hipModuleLoadData(&module, &image));
+    MUST(hipModuleUnload(module));
+  }
+}
+
+static void threads(bool) {
+  std::vector<std::thread> workers;
+  for (int worker = 0; worker < 4; ++worker) {
+    workers.emplace_back([worker] {
+      MUST(hipSetDevice(worker % 2));
+      for (size_t i = 0; i < 8 * REPEATS; ++i) {
+        void* block;
+        MUST(hipMalloc(&block, (1 + i * 37 % 96) * 32 * KiB));
+        MUST(hipFree(block));
+      }
+    });
+  }
+  for (std::thread& worker : workers) worker.join();
+}
+
+int main(int argc, char** argv) {
+  return run_scenario(argc, argv,
+                      {{"every_part", every_part},
+                       {"fragments", fragments},
+                       {"stream_churn", stream_churn},
+                       {"late_frees", late_frees},
+                       {"many_graphs", many_graphs},
+                       {"module_churn", module_churn},
+                       {"threads", threads}});
+}
