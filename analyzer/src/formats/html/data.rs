@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use hipleak_core::classify::wording::noun;
 use hipleak_core::report::{
-    Accounting, DeviceSummary, Finding, FindingType, Holding, OutOfMemory, ProcessSummary, Report, Role,
-    Stack, Timeline,
+    Accounting, DeviceSummary, Finding, Holding, OutOfMemory, ProcessSummary, Report, Timeline,
 };
-use hipleak_core::text::{self, bytes, command_line, counted, escape};
+use hipleak_core::text::{self, command_line, escape};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::chain;
 use super::sources::Sources;
 use super::stacks::{Stacks, Tables};
 use crate::formats::folded::is_lost;
@@ -62,10 +61,6 @@ fn verdict(report: &Report) -> Value {
 }
 
 impl<'a> Builder<'a> {
-    fn site(&mut self, call: &Option<String>, stack: &'a Stack) -> Value {
-        json!({ "call": call.as_deref().map(escape), "stack": self.stacks.number(stack) })
-    }
-
     fn finding(&mut self, finding: &'a Finding) -> Value {
         let advice = finding.advice.as_deref().map(|advice| {
             *self.advice_numbers.entry(advice).or_insert_with(|| {
@@ -75,7 +70,8 @@ impl<'a> Builder<'a> {
         });
         let related = finding.related.iter().map(|related| {
             let heading = text::related_heading(finding, related);
-            json!({ "heading": escape(heading.trim_end_matches(':')), "site": self.site(&related.call, &related.stack) })
+            let site = self.stacks.site(&related.call, &related.stack);
+            json!({ "heading": escape(heading.trim_end_matches(':')), "site": site })
         });
         let related: Vec<_> = related.collect();
         let occurrences = finding.occurrences.iter().map(|one| (one.process, one.count, one.bytes));
@@ -86,7 +82,7 @@ impl<'a> Builder<'a> {
             "kind": finding.kind,
             "count": finding.count,
             "bytes": finding.bytes,
-            "site": self.site(&finding.call, &finding.stack),
+            "site": self.stacks.site(&finding.call, &finding.stack),
             "fails": finding.fails,
             "open": finding.is_open(),
             "lost": is_lost(finding),
@@ -101,51 +97,8 @@ impl<'a> Builder<'a> {
             "scopes": shown(&finding.scopes),
             "warmupCount": finding.warmup_count,
             "handles": shown(handles),
-            "chain": self.chain(finding),
+            "chain": chain::of(finding, &mut self.stacks),
         })
-    }
-
-    /// What holds what, from the outermost holder to the memory. None for a handle on its own.
-    fn chain(&mut self, finding: &'a Finding) -> Option<Vec<Value>> {
-        if !is_lost(finding) || finding.parent_kind.is_none() && finding.children.is_empty() {
-            return None;
-        }
-        let live = if finding.finding_type == FindingType::Held { "still live" } else { "never released" };
-        let mut links = Vec::new();
-        if !finding.children.is_empty() {
-            let title =
-                text::listed(finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind))));
-            let events = self.events(finding, &[("made", Role::ChildCreated)]);
-            links.push(json!({ "state": "live", "label": live, "title": title, "count": finding.children.values().max(), "events": events, "verb": "made from" }));
-        }
-        // A block has memory of its own, whatever became of its pool.
-        let pins = finding.bytes > 0 && finding.parent_kind.is_some_and(|parent| parent.occupies_device());
-        let verb = match finding.parent_kind {
-            Some(_) if pins => "pins",
-            Some(_) => "outlives",
-            None => "holds",
-        };
-        let title = counted(finding.count, noun(finding.kind));
-        let events = [("made", self.site(&finding.call, &finding.stack))];
-        links.push(json!({ "state": "live", "label": live, "title": title, "count": finding.count, "events": events, "verb": verb }));
-        if let Some(parent) = finding.parent_kind {
-            let events =
-                self.events(finding, &[("made", Role::ParentCreated), ("released", Role::ParentReleased)]);
-            let title = format!("{} {}", if finding.count == 1 { "its" } else { "their" }, noun(parent));
-            links.push(json!({ "state": "released", "label": "released", "title": title, "events": events, "verb": "keeps" }));
-        }
-        if pins || finding.bytes > 0 && finding.parent_kind.is_none() {
-            links.push(json!({ "state": "memory", "label": "not given back", "title": bytes(finding.bytes), "events": [] }));
-        }
-        Some(links)
-    }
-
-    fn events(&mut self, finding: &'a Finding, roles: &[(&'static str, Role)]) -> Vec<(&'static str, Value)> {
-        let event = |&(name, role): &(&'static str, Role)| {
-            let related = finding.related.iter().find(|related| related.role == role)?;
-            Some((name, self.site(&related.call, &related.stack)))
-        };
-        roles.iter().filter_map(event).collect()
     }
 
     fn process(&mut self, process: &'a ProcessSummary) -> Value {
@@ -184,7 +137,10 @@ impl<'a> Builder<'a> {
     }
 
     fn holders(&mut self, holders: &'a [Holding]) -> Vec<Value> {
-        let holder = |holder: &'a Holding| json!({ "site": self.site(&holder.call, &holder.stack), "bytes": holder.bytes });
+        let holder = |holder: &'a Holding| {
+            let site = self.stacks.site(&holder.call, &holder.stack);
+            json!({ "site": site, "bytes": holder.bytes })
+        };
         holders.iter().map(holder).collect()
     }
 
@@ -192,7 +148,7 @@ impl<'a> Builder<'a> {
         let sites = timeline
             .sites
             .iter()
-            .map(|one| json!({ "site": self.site(&one.call, &one.stack), "bytes": one.bytes }));
+            .map(|one| json!({ "site": self.stacks.site(&one.call, &one.stack), "bytes": one.bytes }));
         json!({
             "start": timeline.start_ns,
             "step": timeline.bucket_ns,
@@ -205,7 +161,7 @@ impl<'a> Builder<'a> {
 
     fn failure(&mut self, failure: &'a OutOfMemory) -> Value {
         json!({
-            "site": self.site(&failure.call, &failure.stack),
+            "site": self.stacks.site(&failure.call, &failure.stack),
             "device": failure.device,
             "count": failure.count,
             "requested": failure.requested_bytes,

@@ -1,5 +1,6 @@
 //! The HTML report: one file that holds its style, its script and its data, and fetches nothing.
 
+mod chain;
 mod data;
 mod sources;
 mod stacks;

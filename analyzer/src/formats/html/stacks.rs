@@ -9,7 +9,12 @@ use serde::Serialize;
 use super::sources::{Excerpts, Sources};
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+pub struct Site {
+    call: Option<String>,
+    stack: usize,
+}
+
+#[derive(Serialize)]
 pub struct Tables {
     frames: Vec<ShownFrame>,
     stacks: Vec<Vec<usize>>,
@@ -44,7 +49,11 @@ impl<'a> Stacks<'a> {
         Stacks { sources, frame_numbers, frames: Vec::new(), stack_numbers, stacks: Vec::new() }
     }
 
-    pub fn number(&mut self, stack: &'a Stack) -> usize {
+    pub fn site(&mut self, call: &Option<String>, stack: &'a Stack) -> Site {
+        Site { call: call.as_deref().map(|call| escape(call).into_owned()), stack: self.number(stack) }
+    }
+
+    fn number(&mut self, stack: &'a Stack) -> usize {
         let frames = stack.iter().map(|frame| self.frame_number(frame)).collect();
         *self.stack_numbers.entry(frames).or_insert_with_key(|frames| {
             self.stacks.push(frames.clone());

@@ -3,30 +3,57 @@
 /** @param {Accounting} accounting */
 function accountingView(accounting) {
   const last = accounting.lines.length - 1;
-  const lines = accounting.lines.map((line, at) => ({ ...line, color: `var(--series-${at === last ? "rest" : at % SERIES_COLORS})` }));
+  const lines = accounting.lines.map((line, at) => ({
+    ...line,
+    color: `var(--series-${at === last ? "rest" : at % SERIES_COLORS})`,
+  }));
   const scale = Math.max(accounting.peak, accounting.end, 1);
   /** @param {"peak" | "end"} moment @param {string} title */
   const bar = (moment, title) => {
-    const parts = lines.filter((line) => line[moment]).map((line) => {
-      const bytes = line[moment] ?? 0;
-      return el("span", { style: `width:${(100 * bytes) / scale}%;background:${line.color}`, title: `${line.label}: ${formatBytes(bytes)}` });
-    });
-    return el("div", {}, el("p", {}, span("words", title), el("strong", {}, formatBytes(accounting[moment]))), el("div", { class: "bar" }, parts));
+    const parts = lines
+      .filter((line) => line[moment])
+      .map((line) => {
+        const bytes = line[moment] ?? 0;
+        return el("span", {
+          style: `width:${(100 * bytes) / scale}%;background:${line.color}`,
+          title: `${line.label}: ${formatBytes(bytes)}`,
+        });
+      });
+    return el(
+      "div",
+      {},
+      el("p", {}, span("words", title), el("strong", {}, formatBytes(accounting[moment]))),
+      el("div", { class: "bar" }, parts),
+    );
   };
   /** @param {number | null} bytes */
   const cell = (bytes) => numberCell(bytes ? formatBytes(bytes) : span("words", bytes === null ? "unknown" : "0"));
   const rows = lines.map(({ label, color, peak, end }) =>
-    el("tr", {}, el("td", {}, el("span", { class: "swatch", style: `background:${color}` }), label), cell(peak), cell(end)),
+    el(
+      "tr",
+      {},
+      el("td", {}, el("span", { class: "swatch", style: `background:${color}` }), label),
+      cell(peak),
+      cell(end),
+    ),
   );
   const { scratch } = accounting;
-  const scratchNote = scratch && scratch.allocations > 0 && [
-    `Scratch peaked at ${formatBytes(scratch.peak_bytes)}, over ${counted(scratch.allocations, "allocation")} `,
-    `(${formatNumber(scratch.use_once)} for one launch only), ${counted(scratch.frees, "free")} and ${counted(scratch.reclaims, "reclaim")}.`,
-  ];
+  const scratchNote = scratch &&
+    scratch.allocations > 0 && [
+      `Scratch peaked at ${formatBytes(scratch.peak_bytes)}, over ${counted(scratch.allocations, "allocation")} `,
+      `(${formatNumber(scratch.use_once)} for one launch only), `,
+      `${counted(scratch.frees, "free")} and ${counted(scratch.reclaims, "reclaim")}.`,
+    ];
   return el(
     "div",
     { class: "accounting" },
-    el("div", { class: "bars" }, bar("peak", "The driver's peak"), bar("end", "At the end"), scratchNote && el("p", { class: "words" }, scratchNote)),
+    el(
+      "div",
+      { class: "bars" },
+      bar("peak", "The driver's peak"),
+      bar("end", "At the end"),
+      scratchNote && el("p", { class: "words" }, scratchNote),
+    ),
     table(["Part", " At the peak", " At the end"], el("tbody", {}, rows)),
   );
 }
@@ -38,7 +65,12 @@ function poolsView(pools) {
     el(
       "tr",
       {},
-      el("td", {}, pool.default ? "The default pool" : `Pool ${pool.number}`, pool.destroyed && span("tag", "destroyed")),
+      el(
+        "td",
+        {},
+        pool.default ? "The default pool" : `Pool ${pool.number}`,
+        pool.destroyed && span("tag", "destroyed"),
+      ),
       numberCell(formatBytes(pool.high_water_bytes)),
       numberCell(formatBytes(pool.used_bytes)),
     ),
@@ -51,7 +83,9 @@ function accountingSection() {
   const body = el("div");
   followDevice(({ process, device }) => {
     const pools = process.pools.filter((pool) => pool.device === device.device);
-    const accounting = device.accounting ? accountingView(device.accounting) : emptyNote("The driver's side of this device was not seen.");
+    const accounting = device.accounting
+      ? accountingView(device.accounting)
+      : emptyNote("The driver's side of this device was not seen.");
     refill(body, accounting, pools.length > 0 && poolsView(pools));
   });
   return section("accounting", "Where the VRAM went", [devicePicker()], body);
@@ -64,7 +98,12 @@ function processRow({ label, command, host, test, exitCode, signal, duration, cr
   return el(
     "tr",
     {},
-    el("td", {}, el("div", {}, label, span("words", host && ` on ${host}`, test && ` in ${test}`)), el("code", { class: "words" }, command)),
+    el(
+      "td",
+      {},
+      el("div", {}, label, span("words", host && ` on ${host}`, test && ` in ${test}`)),
+      el("code", { class: "words" }, command),
+    ),
     el("td", {}, runtimes.join(", ")),
     el("td", {}, exitCode === 0 ? ending : span("caution", ending)),
     numberCell(formatTime(duration)),
@@ -77,5 +116,11 @@ function processesSection() {
   if (!report.processes.length) return null;
   const body = el("tbody");
   const more = paged(body, report.processes, 20, processRow);
-  return section("processes", "Processes", [], table(["Process", "HIP", "Exit", " Ran for", " Handles made", " Peak"], body), more);
+  return section(
+    "processes",
+    "Processes",
+    [],
+    table(["Process", "HIP", "Exit", " Ran for", " Handles made", " Peak"], body),
+    more,
+  );
 }

@@ -7,7 +7,14 @@ function chartView(use, samples) {
   let [position, withDriver, x] = [peak, true, /** @param {number} _ */ (_) => 0];
 
   const cursor = el("div", { class: "cursor" });
-  const canvas = el("div", { class: "plot", role: "slider", tabindex: 0, "aria-label": "Time in the run", "aria-valuemin": 0, "aria-valuemax": last });
+  const canvas = el("div", {
+    class: "plot",
+    role: "slider",
+    tabindex: 0,
+    "aria-label": "Time in the run",
+    "aria-valuemin": 0,
+    "aria-valuemax": last,
+  });
   const when = el("p", { class: "when" });
   const chosenSite = el("div", { class: "chosen-site" });
   /** @type {[HTMLElement, number[]][]} */
@@ -23,7 +30,14 @@ function chartView(use, samples) {
     for (const [element, values] of readouts) {
       element.textContent = (values === driver && position === peak ? "≈ " : "") + formatBytes(values[position]);
     }
-    fill(canvas, { "aria-valuenow": position, "aria-valuetext": `${formatBytes(total[position])} at ${formatTime(times[position], 2)}` }, []);
+    fill(
+      canvas,
+      {
+        "aria-valuenow": position,
+        "aria-valuetext": `${formatBytes(total[position])} at ${formatTime(times[position], 2)}`,
+      },
+      [],
+    );
   };
   const draw = () => {
     const drawn = plot(use, samples, Math.max(240, canvas.clientWidth), withDriver);
@@ -38,7 +52,14 @@ function chartView(use, samples) {
   });
   canvas.addEventListener("pointerleave", () => move(peak));
   canvas.addEventListener("keydown", (event) => {
-    const to = { ArrowLeft: position - 1, ArrowRight: position + 1, PageDown: position - 8, PageUp: position + 8, Home: 0, End: last }[event.key];
+    const to = {
+      ArrowLeft: position - 1,
+      ArrowRight: position + 1,
+      PageDown: position - 8,
+      PageUp: position + 8,
+      Home: 0,
+      End: last,
+    }[event.key];
     if (to === undefined) return;
     event.preventDefault();
     move(to);
@@ -46,13 +67,19 @@ function chartView(use, samples) {
 
   /** @param {number | null} chosen */
   const highlight = (chosen) => {
-    canvas.querySelectorAll(".band").forEach((area, at) => area.classList.toggle("dimmed", chosen !== null && at !== chosen));
+    canvas
+      .querySelectorAll(".band")
+      .forEach((area, at) => area.classList.toggle("dimmed", chosen !== null && at !== chosen));
   };
   const entries = bands.map(({ label, color, values, site }, at) => {
     const parts = [el("span", { class: "swatch", style: `background:${color}` }), label, readout(values)];
     if (!site) return el("div", { class: "entry" }, parts);
     const [on, off] = [() => highlight(at), () => highlight(null)];
-    const button = el("button", { class: "entry", "aria-expanded": "false", onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off }, parts);
+    const button = el(
+      "button",
+      { class: "entry", "aria-expanded": "false", onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off },
+      parts,
+    );
     button.addEventListener("click", () => {
       const opens = button.ariaExpanded === "false";
       for (const entry of entries) if (entry.ariaExpanded) entry.ariaExpanded = String(opens && entry === button);
@@ -69,7 +96,14 @@ function chartView(use, samples) {
     "div",
     { class: "legend" },
     when,
-    driver && el("label", { class: "entry" }, span("swatch driver"), span("site", "The driver's total ", driverToggle), readout(driver)),
+    driver &&
+      el(
+        "label",
+        { class: "entry" },
+        span("swatch driver"),
+        span("site", "The driver's total ", driverToggle),
+        readout(driver),
+      ),
     el("div", { class: "entry total" }, span("site", "Held by the program"), readout(total)),
     [...entries].reverse(),
     bursts.length > 0 && el("div", { class: "entry words" }, span("swatch bursts"), "Bursts between samples"),
@@ -82,7 +116,12 @@ function chartView(use, samples) {
 function holdersView(holders, whole) {
   const body = el("tbody");
   const more = paged(body, holders, 8, ({ site, bytes }) =>
-    el("tr", {}, el("td", { class: "wide" }, siteWithCallers(site)), numberCell(formatBytes(bytes), meter(bytes, whole))),
+    el(
+      "tr",
+      {},
+      el("td", { class: "wide" }, siteWithCallers(site)),
+      numberCell(formatBytes(bytes), meter(bytes, whole)),
+    ),
   );
   return [table(["Site", " Held"], body), more];
 }
@@ -96,25 +135,43 @@ function failureView([process, { site, device, count, requested, live, last, hol
     count > 1 ? `, ${counted(count, "time")}, last at ` : " at ",
     formatTime(last, 2),
   ];
-  return disclosure({ class: "failure" }, [span("badge bad", "out of memory"), siteLabel(site), span("words", ...words)], () => [
-    el(
-      "div",
-      { class: "stacks" },
-      stackView("The call", site),
-      holders.length > 0 && el("div", {}, el("h3", {}, `The program held ${formatBytes(live)} then`), holdersView(holders, live)),
-    ),
-  ]);
+  return disclosure(
+    { class: "failure" },
+    [span("badge bad", "out of memory"), siteLabel(site), span("words", ...words)],
+    () => [
+      el(
+        "div",
+        { class: "stacks" },
+        stackView("The call", site),
+        holders.length > 0 &&
+          el("div", {}, el("h3", {}, `The program held ${formatBytes(live)} then`), holdersView(holders, live)),
+      ),
+    ],
+  );
 }
 
 function memorySection() {
-  const failures = report.processes.flatMap((process) => process.failures.map((failure) => /** @type {[Process, Failure]} */ ([process, failure])));
+  const failures = report.processes.flatMap((process) =>
+    process.failures.map((failure) => /** @type {[Process, Failure]} */ ([process, failure])),
+  );
   if (!uses.length && !failures.length) return null;
   const [body, failureList] = [el("div"), el("div")];
   followDevice((use) => {
     const { timeline, peak, holders } = use.device;
     if (timeline?.bytes.length) return refill(body, chartView(use, samplesOf(use, timeline)));
     const reason = "There is no history of this device: the run was too short, or the report keeps only larger ones.";
-    refill(body, el("p", { class: "aside" }, `${reason} Its peak was ${formatBytes(peak)}.`), holders.length > 0 && holdersView(holders, peak));
+    refill(
+      body,
+      el("p", { class: "aside" }, `${reason} Its peak was ${formatBytes(peak)}.`),
+      holders.length > 0 && holdersView(holders, peak),
+    );
   });
-  return section("memory", "VRAM over time", [devicePicker()], body, failureList, paged(failureList, failures, 3, failureView));
+  return section(
+    "memory",
+    "VRAM over time",
+    [devicePicker()],
+    body,
+    failureList,
+    paged(failureList, failures, 3, failureView),
+  );
 }

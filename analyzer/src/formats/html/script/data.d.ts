@@ -62,10 +62,10 @@ interface ChainLink {
   label: string;
   title: string;
   /** How many live handles it stands for. */
-  count?: number;
+  count: number;
   events: [name: string, site: Site][];
   /** What it does to the next link. */
-  verb?: string;
+  verb: string;
 }
 
 interface Process {

@@ -46,12 +46,21 @@ const span = (className, ...children) => el("span", { class: className }, childr
 
 /** @param {keyof ICONS} name */
 const icon = (name) =>
-  svg("svg", { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+  svg(
+    "svg",
+    { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: ICONS[name] }),
+  );
 
 /** @param {string} id @param {string} title @param {Child[]} controls @param {Child[]} children */
 function section(id, title, controls, ...children) {
   const heading = el("h2", { id: `${id}-title` }, title);
-  return el("section", { id, class: "card", "aria-labelledby": heading.id }, el("header", {}, heading, controls), children);
+  return el(
+    "section",
+    { id, class: "card", "aria-labelledby": heading.id },
+    el("header", {}, heading, controls),
+    children,
+  );
 }
 
 /** @param {string} text */
@@ -59,12 +68,19 @@ const emptyNote = (text) => el("p", { class: "empty" }, text);
 
 /** @param {string} label @param {[value: string, text: string][]} options @param {(value: string) => void} choose */
 function dropdown(label, options, choose) {
-  const select = el("select", { "aria-label": label }, options.map(([value, text]) => el("option", { value }, text)));
+  const select = el(
+    "select",
+    { "aria-label": label },
+    options.map(([value, text]) => el("option", { value }, text)),
+  );
   select.addEventListener("change", () => choose(select.value));
   return select;
 }
 
-/** A row of buttons of which one is down. @param {string} label @param {string[]} texts @param {(position: number) => void} choose */
+/**
+ * A row of buttons of which one is down.
+ * @param {string} label @param {string[]} texts @param {(position: number) => void} choose
+ */
 function segments(label, texts, choose) {
   const buttons = texts.map((text, position) => el("button", { onclick: () => choose(position) }, text));
   /** @param {number} chosen */
@@ -91,13 +107,18 @@ function paged(parent, items, page, render) {
   };
   button.addEventListener("click", () => {
     const first = add();
-    (first.querySelector("button") ?? first.querySelector("summary") ?? Object.assign(first, { tabIndex: -1 })).focus({ preventScroll: true });
+    (first.querySelector("button") ?? first.querySelector("summary") ?? Object.assign(first, { tabIndex: -1 })).focus({
+      preventScroll: true,
+    });
   });
   add();
   return button;
 }
 
-/** A disclosure whose content is built when it first opens. @param {Attributes} attributes @param {Child[]} summary @param {() => Child[]} content */
+/**
+ * A disclosure whose content is built when it first opens.
+ * @param {Attributes} attributes @param {Child[]} summary @param {() => Child[]} content
+ */
 function disclosure(attributes, summary, content) {
   const details = el("details", attributes, el("summary", {}, icon("chevron"), summary));
   const build = () => details.open && details.childElementCount === 1 && fill(details, {}, content());
@@ -111,7 +132,9 @@ function table(headings, body) {
   const cells = headings.map((text) => el("th", { scope: "col", class: text.startsWith(" ") && "number" }, text));
   const scroller = el("div", { class: "scroller" }, el("table", {}, el("thead", {}, el("tr", {}, cells)), body));
   // The keyboard must reach it to scroll it, but only where it is too wide.
-  new ResizeObserver(() => (scroller.tabIndex = scroller.scrollWidth > scroller.clientWidth ? 0 : -1)).observe(scroller);
+  new ResizeObserver(() => (scroller.tabIndex = scroller.scrollWidth > scroller.clientWidth ? 0 : -1)).observe(
+    scroller,
+  );
   return scroller;
 }
 
@@ -119,7 +142,8 @@ function table(headings, body) {
 const numberCell = (...children) => el("td", { class: "number" }, children);
 
 /** @param {number} part @param {number} whole */
-const meter = (part, whole) => span("meter", part > 0 && el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));
+const meter = (part, whole) =>
+  span("meter", part > 0 && el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));
 
 /** Asks the list of findings to open one. @param {Finding} finding */
 const revealFinding = (finding) => document.dispatchEvent(new CustomEvent("reveal", { detail: finding }));

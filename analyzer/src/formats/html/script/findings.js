@@ -1,6 +1,10 @@
 // The list of findings, to search, filter, sort and open. Only a page of its rows is ever built.
 
-/** @typedef {{ label: string, all: string, of: (finding: Finding) => string[], text: (value: string) => string }} Facet */
+/**
+ * `all` is the text of the choice that lets everything pass.
+ * @typedef {{ label: string, all: string, of: (finding: Finding) => string[], text: (value: string) => string }} Facet
+ */
+
 /** @typedef {{ title: string, numeric?: boolean, key: (finding: Finding) => string | number }} Column */
 
 const FINDINGS_PAGE = 25;
@@ -15,7 +19,12 @@ const FACETS = [
     of: (finding) => [...new Set(finding.occurrences.map(([process]) => String(process)))],
     text: (process) => report.processes[Number(process)].label,
   },
-  { label: "Device", all: "All devices", of: (finding) => finding.devices.map(String), text: (device) => `Device ${device}` },
+  {
+    label: "Device",
+    all: "All devices",
+    of: (finding) => finding.devices.map(String),
+    text: (device) => `Device ${device}`,
+  },
 ];
 
 /** @type {Column[]} */
@@ -35,10 +44,13 @@ let frameTexts;
 
 /** Whether a finding has the word in its own text or in any of its stacks. @param {string} word */
 function mentions(word) {
-  frameTexts ??= report.frames.map((frame) => `${frame.name} ${frame.signature ?? ""} ${fullPlace(frame)}`.toLowerCase());
+  frameTexts ??= report.frames.map((frame) =>
+    `${frame.name} ${frame.signature ?? ""} ${fullPlace(frame)}`.toLowerCase(),
+  );
   const inFrame = frameTexts.map((text) => text.includes(word));
   /** @param {Site} site */
-  const inSite = (site) => site.call?.toLowerCase().includes(word) || report.stacks[site.stack].some((frame) => inFrame[frame]);
+  const inSite = (site) =>
+    site.call?.toLowerCase().includes(word) || report.stacks[site.stack].some((frame) => inFrame[frame]);
   return /** @param {Finding} finding */ (finding) =>
     inSite(finding.site) ||
     finding.related.some((related) => inSite(related.site)) ||
@@ -50,7 +62,14 @@ function findingFacts(finding) {
   const processes = el("ul");
   const more = paged(processes, finding.occurrences, 5, ([position, count, bytes]) => {
     const { label, test } = report.processes[position];
-    return el("li", {}, label, test && ` in ${test}`, `: ${formatNumber(count)}`, bytes > 0 && ` (${formatBytes(bytes)})`);
+    return el(
+      "li",
+      {},
+      label,
+      test && ` in ${test}`,
+      `: ${formatNumber(count)}`,
+      bytes > 0 && ` (${formatBytes(bytes)})`,
+    );
   });
   /** @type {[string, Child][]} */
   const facts = [
@@ -61,7 +80,11 @@ function findingFacts(finding) {
     ["First handles", finding.handles.length > 0 && el("code", {}, finding.handles.slice(0, 3).join(", "))],
     ["Processes", report.processes.length > 1 && finding.occurrences.length > 0 && el("div", {}, processes, more)],
   ];
-  return el("dl", { class: "facts" }, facts.map(([name, value]) => value && el("div", {}, el("dt", {}, name), el("dd", {}, value))));
+  return el(
+    "dl",
+    { class: "facts" },
+    facts.map(([name, value]) => value && el("div", {}, el("dt", {}, name), el("dd", {}, value))),
+  );
 }
 
 /** @param {Finding} finding */
@@ -73,14 +96,23 @@ function findingDetails(finding) {
     { colspan: COLUMNS.length },
     el("p", { class: "summary" }, finding.summary),
     finding.advice !== null && el("p", { class: "advice" }, el("strong", {}, "Fix "), report.advice[finding.advice]),
-    el("div", { class: "stacks" }, stackView(heading, site), finding.related.map((related) => stackView(related.heading, related.site))),
+    el(
+      "div",
+      { class: "stacks" },
+      stackView(heading, site),
+      finding.related.map((related) => stackView(related.heading, related.site)),
+    ),
     findingFacts(finding),
   );
 }
 
 /** @param {Finding} finding @param {number} mostBytes @param {Set<Finding>} opened */
 function findingRows(finding, mostBytes, opened) {
-  const tags = [finding.grew && finding.type !== "growth" && "growing", finding.suppressedBy && "suppressed", finding.baseline];
+  const tags = [
+    finding.grew && finding.type !== "growth" && "growing",
+    finding.suppressedBy && "suppressed",
+    finding.baseline,
+  ];
   const button = el("button", { class: "opener" }, icon("chevron"), siteWithCallers(finding.site));
   const row = el(
     "tr",
@@ -89,7 +121,14 @@ function findingRows(finding, mostBytes, opened) {
     el(
       "td",
       {},
-      el("span", { class: `badge ${finding.fails ? "bad" : finding.open ? "doubtful" : "plain"}`, title: finding.fails ? "Fails the run" : "Does not fail the run" }, finding.type),
+      el(
+        "span",
+        {
+          class: `badge ${finding.fails ? "bad" : finding.open ? "doubtful" : "plain"}`,
+          title: finding.fails ? "Fails the run" : "Does not fail the run",
+        },
+        finding.type,
+      ),
       tags.map((tag) => tag && span("tag", tag)),
     ),
     el("td", {}, finding.kind),
@@ -115,10 +154,20 @@ function facetFilters(update) {
   return FACETS.flatMap((facet) => {
     /** @type {Map<string, number>} */
     const counts = new Map();
-    for (const finding of report.findings) for (const value of facet.of(finding)) counts.set(value, (counts.get(value) ?? 0) + 1);
+    for (const finding of report.findings)
+      for (const value of facet.of(finding)) counts.set(value, (counts.get(value) ?? 0) + 1);
     if ([...counts.values()].every((count) => count === report.findings.length)) return [];
     const values = [...counts.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
-    return [{ facet, select: dropdown(facet.label, [["", facet.all], ...values.map((value) => /** @type {[string, string]} */ ([value, facet.text(value)]))], update) }];
+    return [
+      {
+        facet,
+        select: dropdown(
+          facet.label,
+          [["", facet.all], ...values.map((value) => /** @type {[string, string]} */ ([value, facet.text(value)]))],
+          update,
+        ),
+      },
+    ];
   });
 }
 
@@ -140,14 +189,25 @@ function findingsSection() {
   let order = null;
   let sorted = listedFindings;
 
-  const search = el("input", { type: "search", "aria-label": "Search the findings", "aria-keyshortcuts": "/", placeholder: "Search functions, files, calls or ids", oninput: () => update() });
+  const search = el("input", {
+    type: "search",
+    "aria-label": "Search the findings",
+    "aria-keyshortcuts": "/",
+    placeholder: "Search functions, files, calls or ids",
+    oninput: () => update(),
+  });
   const filters = facetFilters(() => update());
-  const withAccepted = el("input", { type: "checkbox", checked: accepted === report.findings.length, onchange: () => update() });
+  const withAccepted = el("input", {
+    type: "checkbox",
+    checked: accepted === report.findings.length,
+    onchange: () => update(),
+  });
   const tally = el("span", { class: "subtitle", role: "status" });
   const headings = COLUMNS.map((column) => {
     const sort = () => {
       const first = column.numeric ? -1 : 1;
-      order = order?.column !== column ? { column, sign: first } : order.sign === first ? { column, sign: -first } : null;
+      order =
+        order?.column !== column ? { column, sign: first } : order.sign === first ? { column, sign: -first } : null;
       sortRows();
     };
     return el("th", { scope: "col", class: column.numeric && "number" }, el("button", { onclick: sort }, column.title));
@@ -164,22 +224,34 @@ function findingsSection() {
   }
 
   function sortRows() {
-    headings.forEach((heading, at) => (heading.ariaSort = order?.column !== COLUMNS[at] ? "none" : order.sign > 0 ? "ascending" : "descending"));
+    headings.forEach(
+      (heading, at) =>
+        (heading.ariaSort = order?.column !== COLUMNS[at] ? "none" : order.sign > 0 ? "ascending" : "descending"),
+    );
     sorted = listedFindings;
     if (order) {
       const { column, sign } = order;
       const keyed = listedFindings.map((finding) => ({ finding, key: column.key(finding) }));
-      sorted = keyed.sort((one, other) => sign * (Number(one.key > other.key) - Number(one.key < other.key))).map(({ finding }) => finding);
+      sorted = keyed
+        .sort((one, other) => sign * (Number(one.key > other.key) - Number(one.key < other.key)))
+        .map(({ finding }) => finding);
     }
     showRows(sorted);
   }
 
   function update() {
     const tests = search.value.toLowerCase().split(/\s+/).filter(Boolean).map(mentions);
-    for (const { facet, select: { value } } of filters) if (value) tests.push((finding) => facet.of(finding).includes(value));
-    listedFindings = report.findings.filter((finding) => (finding.open || withAccepted.checked) && tests.every((test) => test(finding)));
+    for (const {
+      facet,
+      select: { value },
+    } of filters)
+      if (value) tests.push((finding) => facet.of(finding).includes(value));
+    listedFindings = report.findings.filter(
+      (finding) => (finding.open || withAccepted.checked) && tests.every((test) => test(finding)),
+    );
     const all = counted(report.findings.length, "site");
-    tally.textContent = listedFindings.length < report.findings.length ? `${formatNumber(listedFindings.length)} of ${all}` : all;
+    tally.textContent =
+      listedFindings.length < report.findings.length ? `${formatNumber(listedFindings.length)} of ${all}` : all;
     sortRows();
     document.dispatchEvent(new Event("listed"));
   }

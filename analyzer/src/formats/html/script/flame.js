@@ -4,8 +4,14 @@
 /**
  * One site. Its steps are its frames from the outermost in, and then its call.
  * @typedef {{ frames: readonly Frame[], call: string, weight: number, finding?: Finding }} Flow
- * A box: the flows that share their first `depth` steps. One of thin siblings has the depth of their parent.
- * @typedef {{ step: Frame | string, thin?: boolean, depth: number, flows: Flow[], weight: number, parent: Box | null, children?: Box[] }} Box
+ */
+
+/**
+ * The flows that share their first `depth` steps. One of thin siblings has the depth of their parent.
+ * @typedef {{
+ *   step: Frame | string, thin?: boolean, depth: number, flows: Flow[], weight: number,
+ *   parent: Box | null, children?: Box[],
+ * }} Box
  */
 
 const FLAME_ROW = 24;
@@ -15,8 +21,16 @@ const GROUP_OF_THIN = 0.05;
 const FLAME_MODES = ["Leaked bytes", "Leaked handles", "At the peak"];
 const [LEAKED_BYTES, LEAKED_HANDLES, AT_PEAK] = FLAME_MODES.keys();
 
-/** @param {Frame | string} step @param {Flow[]} flows @param {number} depth @param {Box | null} parent @returns {Box} */
-const flameBox = (step, flows, depth, parent) => ({ step, flows, depth, parent, weight: flows.reduce((total, flow) => total + flow.weight, 0) });
+/**
+ * @param {Frame | string} step @param {Flow[]} flows @param {number} depth @param {Box | null} parent @returns {Box}
+ */
+const flameBox = (step, flows, depth, parent) => ({
+  step,
+  flows,
+  depth,
+  parent,
+  weight: flows.reduce((total, flow) => total + flow.weight, 0),
+});
 
 /** Largest first. @param {Box} box */
 function childrenOf(box) {
@@ -41,7 +55,11 @@ function visibleChildren(box, whole) {
   for (let first = 0, next = 0; first < thin.length; first = next) {
     for (let weight = 0; next < thin.length && weight < whole * GROUP_OF_THIN; next++) weight += thin[next].weight;
     const flows = thin.slice(first, next).flatMap((child) => child.flows);
-    boxes.push(next - first > 1 ? { ...flameBox(`${formatNumber(next - first)} more`, flows, box.depth, box), thin: true } : thin[first]);
+    boxes.push(
+      next - first > 1
+        ? { ...flameBox(`${formatNumber(next - first)} more`, flows, box.depth, box), thin: true }
+        : thin[first],
+    );
   }
   return boxes;
 }
@@ -49,7 +67,12 @@ function visibleChildren(box, whole) {
 /** @param {number} mode @param {boolean} withLibraries @returns {Flow[]} */
 function flowsOf(mode, withLibraries) {
   /** @param {Site} site @param {number} weight @param {Finding} [finding] */
-  const flow = (site, weight, finding) => ({ frames: (withLibraries ? framesOf : ownFrames)(site), call: site.call ?? "unknown call", weight, finding });
+  const flow = (site, weight, finding) => ({
+    frames: (withLibraries ? framesOf : ownFrames)(site),
+    call: site.call ?? "unknown call",
+    weight,
+    finding,
+  });
   if (mode !== AT_PEAK) {
     const lost = listedFindings.filter((finding) => finding.lost);
     return lost.map((finding) => flow(finding.site, mode === LEAKED_BYTES ? finding.bytes : finding.count, finding));
@@ -79,29 +102,54 @@ function flameSection() {
   const hasPeak = uses.some((use) => use.device.peak > 0);
   if (!lost.length && !hasPeak) return null;
   const open = lost.filter((finding) => finding.open);
-  let mode = open.some((finding) => finding.bytes > 0) ? LEAKED_BYTES : open.length || !hasPeak ? LEAKED_HANDLES : AT_PEAK;
+  let mode = open.some((finding) => finding.bytes > 0)
+    ? LEAKED_BYTES
+    : open.length || !hasPeak
+      ? LEAKED_HANDLES
+      : AT_PEAK;
   let root = flameBox("", [], 0, null);
   let zoomed = root;
   /** In the order of drawing. @type {{ box: Box, element: HTMLElement, row: number, from: number, to: number }[]} */
   let drawn = [];
 
-  const graph = el("div", { class: "flame", role: "group", "aria-label": "Flame graph. The arrow keys move, Enter zooms in and Escape zooms out." });
+  const graph = el("div", {
+    class: "flame",
+    role: "group",
+    "aria-label": "Flame graph. The arrow keys move, Enter zooms in and Escape zooms out.",
+  });
   const frame = el("div", { class: "flame-frame" }, graph);
   const caption = el("p", { class: "caption" });
   const picker = devicePicker();
   const withLibraries = el("input", { type: "checkbox", onchange: () => rebuild() });
-  const modes = segments("What the flame graph shows", FLAME_MODES.slice(0, hasPeak ? undefined : AT_PEAK), (chosen) => {
-    mode = chosen;
-    rebuild();
-  });
+  const modes = segments(
+    "What the flame graph shows",
+    FLAME_MODES.slice(0, hasPeak ? undefined : AT_PEAK),
+    (chosen) => {
+      mode = chosen;
+      rebuild();
+    },
+  );
   /** @param {Box} box */
   const amount = (box) => (mode === LEAKED_HANDLES ? counted(box.weight, "handle") : formatBytes(box.weight));
 
   /** @param {Box} box */
   function describe(box) {
-    if (box === root) return refill(caption, span("words", `From ${counted(box.flows.length, "site")}. Choose a box to zoom in, and the top one to zoom out.`));
-    const figures = `${amount(box)}, ${formatShare(box.weight, root.weight)} of all, from ${counted(box.flows.length, "site")}`;
-    refill(caption, span("site", span("function", boxName(box)), " ", span("place", boxPlace(box))), span("words", figures), box === zoomed && box.flows.length === 1 && findingLink(box.flows[0].finding));
+    if (box === root)
+      return refill(
+        caption,
+        span(
+          "words",
+          `From ${counted(box.flows.length, "site")}. Choose a box to zoom in, and the top one to zoom out.`,
+        ),
+      );
+    const share = formatShare(box.weight, root.weight);
+    const figures = `${amount(box)}, ${share} of all, from ${counted(box.flows.length, "site")}`;
+    refill(
+      caption,
+      span("site", span("function", boxName(box)), " ", span("place", boxPlace(box))),
+      span("words", figures),
+      box === zoomed && box.flows.length === 1 && findingLink(box.flows[0].finding),
+    );
   }
 
   /** @param {Box} box @param {number} row @param {number} from @param {number} share @param {boolean} isAbove */
@@ -140,7 +188,10 @@ function flameSection() {
       }
     }
     graph.style.height = `${(largest(drawn.map(({ row }) => row)) + 1) * FLAME_ROW}px`;
-    refill(graph, drawn.map(({ element }) => element));
+    refill(
+      graph,
+      drawn.map(({ element }) => element),
+    );
     describe(zoomed);
   }
 
@@ -154,11 +205,28 @@ function flameSection() {
   function rebuild() {
     modes.show(mode);
     picker.hidden = mode !== AT_PEAK;
-    const isFiltered = listedFindings.filter((finding) => finding.open).length < report.findings.filter((finding) => finding.open).length;
-    const title = mode === AT_PEAK ? `${useLabel(uses[chosenUse])} at its peak` : isFiltered ? "The findings that match the filters" : "All that was not given back";
-    zoomed = root = flameBox(title, flowsOf(mode, withLibraries.checked).filter((flow) => flow.weight > 0), 0, null);
+    const isFiltered =
+      listedFindings.filter((finding) => finding.open).length <
+      report.findings.filter((finding) => finding.open).length;
+    const title =
+      mode === AT_PEAK
+        ? `${useLabel(uses[chosenUse])} at its peak`
+        : isFiltered
+          ? "The findings that match the filters"
+          : "All that was not given back";
+    zoomed = root = flameBox(
+      title,
+      flowsOf(mode, withLibraries.checked).filter((flow) => flow.weight > 0),
+      0,
+      null,
+    );
     caption.hidden = root.weight === 0;
-    refill(frame, root.weight > 0 ? graph : emptyNote(mode === AT_PEAK ? "This device held nothing." : "Nothing among the listed findings counts here."));
+    refill(
+      frame,
+      root.weight > 0
+        ? graph
+        : emptyNote(mode === AT_PEAK ? "This device held nothing." : "Nothing among the listed findings counts here."),
+    );
     if (root.weight > 0) draw();
   }
 
@@ -184,5 +252,11 @@ function flameSection() {
   document.addEventListener("device", () => mode === AT_PEAK && rebuild());
   rebuild();
   const hasLibraries = report.frames.some((one) => one.origin === "library");
-  return section("flame", "Flame graph", [hasLibraries && el("label", {}, withLibraries, "Library frames"), picker, modes.element], frame, caption);
+  return section(
+    "flame",
+    "Flame graph",
+    [hasLibraries && el("label", {}, withLibraries, "Library frames"), picker, modes.element],
+    frame,
+    caption,
+  );
 }

@@ -7,7 +7,15 @@ const UNKNOWN_PLACE = "an unknown place";
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 /** @type {[number, string][]} */
-const TIME_UNITS = [[86400e9, "d"], [3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const TIME_UNITS = [
+  [86400e9, "d"],
+  [3600e9, "h"],
+  [60e9, "min"],
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
 
 /** @param {number} value */
 const formatNumber = (value) => WHOLE.format(value);
@@ -54,7 +62,10 @@ const framesOf = (site) => report.stacks[site.stack].map((frame) => report.frame
 /** @type {Frame[][]} */
 const knownOwnFrames = Array(report.stacks.length);
 
-/** The user's own frames, innermost first, or all of a stack that has none. @param {Site} site @returns {readonly Frame[]} */
+/**
+ * The user's own frames, innermost first, or all of a stack that has none.
+ * @param {Site} site @returns {readonly Frame[]}
+ */
 function ownFrames(site) {
   if (!knownOwnFrames[site.stack]) {
     const frames = framesOf(site);

@@ -1,7 +1,7 @@
 // What holds what: a picture for each finding whose handles have a parent or children.
 
 /** @param {ChainLink} link @param {Finding} finding */
-function chainLinkView({ state, label, title, count = 0, events }, finding) {
+function chainLinkView({ state, label, title, count, events }, finding) {
   const where = state === "memory" && finding.devices.length > 0 && `on device ${finding.devices.join(", ")}`;
   return el(
     "div",
@@ -9,7 +9,9 @@ function chainLinkView({ state, label, title, count = 0, events }, finding) {
     span("state", label),
     el("strong", {}, capitalized(title)),
     where && span("words", where),
-    events.map(([name, site]) => el("div", { class: "event", title: site.call }, span("words", `${name} in`), siteLabel(site))),
+    events.map(([name, site]) =>
+      el("div", { class: "event", title: site.call }, span("words", `${name} in`), siteLabel(site)),
+    ),
   );
 }
 

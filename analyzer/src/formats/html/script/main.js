@@ -3,7 +3,11 @@
 /** It follows the system until the reader chooses. */
 function themeButton() {
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const button = el("button", { class: "theme", "aria-label": "Dark theme", title: "Switch between light and dark" }, icon("theme"));
+  const button = el(
+    "button",
+    { class: "theme", "aria-label": "Dark theme", title: "Switch between light and dark" },
+    icon("theme"),
+  );
   /** @param {boolean} isDark */
   const apply = (isDark) => {
     document.documentElement.dataset.theme = isDark ? "dark" : "light";
@@ -21,11 +25,20 @@ function followAddress() {
   else document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
-const parts = [memorySection(), findingsSection(), flameSection(), holdsSection(), accountingSection(), processesSection()];
+const parts = [
+  memorySection(),
+  findingsSection(),
+  flameSection(),
+  holdsSection(),
+  accountingSection(),
+  processesSection(),
+];
 const sections = parts.filter((part) => part !== null);
 const links = sections.map((part) => el("a", { href: `#${part.id}` }, part.querySelector("h2")?.textContent));
 const brand = el("a", { class: "brand", href: "#verdict" }, icon("drop"), "hipleak");
-document.body.prepend(el("header", { class: "top" }, el("div", {}, brand, el("nav", { "aria-label": "Sections" }, links), themeButton())));
+document.body.prepend(
+  el("header", { class: "top" }, el("div", {}, brand, el("nav", { "aria-label": "Sections" }, links), themeButton())),
+);
 document.querySelector("main")?.prepend(verdictSection(), ...sections);
 document.getElementById("text")?.removeAttribute("open");
 addEventListener("hashchange", followAddress);

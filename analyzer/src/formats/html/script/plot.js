@@ -37,17 +37,20 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
   /** @param {number[]} lower @param {number[]} upper */
   const area = (lower, upper) => [...points(upper), ...points(lower).reverse()].join(" ");
   /** @param {string} className @param {number} bytes */
-  const level = (className, bytes) => svg("line", { class: className, x1: left, x2: right, y1: y(bytes), y2: y(bytes) });
+  const level = (className, bytes) =>
+    svg("line", { class: className, x1: left, x2: right, y1: y(bytes), y2: y(bytes) });
 
   const axes = [
     ...ticks(0, ceiling, 2 ** Math.ceil(Math.log2(ceiling / 6))).flatMap((bytes) => [
       level(bytes ? "grid" : "axis", bytes),
       svg("text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, bytes ? formatBytes(bytes) : "0"),
     ]),
-    ...timeTicks(from, to, Math.max(2, width / 90)).filter(({ time }) => x(time) < width - 20).flatMap(({ time, text }) => [
-      svg("line", { class: "axis", x1: x(time), x2: x(time), y1: bottom, y2: bottom + 4 }),
-      svg("text", { x: x(time), y: bottom + 18, "text-anchor": "middle" }, text),
-    ]),
+    ...timeTicks(from, to, Math.max(2, width / 90))
+      .filter(({ time }) => x(time) < width - 20)
+      .flatMap(({ time, text }) => [
+        svg("line", { class: "axis", x1: x(time), x2: x(time), y1: bottom, y2: bottom + 4 }),
+        svg("text", { x: x(time), y: bottom + 18, "text-anchor": "middle" }, text),
+      ]),
   ];
   let floor = total.map(() => 0);
   const areas = bands.map((band, position) => {
@@ -61,15 +64,31 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
     "svg",
     { width, height: CHART.height, "aria-hidden": "true" },
     axes,
-    bursts.map((burst) => svg("rect", { class: "bursts", x: x(burst.from), width: x(burst.to) - x(burst.from), y: y(burst.bytes), height: bottom - y(burst.bytes) })),
+    bursts.map((burst) =>
+      svg("rect", {
+        class: "bursts",
+        x: x(burst.from),
+        width: x(burst.to) - x(burst.from),
+        y: y(burst.bytes),
+        height: bottom - y(burst.bytes),
+      }),
+    ),
     areas,
     withDriver && driver && svg("polyline", { class: "driver", points: points(driver).join(" ") }),
     moments(process.marks, failuresOf(use), x, width),
-    capacity > 0 && [level("capacity", capacity), svg("text", { class: "halo", x: left + 6, y: y(capacity) + 14 }, "Capacity")],
+    capacity > 0 && [
+      level("capacity", capacity),
+      svg("text", { class: "halo", x: left + 6, y: y(capacity) + 14 }, "Capacity"),
+    ],
     svg("circle", { class: "peak", cx: peakX, cy: peakY, r: 4 }),
     svg(
       "text",
-      { class: "halo strong", x: peakX + 9 * peakSide, y: Math.max(top + 14, peakY - 5), "text-anchor": peakSide > 0 ? "start" : "end" },
+      {
+        class: "halo strong",
+        x: peakX + 9 * peakSide,
+        y: Math.max(top + 14, peakY - 5),
+        "text-anchor": peakSide > 0 ? "start" : "end",
+      },
       `Peak ${formatBytes(device.peak)}`,
     ),
   );
@@ -82,7 +101,9 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
  */
 function moments(marks, failures, x, width) {
   const all = [
-    ...failures.flatMap(({ first, last }) => [last, first]).map((time) => ({ time, label: "Out of memory", kind: "failure" })),
+    ...failures
+      .flatMap(({ first, last }) => [last, first])
+      .map((time) => ({ time, label: "Out of memory", kind: "failure" })),
     ...marks.filter((mark) => mark.endsWarmup).map(({ time }) => ({ time, label: "End of warm-up", kind: "warmup" })),
     ...marks.filter((mark) => !mark.endsWarmup).map(({ time, label }) => ({ time, label, kind: "mark" })),
   ];
@@ -93,7 +114,8 @@ function moments(marks, failures, x, width) {
     const text = label.length > 24 ? `${label.slice(0, 23)}…` : label;
     const half = (text.length * LABEL_CHARACTER) / 2;
     const middle = Math.min(Math.max(x(time), half), width - half);
-    const fits = !labelled.has(label) && taken.every(([from, to]) => middle + half + 8 < from || to < middle - half - 8);
+    const fits =
+      !labelled.has(label) && taken.every(([from, to]) => middle + half + 8 < from || to < middle - half - 8);
     if (fits) {
       taken.push([middle - half, middle + half]);
       labelled.add(label);
@@ -108,4 +130,3 @@ function moments(marks, failures, x, width) {
     );
   });
 }
-

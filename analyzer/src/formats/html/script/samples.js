@@ -1,17 +1,26 @@
 // Turns a device's timeline into the points that the chart draws.
 
+/** @typedef {{ label: Child, color: string, values: number[], site?: Site }} Series */
+
 /**
- * @typedef {{ label: Child, color: string, values: number[], site?: Site }} Series
  * More was live within a bucket than at either of its ends.
  * @typedef {{ from: number, to: number, bytes: number }} Burst
+ */
+
+/**
  * `peak` is the position of the sample at the peak.
- * @typedef {{ times: number[], bands: Series[], total: number[], driver: number[] | null, bursts: Burst[], peak: number }} Samples
+ * @typedef {{
+ *   times: number[], bands: Series[], total: number[], driver: number[] | null, bursts: Burst[], peak: number,
+ * }} Samples
  */
 
 /** As a share of the peak. A lower one would only blur the outline. */
 const SMALLEST_BURST = 0.03;
 
-/** Each bucket's end, after a first sample at which nothing was made yet, and the peak. @param {Use} use @param {Timeline} timeline @returns {Samples} */
+/**
+ * Each bucket's end, after a first sample at which nothing was made yet, and the peak.
+ * @param {Use} use @param {Timeline} timeline @returns {Samples}
+ */
 function samplesOf({ process, device }, timeline) {
   const { start, step, bytes, most, driver } = timeline;
   const end = Math.max(process.duration, device.peakTime, start + step * (bytes.length - 0.9));
@@ -48,7 +57,11 @@ function samplesOf({ process, device }, timeline) {
   const isClose = accounting && Math.abs(accounting.peakTime - device.peakTime) <= step;
   const driverAtPeak = isClose ? accounting.peak : Math.max(driver?.[peakBucket - 1] ?? 0, driver?.[peakBucket] ?? 0);
   return {
-    times: series(bytes.map((_, bucket) => startOf(bucket + 1)), Math.max(start, device.peakTime), start),
+    times: series(
+      bytes.map((_, bucket) => startOf(bucket + 1)),
+      Math.max(start, device.peakTime),
+      start,
+    ),
     bands,
     total,
     driver: driver && series(driver, driverAtPeak, driver[0]),

@@ -5,7 +5,13 @@ const FRAMES_PAGE = 16;
 
 /** @param {Frame | undefined} frame @param {Child[]} more */
 function frameLabel(frame, ...more) {
-  const label = span("site", span("function", frame?.name ?? UNKNOWN_PLACE), " ", span("place", shortPlace(frame)), ...more);
+  const label = span(
+    "site",
+    span("function", frame?.name ?? UNKNOWN_PLACE),
+    " ",
+    span("place", shortPlace(frame)),
+    ...more,
+  );
   label.title = label.textContent ?? "";
   return label;
 }
@@ -19,7 +25,10 @@ function siteWithCallers(site) {
   return frameLabel(first, span("callers", ...callers.slice(0, CALLERS_SHOWN).map((frame) => ` ← ${frame.name}`)));
 }
 
-/** Where a program has one allocator, its sites differ only in a caller, which then names them. @param {Site[]} sites */
+/**
+ * Where a program has one allocator, its sites differ only in a caller, which then names them.
+ * @param {Site[]} sites
+ */
 function tellingLabels(sites) {
   const stacks = sites.map(ownFrames);
   return stacks.map((frames) => {
@@ -48,13 +57,18 @@ function stackView(heading, site) {
   }
   const opened = runs.find(([frame]) => frame === first);
   const rows = el("div", {}, !runs.length && el("div", { class: "frame library" }, "No stack was recorded."));
-  const more = paged(rows, runs, FRAMES_PAGE, (run) => (run.length > 1 ? foldedFrames(run) : frameView(run[0], run === opened)));
+  const more = paged(rows, runs, FRAMES_PAGE, (run) =>
+    run.length > 1 ? foldedFrames(run) : frameView(run[0], run === opened),
+  );
   return el("div", {}, el("h3", {}, heading), el("div", { class: "frames" }, rows, more));
 }
 
 /** @param {Frame[]} frames */
 function foldedFrames(frames) {
-  const label = [span("function", counted(frames.length, "library frame")), span("place", `under ${frames.at(-1)?.name}`)];
+  const label = [
+    span("function", counted(frames.length, "library frame")),
+    span("place", `under ${frames.at(-1)?.name}`),
+  ];
   return disclosure({ class: "frame library" }, label, () => frames.map((frame) => frameView(frame, false)));
 }
 
@@ -74,7 +88,9 @@ function frameView(frame, open) {
 function sourceView(frame) {
   const file = frame.file === null ? null : report.files[frame.file];
   const here = frame.line ?? 0;
-  const numbers = [-3, -2, -1, 0, 1, 2, 3].map((offset) => here + offset).filter((line) => file?.lines[line] !== undefined);
+  const numbers = [-3, -2, -1, 0, 1, 2, 3]
+    .map((offset) => here + offset)
+    .filter((line) => file?.lines[line] !== undefined);
   const hasSource = numbers.includes(here);
   const lines = numbers.map((line) =>
     span(line === here ? "line here" : "line", span("line-number", String(line)), file?.lines[line]),
@@ -84,6 +100,11 @@ function sourceView(frame) {
     { class: "source" },
     hasSource && el("pre", {}, el("code", {}, lines)),
     !hasSource && frame.signature && el("p", {}, frame.signature),
-    el("p", {}, fullPlace(frame), hasSource && file?.changed && span("caution", " is newer than the program, so its lines may have moved")),
+    el(
+      "p",
+      {},
+      fullPlace(frame),
+      hasSource && file?.changed && span("caution", " is newer than the program, so its lines may have moved"),
+    ),
   );
 }

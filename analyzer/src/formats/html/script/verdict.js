@@ -20,7 +20,13 @@ function figures() {
     { class: "figures" },
     figure("Not given back", formatBytes(sum(lost.map((finding) => finding.bytes))), `in ${handles}`),
     figure("Peak", formatBytes(peak), highest ? `${share} device ${highest.device}` : "no VRAM was used"),
-    figure("Handles made", formatNumber(created), report.processes.length === 1 ? `in ${duration}` : `by ${counted(report.processes.length, "process", "processes")}`),
+    figure(
+      "Handles made",
+      formatNumber(created),
+      report.processes.length === 1
+        ? `in ${duration}`
+        : `by ${counted(report.processes.length, "process", "processes")}`,
+    ),
   );
 }
 
