@@ -16,6 +16,8 @@ use super::{Header, Note, RawFrame, Record, Recording, StackId, Table, is_being_
 
 /// How often a page is read again to settle the records that change under the reader.
 const SETTLE_ROUNDS: usize = 8;
+/// Far more than any machine has. Sites look their devices up one by one.
+const MAX_DEVICE_SLOTS: usize = 1024;
 
 /// Where a recording's bytes come from.
 pub trait Source {
@@ -161,6 +163,10 @@ impl Recording {
         ensure!(
             recording.process.pid != 0,
             "the recording is damaged: it does not say which process wrote it"
+        );
+        ensure!(
+            recording.devices.0.len() <= MAX_DEVICE_SLOTS,
+            "the recording is damaged: it lists more than {MAX_DEVICE_SLOTS} devices"
         );
         Ok(recording)
     }
