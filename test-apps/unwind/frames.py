@@ -29,7 +29,13 @@ def expect(size: int, status: int) -> None:
         code = frame.f_code
         if code.co_name == "through_native":
             stack.append(["call_back"])
-        stack.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        stack.append(
+            [
+                getattr(code, "co_qualname", code.co_name),
+                code.co_filename,
+                frame.f_lineno,
+            ]
+        )
         frame = frame.f_back
     os.write(1, (json.dumps([size, stack]) + "\n").encode())
 
