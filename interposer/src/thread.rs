@@ -20,3 +20,12 @@ thread_local! {
     pub static THREAD: Thread =
         const { Thread { busy: Cell::new(false), call: Cell::new(None), scope: Cell::new(0), touched_vram: Cell::new(false) } };
 }
+
+impl Thread {
+    /// Unlike `THREAD.with`, this is always inlined, so a hook stays one frame.
+    #[inline(always)]
+    pub fn current() -> &'static Thread {
+        // SAFETY: it is never destroyed, and as it is not `Sync`, the reference stays on this thread.
+        unsafe { &*THREAD.with(std::ptr::from_ref) }
+    }
+}

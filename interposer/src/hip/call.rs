@@ -10,7 +10,8 @@ use super::unknown_calls::plain_name;
 use super::{SUCCESS, Status};
 use crate::Tracked;
 use crate::lifecycle::{self, Session};
-use crate::thread::{THREAD, Thread};
+use crate::stack::Registers;
+use crate::thread::Thread;
 use crate::tracker::{Device, Pending, Surprise};
 
 static NAME_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
@@ -25,6 +26,8 @@ pub struct Call<'a> {
     row: Row,
     /// The hooked call that this one is inside.
     outer: Option<Place>,
+    /// The hook's own frame, so that a capture has no more of ours to step.
+    start: Registers,
     origin: Option<Origin>,
     /// A release takes effect when the program asks for it, however long the runtime then waits.
     deferred_ns: u64,
@@ -56,32 +59,32 @@ pub fn intercept(
         }
         return status;
     };
-    THREAD.with(|thread| {
-        let mut call = Call {
-            session,
-            runtime,
-            thread,
-            status: SUCCESS,
-            row,
-            outer: thread.call.get(),
-            origin: None,
-            deferred_ns: 0,
-            first_pending: Pending::default(),
-            more_pending: Vec::new(),
-        };
-        session.guarded(thread, || {
-            runtime.note(session)?;
-            before(&mut call)?;
-            call.enter()
-        });
-        let status = real();
-        call.status = status;
-        session.guarded(thread, || {
-            call.settle(status == SUCCESS)?;
-            after(&mut call)
-        });
-        status
-    })
+    let thread = Thread::current();
+    let mut call = Call {
+        session,
+        runtime,
+        thread,
+        status: SUCCESS,
+        row,
+        outer: thread.call.get(),
+        start: Registers::here(),
+        origin: None,
+        deferred_ns: 0,
+        first_pending: Pending::default(),
+        more_pending: Vec::new(),
+    };
+    session.guarded(thread, || {
+        runtime.note(session)?;
+        before(&mut call)?;
+        call.enter()
+    });
+    let status = real();
+    call.status = status;
+    session.guarded(thread, || {
+        call.settle(status == SUCCESS)?;
+        after(&mut call)
+    });
+    status
 }
 
 impl Call<'_> {
@@ -122,7 +125,7 @@ impl Call<'_> {
         if let Some(origin) = self.origin {
             return Ok(origin);
         }
-        let stack = self.session.stacks.capture()?;
+        let stack = self.session.stacks.capture_from(self.start)?;
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime =
             self.runtime.contains(stack.caller) || self.outer.is_some_and(|outer| outer.stack() == stack.id);
@@ -153,20 +156,26 @@ impl Call<'_> {
         if self.first_pending.is_empty() {
             return Ok(());
         }
-        let tracker = &self.session.tracker;
-        let all = [std::mem::take(&mut self.first_pending)]
-            .into_iter()
-            .chain(std::mem::take(&mut self.more_pending));
-        for pending in all {
-            if !accepted {
-                tracker.refused(pending)?;
-            } else if let Some(Surprise) =
-                tracker.accepted(pending, self.runtime.has_only_known_calls(), self.deferred_ns)?
-            {
-                self.note_unseen_handle()?;
-            }
+        let first = std::mem::take(&mut self.first_pending);
+        self.settle_one(first, accepted)?;
+        if self.more_pending.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        std::mem::take(&mut self.more_pending)
+            .into_iter()
+            .try_for_each(|next| self.settle_one(next, accepted))
+    }
+
+    #[inline]
+    fn settle_one(&self, pending: Pending, accepted: bool) -> Tracked {
+        let tracker = &self.session.tracker;
+        if !accepted {
+            return tracker.refused(pending);
+        }
+        match tracker.accepted(pending, self.runtime.has_only_known_calls(), self.deferred_ns)? {
+            Some(Surprise) => self.note_unseen_handle(),
+            None => Ok(()),
+        }
     }
 
     #[cold]

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::loader;
 use super::modules::{Loaded, Modules};
 use super::python::Interpreter;
-use super::rule::Rule;
+use super::rule::{Form, Rule};
 use crate::Tracked;
 use crate::journal::Journal;
 use crate::sys::elf::for_each_object;
@@ -57,6 +57,10 @@ impl Code {
     }
 
     fn learn(&self, return_address: usize) -> Tracked<CallSite> {
+        // Some fibers end their stack so.
+        if return_address == 0 {
+            return Ok(CallSite { frame: OURS, rule: Form::Outermost.into() });
+        }
         let (mut found, mut is_ours, mut python) = (None, false, None);
         for_each_object(|object| {
             let addresses = object.addresses();
@@ -70,7 +74,7 @@ impl Code {
         });
         let Some(loaded) = found else {
             let frame = RawFrame::Unmapped { address: return_address as u64 };
-            return Ok(CallSite { frame: frame.to_word(), rule: Rule::Foreign });
+            return Ok(CallSite { frame: frame.to_word(), rule: Form::Foreign.into() });
         };
         if python.is_some() {
             self.known.lock().current().python = python;

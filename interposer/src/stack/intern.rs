@@ -5,6 +5,7 @@ use hipleak_core::recording::{RawFrame, StackId, Trouble};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::memo::Key;
 use crate::Tracked;
 use crate::journal::Journal;
 
@@ -30,6 +31,13 @@ impl Fingerprint {
     /// `frames` run from the innermost outward, and a fingerprint grows the other way.
     pub fn of(frames: &[u64]) -> Fingerprint {
         frames.iter().rfold(Fingerprint::default(), |outer, &frame| outer.with(frame))
+    }
+}
+
+impl Key for Fingerprint {
+    #[inline]
+    fn spread(self) -> usize {
+        self.0[0] as usize
     }
 }
 

@@ -43,25 +43,21 @@ impl Memory {
     #[inline]
     pub fn word(&mut self, address: usize) -> Option<usize> {
         if !address.is_multiple_of(8) || address.wrapping_sub(self.start) >= self.bytes {
-            *self = Memory::page_of(address)?;
+            (self.start, self.bytes, self.at_home) = (readable_page(address)?, PAGE_BYTES, false);
         }
         // SAFETY: the word is aligned, and lies in this thread's stack or a page that was just probed.
         Some(unsafe { (address as *const usize).read_volatile() })
     }
-
-    #[cold]
-    fn page_of(address: usize) -> Option<Memory> {
-        let start = address & !(PAGE_BYTES - 1);
-        (address.is_multiple_of(8) && start != 0 && is_readable(address)).then_some(Memory {
-            start,
-            bytes: PAGE_BYTES,
-            at_home: false,
-        })
-    }
 }
 
-/// The kernel reads the new signal mask before it refuses the operation, so the error tells. No
-/// sandbox forbids this call, and it needs no descriptor.
+#[cold]
+fn readable_page(address: usize) -> Option<usize> {
+    let start = address & !(PAGE_BYTES - 1);
+    (address.is_multiple_of(8) && start != 0 && is_readable(address)).then_some(start)
+}
+
+/// The kernel reads the new signal mask before it refuses the operation, so the error tells. Unlike
+/// the usual ways, it needs no descriptor and no call that sandboxes tend to forbid.
 fn is_readable(address: usize) -> bool {
     const NO_SUCH_OPERATION: libc::c_long = -1;
     // SAFETY: the call fails either way, and changes nothing.

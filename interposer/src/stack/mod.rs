@@ -6,6 +6,7 @@ mod code;
 mod intern;
 mod libgcc;
 mod loader;
+mod memo;
 mod memory;
 mod modules;
 mod per_thread;
@@ -16,20 +17,17 @@ mod walk;
 
 use hipleak_core::recording::StackId;
 use hipleak_core::recording::layout::MAX_DEPTH;
-use rustc_hash::FxHashMap;
 
 pub use loader::modules_changed;
+pub use trail::Registers;
 
 use self::code::Code;
 use self::intern::{Fingerprint, Interner};
+use self::memo::Memo;
 use self::per_thread::PerThread;
 use self::python::ScriptFrames;
-use self::trail::Registers;
 use crate::Tracked;
 use crate::journal::Journal;
-
-/// A thread forgets the ids of its stacks when it knows this many.
-const MAX_RECENT_IDS: usize = 28 << 10;
 
 pub struct Captured {
     pub id: StackId,
@@ -58,15 +56,20 @@ impl Stacks {
     /// loader's lock, so call it inside `Session::guarded`, holding no lock.
     #[inline(never)]
     pub fn capture(&self) -> Tracked<Captured> {
-        let start = Registers::here();
-        let captured = per_thread::with(|state| self.capture_from(start, state));
+        let captured = self.capture_from(Registers::here());
         // The walk starts in this frame, which a tail call would give up.
         std::hint::black_box(());
         captured
     }
 
+    /// The same, sooner: it starts at the [`Registers::here`] of a function that has not returned.
+    #[inline(never)]
+    pub fn capture_from(&self, start: Registers) -> Tracked<Captured> {
+        per_thread::with(|state| self.capture_with(start, state))
+    }
+
     #[inline]
-    fn capture_from(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
+    fn capture_with(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
         let PerThread { walker, recent_ids, frames, python } = state;
         if walker.python.is_none() {
             walker.walk(&self.code, start, self.depth)?;
@@ -96,17 +99,14 @@ impl Stacks {
     #[inline]
     fn id(
         &self,
-        recent: &mut FxHashMap<Fingerprint, StackId>,
+        recent: &mut Memo<Fingerprint, StackId>,
         fingerprint: Fingerprint,
         frames: impl Iterator<Item = u64>,
     ) -> Tracked<StackId> {
-        if let Some(&id) = recent.get(&fingerprint) {
+        if let Some(&id) = recent.get(fingerprint) {
             return Ok(id);
         }
         let id = self.interner.id(fingerprint, frames)?;
-        if recent.len() == MAX_RECENT_IDS {
-            recent.clear();
-        }
         recent.insert(fingerprint, id);
         Ok(id)
     }

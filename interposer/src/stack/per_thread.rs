@@ -6,15 +6,15 @@ use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
 use hipleak_core::recording::StackId;
-use rustc_hash::FxHashMap;
 
 use super::intern::Fingerprint;
+use super::memo::Memo;
 use super::python::Weaver;
 use super::walk::Walker;
 
 pub struct PerThread {
     pub walker: Walker,
-    pub recent_ids: FxHashMap<Fingerprint, StackId>,
+    pub recent_ids: Memo<Fingerprint, StackId>,
     /// A stack that is not simply the walker's trail.
     pub frames: Vec<u64>,
     pub python: Weaver,
@@ -25,14 +25,15 @@ thread_local! {
     static STATE: ManuallyDrop<Cell<Option<Box<PerThread>>>> = const { ManuallyDrop::new(Cell::new(None)) };
 }
 
-#[inline]
+/// The state leaves its slot meanwhile, so that it never has two users.
+#[inline(always)]
 pub fn with<T>(work: impl FnOnce(&mut PerThread) -> T) -> T {
-    STATE.with(|slot| {
-        let mut state = slot.take().unwrap_or_else(create);
-        let result = work(&mut state);
-        slot.set(Some(state));
-        result
-    })
+    // SAFETY: the slot is never destroyed, and the reference stays on this thread.
+    let slot = unsafe { &*STATE.with(|slot| &raw const **slot) };
+    let mut state = slot.take().unwrap_or_else(create);
+    let result = work(&mut state);
+    slot.set(Some(state));
+    result
 }
 
 /// A key's destructor runs after the thread's C++ destructors. If another key's then calls HIP,
@@ -55,7 +56,7 @@ fn create() -> Box<PerThread> {
     }
     Box::new(PerThread {
         walker: Walker::new(),
-        recent_ids: FxHashMap::default(),
+        recent_ids: Memo::default(),
         frames: Vec::new(),
         python: Weaver::default(),
     })

@@ -11,18 +11,20 @@ use gimli::{
 
 use super::libgcc;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    /// The caller's stack pointer is this frame's plus `size`, and the return address lies below it.
-    Fixed {
-        size: u32,
-        saved_bp: SavedBp,
-    },
+#[derive(Clone, Copy)]
+pub struct Rule {
+    pub form: Form,
+    pub size: u32,
+    /// How far below the caller's stack pointer its `rbp` is saved, or 0 if it is still in the register.
+    pub saved_bp: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// The caller's stack pointer is this frame's plus the size, and the return address lies below it.
+    Fixed,
     /// The same, counted from the frame pointer.
-    FramePointer {
-        size: u32,
-        saved_bp: SavedBp,
-    },
+    FramePointer,
     /// The kernel's frame under a signal handler, which holds the interrupted registers.
     Signal,
     /// Only libgcc can tell, if anything can.
@@ -30,8 +32,11 @@ pub enum Rule {
     Outermost,
 }
 
-/// How far below the caller's stack pointer its `rbp` is saved, or 0 if it is still in the register.
-pub type SavedBp = u16;
+impl From<Form> for Rule {
+    fn from(form: Form) -> Rule {
+        Rule { form, size: 0, saved_bp: 0 }
+    }
+}
 
 /// Room for the general registers only. gimli's default takes tens of KiB of a stack that may be small.
 struct SmallRows;
@@ -48,8 +53,8 @@ impl Rule {
             // SAFETY: the module stays loaded while it has a frame on this thread's stack.
             Some(entry) => unsafe { with_common_part(entry) }
                 .and_then(|(bytes, offset)| Rule::parse(bytes, offset, return_address as u64 - 1))
-                .unwrap_or(Rule::Foreign),
-            None => Rule::Outermost,
+                .unwrap_or(Form::Foreign.into()),
+            None => Form::Outermost.into(),
         }
     }
 
@@ -61,11 +66,11 @@ impl Rule {
         let mut context = UnwindContext::<usize, SmallRows>::new_in();
         let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
         let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else {
-            return entry.is_signal_trampoline().then_some(Rule::Signal);
+            return entry.is_signal_trampoline().then_some(Form::Signal.into());
         };
         match row.register(X86_64::RA)? {
             RegisterRule::Offset(-8) => {}
-            RegisterRule::Undefined => return Some(Rule::Outermost),
+            RegisterRule::Undefined => return Some(Form::Outermost.into()),
             _ => return None,
         }
         let saved_bp = match row.register(X86_64::RBP) {
@@ -76,8 +81,8 @@ impl Rule {
         let size = u32::try_from(offset).ok().filter(|&size| size >= 8)?;
         match register {
             _ if row.register(X86_64::RSP).is_some() => None,
-            X86_64::RSP => Some(Rule::Fixed { size, saved_bp }),
-            X86_64::RBP => Some(Rule::FramePointer { size, saved_bp }),
+            X86_64::RSP => Some(Rule { form: Form::Fixed, size, saved_bp }),
+            X86_64::RBP => Some(Rule { form: Form::FramePointer, size, saved_bp }),
             _ => None,
         }
     }

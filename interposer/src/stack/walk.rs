@@ -4,13 +4,12 @@ use std::arch::asm;
 use std::mem::offset_of;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::code::{CallSite, Code, OURS};
+use super::memo::Memo;
 use super::memory::{self, Memory};
 use super::python::Interpreter;
-use super::rule::{Rule, SavedBp};
-use super::trail::{Registers, Step, Trail, Word};
+use super::rule::{Form, Rule};
+use super::trail::{Registers, Step, Trail};
 use super::{libgcc, loader};
 use crate::Tracked;
 
@@ -23,7 +22,7 @@ pub struct Walker {
     is_reusable: bool,
     thread_stack: Range<usize>,
     generation: u64,
-    sites: FxHashMap<usize, CallSite>,
+    sites: Memo<usize, CallSite>,
     steps: Vec<Step>,
     /// Callers that libgcc has found ahead of the walk, outermost first.
     from_libgcc: Vec<Registers>,
@@ -51,7 +50,7 @@ impl Walker {
             is_reusable: false,
             thread_stack: memory::thread_stack(),
             generation: loader::generation(),
-            sites: FxHashMap::default(),
+            sites: Memo::default(),
             steps: Vec::new(),
             from_libgcc: Vec::new(),
         }
@@ -77,67 +76,67 @@ impl Walker {
     #[cold]
     fn forget_code(&mut self) {
         self.generation = loader::generation();
-        self.sites.clear();
+        self.sites = Memo::default();
         self.python = None;
         self.is_reusable = false;
     }
 
     #[inline]
-    fn walk_once(&mut self, code: &Code, mut registers: Registers, mut depth: usize) -> Tracked {
-        let mut memory = Memory::new(&self.thread_stack, registers.sp);
+    fn walk_once(&mut self, code: &Code, start: Registers, mut depth: usize) -> Tracked {
+        let Registers { mut ip, mut sp, mut bp } = start;
+        let mut memory = Memory::new(&self.thread_stack, sp);
         if std::mem::take(&mut self.is_reusable) && memory.at_home {
             // SAFETY: that walk and this one are both on the thread's own stack.
-            unsafe { self.trail.keep_unchanged(registers.sp) };
+            unsafe { self.trail.keep_unchanged(sp) };
         } else {
             self.trail.clear();
         }
         self.steps.clear();
         self.from_libgcc.clear();
         let mut is_plain = true;
-        while !self.trail.meets(registers) {
-            let site = self.site(code, registers.ip)?;
-            let mut step =
-                Step { registers, frame: site.frame, uses_bp: false, return_address: None, saved_bp: None };
-            let caller = match site.rule {
-                Rule::Fixed { size, saved_bp } => {
-                    step.read(&mut memory, registers.sp.wrapping_add(size as usize), saved_bp)
-                }
-                Rule::FramePointer { size, saved_bp } if registers.bp >= registers.sp => {
-                    step.uses_bp = true;
-                    step.read(&mut memory, registers.bp.wrapping_add(size as usize), saved_bp)
-                }
-                Rule::Outermost => Some(Registers { ip: 0, ..registers }),
-                rule => {
-                    is_plain = false;
-                    self.unusual_caller(code, rule, registers, &mut memory, depth)
-                }
-            };
-            self.steps.push(step);
-            depth -= usize::from(site.frame != OURS);
-            match caller {
-                Some(caller) if caller.ip != 0 && depth > 0 => registers = caller,
-                _ => {
-                    is_plain &= caller.is_some_and(|caller| caller.ip == 0);
-                    self.trail.clear();
-                    break;
-                }
+        let is_whole = loop {
+            if sp >= self.trail.nearest_sp() && self.trail.meets(Registers { ip, sp, bp }) {
+                break true;
             }
-        }
+            let Some(site) = self.sites.get(ip) else {
+                self.learn_site(code, ip)?;
+                continue;
+            };
+            let (frame, rule) = (site.frame, site.rule);
+            let uses_bp = rule.form == Form::FramePointer;
+            let caller_sp = if uses_bp { bp } else { sp }.wrapping_add(rule.size as usize);
+            let saved_bp_at =
+                if rule.saved_bp == 0 { 0 } else { caller_sp.wrapping_sub(rule.saved_bp.into()) };
+            self.steps.push(Step { registers: Registers { ip, sp, bp }, frame, uses_bp, saved_bp_at });
+            depth -= usize::from(frame != OURS);
+            if rule.form == Form::Outermost || depth == 0 {
+                self.trail.clear();
+                break depth > 0;
+            }
+            let caller = if rule.form == Form::Fixed || uses_bp && bp >= sp {
+                let bp = if saved_bp_at == 0 { Some(bp) } else { memory.word(saved_bp_at) };
+                memory.word(caller_sp.wrapping_sub(8)).zip(bp).map(|(ip, bp)| (ip, caller_sp, bp))
+            } else {
+                is_plain = false;
+                self.unusual_caller(code, rule, Registers { ip, sp, bp }, depth)
+                    .map(|caller| (caller.ip, caller.sp, caller.bp))
+            };
+            let Some(caller) = caller else {
+                self.trail.clear();
+                break false;
+            };
+            (ip, sp, bp) = caller;
+        };
         self.trail.extend(&self.steps);
-        self.is_reusable = is_plain && memory.at_home;
+        self.is_reusable = is_whole && is_plain && memory.at_home;
         Ok(())
-    }
-
-    #[inline]
-    fn site(&mut self, code: &Code, return_address: usize) -> Tracked<CallSite> {
-        match self.sites.get(&return_address) {
-            Some(&site) => Ok(site),
-            None => self.learn_site(code, return_address),
-        }
     }
 
     #[cold]
     fn learn_site(&mut self, code: &Code, return_address: usize) -> Tracked<CallSite> {
+        if let Some(&site) = self.sites.get(return_address) {
+            return Ok(site);
+        }
         let site = code.site(return_address)?;
         self.sites.insert(return_address, site);
         self.python = code.python_at(return_address).or(self.python);
@@ -150,17 +149,17 @@ impl Walker {
         code: &Code,
         rule: Rule,
         frame: Registers,
-        memory: &mut Memory,
         depth: usize,
     ) -> Option<Registers> {
-        match rule {
-            Rule::Signal => interrupted(memory, frame.sp),
+        let mut memory = Memory::new(&self.thread_stack, frame.sp);
+        match rule.form {
+            Form::Signal => interrupted(&mut memory, frame.sp),
             // libgcc does not tell us `rbp`, so after its frames it has to step one more that needs it.
-            Rule::FramePointer { saved_bp: below @ 1.., .. } if frame.bp == 0 => {
+            Form::FramePointer if frame.bp == 0 && rule.saved_bp != 0 => {
                 let caller = self.ask_libgcc(code, frame, depth)?;
-                Some(Registers { bp: memory.word(caller.sp.wrapping_sub(below.into()))?, ..caller })
+                Some(Registers { bp: memory.word(caller.sp.wrapping_sub(rule.saved_bp.into()))?, ..caller })
             }
-            Rule::Foreign => self.ask_libgcc(code, frame, depth),
+            Form::Foreign => self.ask_libgcc(code, frame, depth),
             _ => None,
         }
     }
@@ -172,28 +171,11 @@ impl Walker {
             libgcc::callers_of(frame.sp, |ip, sp| {
                 self.from_libgcc.push(Registers { ip, sp, bp: 0 });
                 self.from_libgcc.len() < depth
-                    && self.site(code, ip).is_ok_and(|site| site.rule == Rule::Foreign)
+                    && self.learn_site(code, ip).is_ok_and(|site| site.rule.form == Form::Foreign)
             });
             self.from_libgcc.reverse();
         }
         self.from_libgcc.pop()
-    }
-}
-
-impl Step {
-    #[inline]
-    fn read(&mut self, memory: &mut Memory, caller_sp: usize, saved_bp: SavedBp) -> Option<Registers> {
-        let mut read = |below: usize| {
-            let address = caller_sp.wrapping_sub(below);
-            Some(Word { address, value: memory.word(address)? })
-        };
-        let ip = self.return_address.insert(read(8)?).value;
-        let bp = if saved_bp == 0 {
-            self.registers.bp
-        } else {
-            self.saved_bp.insert(read(saved_bp.into())?).value
-        };
-        Some(Registers { ip, sp: caller_sp, bp })
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Counters {
     pub sites: Table<SiteRecord>,
     site_states: Vec<Site>,
     site_slots: FxHashMap<(Place, Kind, Device, u32), u32>,
+    /// By stack id, the site that it last created at. Nearly every stack has just one.
+    likely_sites: Vec<u32>,
     devices: Table<DeviceRecord>,
     device_windows: Vec<Window>,
     device_sizes: FxHashMap<u32, u64>,
@@ -38,6 +40,7 @@ impl Counters {
             sites: Table::new(journal),
             site_states: Vec::new(),
             site_slots: FxHashMap::default(),
+            likely_sites: Vec::new(),
             devices: Table::new(journal),
             device_windows: Vec::new(),
             device_sizes: FxHashMap::default(),
@@ -55,11 +58,33 @@ impl Counters {
     #[inline]
     pub fn site(&mut self, creation: &Creation, device: Device) -> Tracked<u32> {
         let key = (creation.place, creation.handle.kind, device, creation.scope);
+        let fits = |site: &SiteRecord| {
+            (site.place, site.kind, site.runtime, site.device, site.scope)
+                == (
+                    creation.place,
+                    creation.handle.kind as u8,
+                    device.runtime,
+                    device.ordinal,
+                    creation.scope,
+                )
+        };
+        let slot = match self.likely_sites.get(creation.place.stack().0 as usize) {
+            Some(&slot) if fits(&self.sites[slot]) => slot,
+            _ => self.look_up_site(key)?,
+        };
+        self.sites[slot].created += 1;
+        Ok(slot)
+    }
+
+    #[inline(never)]
+    fn look_up_site(&mut self, key: (Place, Kind, Device, u32)) -> Tracked<u32> {
         let slot = match self.site_slots.get(&key) {
             Some(&slot) => slot,
             None => self.add_site(key)?,
         };
-        self.sites[slot].created += 1;
+        let stack = key.0.stack().0 as usize;
+        self.likely_sites.resize(self.likely_sites.len().max(stack + 1), slot);
+        self.likely_sites[stack] = slot;
         Ok(slot)
     }
 

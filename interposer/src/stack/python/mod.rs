@@ -10,12 +10,10 @@ use rustc_hash::FxHashMap;
 pub use interpreter::Interpreter;
 
 use self::interpreter::Running;
+use super::memo::Memo;
 use super::trail::Trail;
 use crate::Tracked;
 use crate::journal::Journal;
-
-/// A thread forgets the ids of its frames when it knows this many.
-const MAX_RECENT_IDS: usize = 28 << 10;
 
 /// Gives each distinct function, file and line an id, and writes it to the recording once.
 pub struct ScriptFrames {
@@ -45,7 +43,7 @@ impl ScriptFrames {
 #[derive(Default)]
 pub struct Weaver {
     running: Vec<Running>,
-    recent_ids: FxHashMap<u64, u32>,
+    recent_ids: Memo<u64, u32>,
 }
 
 impl Weaver {
@@ -93,13 +91,12 @@ impl Weaver {
     fn word(&mut self, python: &Interpreter, ids: &ScriptFrames, index: usize) -> Tracked<u64> {
         let frame = &self.running[index];
         let key = python.key(frame);
-        let id = match self.recent_ids.get(&key) {
+        let id = match self.recent_ids.get(key) {
             Some(&id) => id,
             None => {
-                if self.recent_ids.len() == MAX_RECENT_IDS {
-                    self.recent_ids.clear();
-                }
-                *self.recent_ids.entry(key).insert_entry(ids.id(python.describe(frame))?).get()
+                let id = ids.id(python.describe(frame))?;
+                self.recent_ids.insert(key, id);
+                id
             }
         };
         Ok(RawFrame::Interpreted { id }.to_word())
