@@ -21,6 +21,7 @@ static void* (*take_buffer)(size_t);
 static void (*return_buffer)(void*);
 
 static void use_hip() {
+  MUST(hipDeviceSynchronize());  // Keeps the slow start of a queue out of the history.
   void* block;
   MUST(hipMalloc(&block, 4 * MiB));
   MUST(hipFree(block));

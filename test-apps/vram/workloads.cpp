@@ -63,20 +63,20 @@ static hipGraphExec_t one_kernel_graph(hipStream_t stream) {
   return executable;
 }
 
-// Each graph is destroyed before it has run, so its memory comes back late, on another thread.
+// Each graph is destroyed before it has run, so its memory comes back late, on another thread. HIP 6 only.
 static void late_frees(bool) {
   hipStream_t stream;
   MUST(hipStreamCreate(&stream));
   MUST(launch_kernel(stream));
   MUST(hipStreamSynchronize(stream));
-  if (nullgpu_hold_kernels && hip_major() >= 6) nullgpu_hold_kernels(1);
+  REQUIRE(nullgpu_hold_kernels);
+  nullgpu_hold_kernels(1);
   for (int i = 0; i < REPEATS; ++i) {
     hipGraphExec_t executable = one_kernel_graph(stream);
     MUST(hipGraphLaunch(executable, stream));
-    if (hip_major() < 6) MUST(hipStreamSynchronize(stream));
     MUST(hipGraphExecDestroy(executable));
   }
-  if (nullgpu_hold_kernels) nullgpu_hold_kernels(0);
+  nullgpu_hold_kernels(0);
   MUST(hipStreamSynchronize(stream));
   MUST(hipStreamDestroy(stream));
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Case;
 use super::clock::Clock;
 use crate::recording::{DriverBalance, DriverDeviceRecord, Recording, Subject};
-use crate::report::{Accounting, Balance, DeviceSummary, Finding, LibraryShare, ScratchSummary};
+use crate::report::{Accounting, Balance, DeviceSummary, Finding, LibraryShare, ScratchSummary, Timeline};
 use crate::text::bytes;
 
 pub fn summarize(case: &mut Case) {
@@ -44,6 +44,20 @@ pub fn series(recording: &Recording, ordinal: u32, clock: Clock) -> Option<Vec<u
     let subject = Subject::Driver(ordinal).to_word();
     let history = recording.histories.records().find(|record| record.subject == subject)?;
     Some(clock.last_bytes(history, gpu.now.total))
+}
+
+/// For a device on which the program has asked for no memory, though the driver holds some.
+pub fn timeline(recording: &Recording, device: &DeviceSummary) -> Option<Timeline> {
+    device.accounting.as_ref().filter(|accounting| !accounting.is_idle())?;
+    let clock = Clock::of(recording)?;
+    Some(Timeline {
+        start_ns: clock.start_ns,
+        bucket_ns: clock.bucket_ns,
+        bytes: vec![0; clock.buckets],
+        most_bytes: vec![0; clock.buckets],
+        driver_bytes: Some(series(recording, device.device, clock)?),
+        sites: Vec::new(),
+    })
 }
 
 /// Worth saying only where it differs from what the program asked for.

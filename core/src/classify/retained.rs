@@ -65,7 +65,7 @@ fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
         return None;
     }
     let (stack, runtime) = outside_runtime(&case.stacks.get(pile.place.stack()), case.recording);
-    (!stack.is_empty()).then(|| (Finding::new(FindingType::Retained, Kind::Runtime, call, stack), runtime))
+    Some((Finding::new(FindingType::Retained, Kind::Runtime, call, stack), runtime))
 }
 
 /// From HIP 5.5 to 6.1, a graph's allocation node gets its memory when it is added.

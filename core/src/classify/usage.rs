@@ -21,7 +21,11 @@ const MAX_TIMELINE_STACKS: usize = 64;
 pub fn describe(case: &mut Case) {
     let recording = case.recording;
     for position in 0..case.process.devices.len().min(MAX_DEVICES) {
-        let Some(device) = recording.device(case.process.devices[position].device) else { continue };
+        let summary = &mut case.process.devices[position];
+        let Some(device) = recording.device(summary.device) else {
+            summary.timeline = super::accounting::timeline(recording, summary);
+            continue;
+        };
         let at_peak = sites_on(recording, device).map(|site| (site, site.at_peak(device)));
         case.process.devices[position].peak_holders = holdings(case, at_peak.collect());
         case.process.devices[position].timeline = timeline(case, device);

@@ -23,7 +23,7 @@ pub fn noun(kind: Kind) -> &'static str {
         Kind::Ipc => "IPC mapping",
         Kind::External => "external memory object",
         Kind::Scratch => "scratch block",
-        Kind::Runtime => "runtime block",
+        Kind::Runtime => "HSA block",
         Kind::Semaphore => "external semaphore",
         Kind::UserObject => "user object",
         Kind::LinkState => "link state",

@@ -65,6 +65,11 @@ pub struct AccountingLine {
 }
 
 impl Accounting {
+    /// Some runtimes take one block on every device, used or not.
+    pub fn is_idle(&self) -> bool {
+        self.peak.handles_bytes == 0 && self.peak.libraries.is_empty() && self.peak.driver_bytes <= 2 << 20
+    }
+
     /// The parts, in the order and the words that every readable format uses.
     pub fn lines(&self) -> Vec<AccountingLine> {
         let line = |label: &str, part: &dyn Fn(&Balance) -> Option<u64>| AccountingLine {

@@ -24,7 +24,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     if !options.all {
         // Of many processes, the one with the largest peak speaks for each device.
         accounts.dedup_by_key(|(device, ..)| *device);
-        accounts.retain(|(.., accounting)| !is_idle(accounting));
+        accounts.retain(|(.., accounting)| !accounting.is_idle());
         accounts.sort_by_key(|(.., accounting)| Reverse(accounting.peak.driver_bytes));
     }
     let shown = if options.all { accounts.len() } else { accounts.len().min(MAX_SHOWN) };
@@ -39,12 +39,6 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
             page.line(3, &format!("… and on {}, which --all shows.", counted(more as u64, "more device")))
         }
     }
-}
-
-/// Some runtimes take one block on every device, used or not.
-fn is_idle(accounting: &Accounting) -> bool {
-    let peak = &accounting.peak;
-    peak.handles_bytes == 0 && peak.libraries.is_empty() && peak.driver_bytes <= 2 << 20
 }
 
 fn write_table(accounting: &Accounting, page: &mut Page) -> io::Result<()> {

@@ -38,15 +38,24 @@ fn a_call_that_is_not_hooked_is_named_though_its_memory_came_back() {
     report.assert_findings(&[finding("retained", "runtime").call("hipGraphExecUpdate")]);
     assert_eq!(report.findings()[0].functions(), ["refresh_graph", "main"]);
     assert_eq!(number(&accounting(&report)["end"]["driver_bytes"]), 0);
+    let series = report.process()["devices"][0]["timeline"]["driver_bytes"].as_array().unwrap();
+    assert!(series.iter().any(|bytes| number(bytes) > 140 * MIB), "{series:?}");
 }
 
 #[test]
 fn what_the_runtime_holds_for_good_reason_is_no_finding() {
     for hip in Runtime::on_null_gpu() {
-        for workload in ["fragments", "stream_churn", "late_frees", "many_graphs", "module_churn", "threads"]
-        {
+        for workload in ["fragments", "stream_churn", "many_graphs", "module_churn", "threads"] {
             // On a slow machine, the lists that some of them fill are rightly `growth`.
             accounted(app(hip, "vram/workloads").arg(workload).run().assert_code(0)).assert_verdict("clean");
         }
     }
+}
+
+#[test]
+fn frees_that_come_late_on_another_thread_are_no_finding() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let report = accounted(&app(hip, "vram/workloads late_frees").run());
+    let piled_up = number(&accounting(report.assert_clean())["peak"]["runtime_bytes"]);
+    assert!(piled_up >= 8 * MIB, "{piled_up}");
 }

@@ -271,6 +271,8 @@ impl Vram {
         let site =
             counters.site(&creation, Device { runtime: 0, ordinal: self.gpus.records[gpu].device as i16 })?;
         counters.rise(site, bytes);
+        // A piece is no handle of the program's.
+        counters.sites[site].created = 0;
         Ok(site)
     }
 
