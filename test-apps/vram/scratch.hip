@@ -3,6 +3,8 @@
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "agents.h"
 
 // An index that the compiler cannot know keeps the array out of registers.
@@ -51,8 +53,10 @@ static void many_launches(bool) {
 // The queue is still there, with its scratch, when the process ends.
 static void sudden_end(bool) {
   launch<MEDIUM>(64);
-  // The queue restarts before a tool hears of its scratch.
-  usleep(200000);
+  // HSA's thread restarts the queue before it tells tools of the scratch, so wait for that thread.
+  static std::atomic<bool> is_idle;
+  MUST(hsa_amd_async_function([](void*) { is_idle = true; }, nullptr));
+  while (!is_idle) usleep(1000);
   print_figure("launch_rises", launch_rises);
   MUST(hipFree(result));
   std::fflush(stdout);
