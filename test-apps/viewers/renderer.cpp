@@ -80,7 +80,7 @@ SITE void render_frame(int frame, std::deque<void*>& history) {
   if (frame % 120 == 60) read_back();
   time_pass();
   keep_history(history, frame % 48 == 0);
-  if (frame == 215) denoise();
+  if (frame == 185) denoise();
   usleep(5000);
 }
 
@@ -95,4 +95,5 @@ int main() {
   }
   for (void* block : history) MUST(hipFree(block));
   for (void* block : scene) MUST(hipFree(block));
+  usleep(120000);  // Long enough for a chart to show what is left.
 }

@@ -11,7 +11,7 @@ use hipleak_core::recording::{
     HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, State, Table, TraceRecord, chunks,
     read_header, read_trace,
 };
-use hipleak_core::report::{Frame, ProcessSummary, Stack};
+use hipleak_core::report::{Accounting, Frame, ProcessSummary, Stack};
 use hipleak_core::symbolize::Stacks;
 use hipleak_core::text::{frame_name, number, site_name};
 
@@ -233,22 +233,27 @@ impl<'a> Timeline<'a> {
                 })
             };
             let history = device.timeline.clone().unwrap_or_default();
-            let at_bucket_ends = |values: &[u64]| -> Vec<(u64, u64)> {
+            let samples = |steps: &[u64], (peak_ns, peak): (u64, u64), last: u64| {
                 let end =
                     |bucket: u64| history.start_ns.saturating_add(history.bucket_ns.saturating_mul(bucket));
-                (1..).zip(values).map(|(bucket, &value)| (end(bucket).min(self.end_ns), value)).collect()
+                let steps = (1..).map(end).zip(steps.iter().copied());
+                let mut samples: Vec<_> = steps.take_while(|&(time_ns, _)| time_ns < self.end_ns).collect();
+                let peak_ns = peak_ns.min(self.end_ns - 1);
+                samples.insert(samples.partition_point(|&(time_ns, _)| time_ns <= peak_ns), (peak_ns, peak));
+                samples.push((self.end_ns, last));
+                samples
             };
             if self.coverage == Coverage::Survivors {
-                let mut samples = at_bucket_ends(&history.bytes);
-                let position = samples.partition_point(|&(time_ns, _)| time_ns <= device.peak_ns);
-                samples.insert(position, (device.peak_ns.min(self.end_ns), device.peak_bytes));
-                samples.push((self.end_ns, device.live_bytes));
-                add("Live bytes", samples);
+                add(
+                    "Live bytes",
+                    samples(&history.bytes, (device.peak_ns, device.peak_bytes), device.live_bytes),
+                );
             }
-            if let Some(driver_bytes) =
-                history.driver_bytes.as_ref().filter(|_| self.coverage != Coverage::CutShort)
+            if let Some(Accounting { peak, end, .. }) = &device.accounting
+                && self.coverage != Coverage::CutShort
             {
-                add("Driver's bytes", at_bucket_ends(driver_bytes));
+                let steps = history.driver_bytes.as_deref().unwrap_or_default();
+                add("Driver's bytes", samples(steps, (peak.time_ns, peak.driver_bytes), end.driver_bytes));
             }
         }
         counters

@@ -5,8 +5,9 @@ use crate::{hipleak, renderer, script};
 #[test]
 fn the_page_works_in_a_browser_and_is_the_same_from_json() {
     let Some(app) = renderer() else { return };
-    let folder = app.flags(["--report", "run.html"]).run().assert_code(23).folder.clone();
-    let again = hipleak(&folder, "report report.json --format html");
+    let outcome = app.flags(["--report", "run.html"]).run();
+    let folder = &outcome.assert_code(23).folder;
+    let again = hipleak(folder, "report report.json --format html");
     assert!(again.assert_code(0).stdout == folder.read("run.html"), "the two pages differ");
 
     let tools = (python(), tool("chromium"), tool("node/node_modules/axe-core/axe.min.js"));
@@ -14,5 +15,6 @@ fn the_page_works_in_a_browser_and_is_the_same_from_json() {
     let pytest =
         Program::new(python).args(["-B", "-m", "pytest", "--quiet", "--tb=short", "-pno:cacheprovider"]);
     let pytest = pytest.arg(script("test_page.py")).env("HIPLEAK", hipleak_path()).env("AXE", axe);
-    pytest.in_folder(&folder).time_out(std::time::Duration::from_secs(600)).bare().assert_code(0);
+    let pytest = pytest.env("FINAL_VRAM", outcome.ledger().final_vram().to_string());
+    pytest.in_folder(folder).time_out(std::time::Duration::from_secs(600)).bare().assert_code(0);
 }

@@ -4,6 +4,7 @@ mod folded;
 mod html;
 mod perfetto;
 mod rocpd;
+mod scratch;
 mod trace;
 
 use std::path::PathBuf;

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::{hipleak, query, renderer, traced};
 
-const ERRORS: &str = "SELECT name, value FROM stats WHERE severity IN ('error', 'data_loss') AND value > 0";
+pub const ERRORS: &str =
+    "SELECT name, value FROM stats WHERE severity IN ('error', 'data_loss') AND value > 0";
 
 /// `SELECT columns` of the handles' slices, whose arguments are columns too.
 fn handles(columns: &str, rest: &str) -> String {
@@ -18,7 +19,7 @@ fn handles(columns: &str, rest: &str) -> String {
 }
 
 /// The highest and the last value of a counter.
-fn counter(name: &str) -> String {
+pub fn counter(name: &str) -> String {
     format!(
         "WITH samples AS (SELECT ts, cast(value AS INT) AS value FROM counter \
          JOIN process_counter_track AS track ON track.id = track_id WHERE name = '{name}') \

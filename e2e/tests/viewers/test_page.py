@@ -102,6 +102,9 @@ def test_a_real_run_by_mouse(visit):
     page.locator(".plot").hover(position={"x": 10, "y": 100})
     expect(page.locator(".legend .total .value")).to_have_text("0 B")
 
+    expect(page.locator("#accounting .bars strong").last).to_have_text(
+        f"{int(os.environ['FINAL_VRAM']) >> 20} MiB"
+    )
     page.get_by_text("could not get 400 MiB on device 0").first.click()
     expect(page.locator("details.failure .here")).to_contain_text("400 * MiB")
     expect(page.locator("details.failure tbody tr").first).to_contain_text(

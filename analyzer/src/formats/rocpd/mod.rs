@@ -102,7 +102,7 @@ impl Database<'_> {
         Ok(id)
     }
 
-    /// rocprofv3 makes a pid or tid its row's id, and queries rely on that.
+    /// rocprofv3 makes a pid, a tid or a queue's id its row's id, and queries rely on that.
     fn row_id(&mut self, table: &'static str, wanted: u32) -> Result<i64> {
         if self.taken.insert((table, wanted)) {
             return Ok(wanted.into());
@@ -267,11 +267,8 @@ impl Process<'_, '_> {
 
     fn queue(&mut self, queue: u64) -> Result<i64> {
         self.database.shared(Shared::Queue(self.id, queue), |database| {
-            database.insert(
-                "info_queue",
-                "nid, pid, name",
-                params![self.node, self.id, format!("Queue {queue}")],
-            )
+            let (id, name) = (database.row_id("info_queue", queue as u32)?, format!("Queue {queue}"));
+            database.insert("info_queue", "id, nid, pid, name", params![id, self.node, self.id, name])
         })
     }
 

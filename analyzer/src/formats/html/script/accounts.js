@@ -40,7 +40,7 @@ function accountingView(accounting) {
   const { scratch } = accounting;
   const scratchNote = scratch &&
     scratch.allocations > 0 && [
-      `Scratch peaked at ${formatBytes(scratch.peak_bytes)}, over ${counted(scratch.allocations, "allocation")} `,
+      `Scratch in queues peaked at ${formatBytes(scratch.peak_bytes)}, over ${counted(scratch.allocations, "allocation")} `,
       `(${formatNumber(scratch.use_once)} for one launch only), `,
       `${counted(scratch.frees, "free")} and ${counted(scratch.reclaims, "reclaim")}.`,
     ];

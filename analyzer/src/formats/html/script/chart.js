@@ -159,6 +159,7 @@ function memorySection() {
   followDevice((use) => {
     const { timeline, peak, holders } = use.device;
     if (timeline?.bytes.length) return refill(body, chartView(use, samplesOf(use, timeline)));
+    if (peak === 0) return refill(body, el("p", { class: "aside" }, "The program asked for no memory on this device."));
     const reason = "There is no history of this device: the run was too short, or the report keeps only larger ones.";
     refill(
       body,

@@ -5,6 +5,11 @@ const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 const UNKNOWN_PLACE = "an unknown place";
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const TENTHS = new Intl.NumberFormat("en-US", {
+  maximumFractionDigits: 1,
+  roundingMode: "halfEven",
+  useGrouping: false,
+});
 const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 /** @type {[number, string][]} */
 const TIME_UNITS = [
@@ -24,7 +29,7 @@ const formatNumber = (value) => WHOLE.format(value);
 function formatBytes(bytes) {
   let unit = 0;
   for (; bytes >= 1023.95 && unit < SIZE_UNITS.length - 1; unit++) bytes /= 1024;
-  return `${Number(bytes.toFixed(1))} ${SIZE_UNITS[unit]}`;
+  return `${TENTHS.format(bytes)} ${SIZE_UNITS[unit]}`;
 }
 
 /** @param {number} time */

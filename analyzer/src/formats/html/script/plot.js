@@ -1,6 +1,6 @@
 // Draws a device's memory over time, stacked by site.
 
-const CHART = { height: 300, top: 34, bottom: 26, left: 66, right: 14 };
+const CHART = { height: 310, top: 44, bottom: 26, left: 66, right: 14 };
 /** About as wide as a character of the chart's labels. */
 const LABEL_CHARACTER = 6.5;
 
@@ -25,7 +25,14 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
   const [left, right, top, bottom] = [CHART.left, width - CHART.right, CHART.top, CHART.height - CHART.bottom];
   const from = times[0];
   const to = Math.max(times[times.length - 1], from * (1 + 1e-9) + 1);
-  const highest = Math.max(largest(total), withDriver ? largest(driver ?? []) : 0, 4);
+  const driverLine = (withDriver && driver?.map((bytes, at) => ({ time: times[at], bytes }))) || [];
+  // Scratch comes and goes between two samples, and may be the driver's peak.
+  const spike =
+    driverLine.length && device.accounting && device.accounting.peak > largest(driver ?? [])
+      ? { time: device.accounting.peakTime, bytes: device.accounting.peak }
+      : null;
+  if (spike) driverLine.splice(times.filter((time) => time < spike.time).length, 0, spike);
+  const highest = largest([...total, ...driverLine.map(({ bytes }) => bytes), 4]);
   const capacity = device.total && device.total <= highest * 1.5 ? device.total : 0;
   const ceiling = Math.max(highest * 1.06, capacity);
   /** @param {number} time */
@@ -58,8 +65,8 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
     floor = lower.map((bytes, at) => bytes + band.values[at]);
     return svg("polygon", { class: "band", "data-band": position, fill: band.color, points: area(lower, floor) });
   });
-  const [peakX, peakY] = [x(device.peakTime), y(device.peak)];
-  const peakSide = peakX > (left + right) / 2 ? -1 : 1;
+  const peaks = [{ time: device.peakTime, label: `Peak ${formatBytes(device.peak)}`, y: y(device.peak) }];
+  if (spike) peaks.push({ time: spike.time, label: `Driver's peak ${formatBytes(spike.bytes)}`, y: y(spike.bytes) });
   const image = svg(
     "svg",
     { width, height: CHART.height, "aria-hidden": "true" },
@@ -74,59 +81,61 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
       }),
     ),
     areas,
-    withDriver && driver && svg("polyline", { class: "driver", points: points(driver).join(" ") }),
-    moments(process.marks, failuresOf(use), x, width),
+    driverLine.length > 0 &&
+      svg("polyline", {
+        class: "driver",
+        points: driverLine.map(({ time, bytes }) => `${x(time)},${y(bytes)}`).join(" "),
+      }),
+    momentViews(momentsOf(use, peaks), x, width),
     capacity > 0 && [
       level("capacity", capacity),
       svg("text", { class: "halo", x: left + 6, y: y(capacity) + 14 }, "Capacity"),
     ],
-    svg("circle", { class: "peak", cx: peakX, cy: peakY, r: 4 }),
-    svg(
-      "text",
-      {
-        class: "halo strong",
-        x: peakX + 9 * peakSide,
-        y: Math.max(top + 14, peakY - 5),
-        "text-anchor": peakSide > 0 ? "start" : "end",
-      },
-      `Peak ${formatBytes(device.peak)}`,
-    ),
+    peaks.map((peak) => svg("circle", { class: "peak-point", cx: x(peak.time), cy: peak.y, r: 4 })),
   );
   return { image, x };
 }
 
 /**
- * Marks and failed allocations along the top. Where labels would overlap, the more important one stays.
- * @param {Process["marks"]} marks @param {Failure[]} failures @param {(time: number) => number} x @param {number} width
+ * Something to point out along the top. Its line ends at `y`, or else at the axis.
+ * @typedef {{ time: number, label: string, kind?: string, y?: number }} Moment
  */
-function moments(marks, failures, x, width) {
-  const all = [
-    ...failures
-      .flatMap(({ first, last }) => [last, first])
-      .map((time) => ({ time, label: "Out of memory", kind: "failure" })),
+
+/** The most important first. @param {Use} use @param {Moment[]} peaks @returns {Moment[]} */
+function momentsOf(use, peaks) {
+  const { marks } = use.process;
+  const failures = failuresOf(use).flatMap(({ first, last }) => [last, first]);
+  return [
+    ...failures.map((time) => ({ time, label: "Out of memory", kind: "failure" })),
+    ...peaks.map((peak) => ({ ...peak, kind: "peak" })),
     ...marks.filter((mark) => mark.endsWarmup).map(({ time }) => ({ time, label: "End of warm-up", kind: "warmup" })),
     ...marks.filter((mark) => !mark.endsWarmup).map(({ time, label }) => ({ time, label, kind: "mark" })),
   ];
-  /** @type {[number, number][]} */
-  const taken = [];
-  const labelled = new Set();
-  return all.map(({ time, label, kind }) => {
+}
+
+/**
+ * Labels take two rows. One that has no room there, or is a repeat, is left to its line's tooltip.
+ * @param {Moment[]} moments @param {(time: number) => number} x @param {number} width
+ */
+function momentViews(moments, x, width) {
+  /** @type {[from: number, to: number][][]} */
+  const rows = [[], []];
+  /** @type {Map<string, SVGElement>} */
+  const labels = new Map();
+  const lines = moments.map(({ time, label, kind, y = CHART.height - CHART.bottom }) => {
     const text = label.length > 24 ? `${label.slice(0, 23)}…` : label;
     const half = (text.length * LABEL_CHARACTER) / 2;
     const middle = Math.min(Math.max(x(time), half), width - half);
-    const fits =
-      !labelled.has(label) && taken.every(([from, to]) => middle + half + 8 < from || to < middle - half - 8);
-    if (fits) {
-      taken.push([middle - half, middle + half]);
-      labelled.add(label);
+    const isFree = /** @param {[number, number]} taken */ ([from, to]) =>
+      middle + half + 8 < from || to < middle - half - 8;
+    const row = labels.has(label) ? -1 : rows.findIndex((taken) => taken.every(isFree));
+    const start = CHART.top - 12 - 15 * Math.max(0, row);
+    if (row >= 0) {
+      rows[row].push([middle - half, middle + half]);
+      labels.set(label, svg("text", { class: `halo ${kind}`, x: middle, y: start - 5, "text-anchor": "middle" }, text));
     }
-    const end = fits || kind !== "mark" ? CHART.height - CHART.bottom : CHART.top - 6;
-    return svg(
-      "g",
-      { class: `moment ${kind}` },
-      svg("title", {}, `${label} at ${formatTime(time, 2)}`),
-      svg("line", { x1: x(time), x2: x(time), y1: CHART.top - 12, y2: end }),
-      fits && svg("text", { x: middle, y: CHART.top - 18, "text-anchor": "middle" }, text),
-    );
+    const ends = { x1: x(time), x2: x(time), y1: start, y2: row < 0 && kind === "mark" ? start + 6 : y };
+    return svg("line", { class: `moment ${kind}`, ...ends }, svg("title", {}, `${label} at ${formatTime(time, 2)}`));
   });
+  return [...lines, ...labels.values()];
 }
