@@ -196,6 +196,8 @@ impl Program {
             .stdout(log("stdout"))
             .stderr(log("stderr"))
             .process_group(0);
+        // SAFETY: it only makes system calls on integers.
+        unsafe { command.pre_exec(heed_signals) };
         adjust(&mut command);
         let title = format!("{mode:?} {}", self.words.join(" ".as_ref()).display());
         Running {
@@ -318,6 +320,15 @@ impl Drop for Running {
             let _ = self.child.wait();
         }
     }
+}
+
+/// Tests that were started with `&` or `nohup` ignore these, and a child would inherit that.
+fn heed_signals() -> std::io::Result<()> {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    Ok(())
 }
 
 fn send(pid: i32, signal: i32) {
