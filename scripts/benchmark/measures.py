@@ -1,0 +1,170 @@
+"""Each measure yields rows of the table. What it compares is run in turn, round after round."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from rig import LEAKS_FOUND, Command, Rig, Run
+
+ROUNDS = 5
+MILLION = 1_000_000
+SHAPES = [
+    ("Depth 20, one stack", 20, "hot", 1),
+    ("Depth 20, 4,096 stacks", 20, "varied", 1),
+    ("Depth 60, one stack", 60, "hot", 1),
+    ("Depth 60, 4,096 stacks", 60, "varied", 1),
+    ("Depth 20, 4,096 stacks, two threads", 20, "varied", 2),
+]
+
+
+@dataclass
+class Row:
+    measure: str
+    samples: Sequence[float]
+    # A format for one number, and what follows it.
+    digits: str = ".2f"
+    unit: str = ""
+    at_most: float | None = None
+
+
+@dataclass
+class Shape:
+    """The nanoseconds that each tool adds to a pair, by round."""
+
+    name: str
+    ours: list[float]
+    heaptrack: list[float]
+
+    @property
+    def ratios(self) -> list[float]:
+        return [ours / theirs for ours, theirs in zip(self.ours, self.heaptrack)]
+
+
+def pairs(rig: Rig) -> Iterator[Row | Shape]:
+    loop = rig.build("mock/hostile/bench")
+
+    def added_ns(
+        tool: Callable[[Command], Run], api: str, depth: int, stacks: str, threads: int
+    ) -> float:
+        def per_pair(start: Callable[[Command], Run]) -> float:
+            command = [loop, api, depth, stacks, threads]
+            # A run of one pair takes out the cost of starting and stopping.
+            whole, fixed = (start([*command, n]) for n in (MILLION // threads, 1))
+            return (whole.cpu_seconds - fixed.cpu_seconds) * 1e9 / MILLION
+
+        return per_pair(tool) - per_pair(rig.run)
+
+    shapes = [Shape(name, [], []) for name, *_ in SHAPES]
+    for _ in range(ROUNDS):
+        for shape, (_name, depth, stacks, threads) in zip(shapes, SHAPES):
+            shape.ours.append(added_ns(rig.watch, "hip", depth, stacks, threads))
+            theirs = added_ns(rig.heaptrack, "malloc", depth, stacks, threads)
+            shape.heaptrack.append(theirs)
+    means = [geometric_mean(one) for one in zip(*(shape.ratios for shape in shapes))]
+    worst = max((shape.ratios for shape in shapes), key=median)
+    title = "Time added to an allocate and free pair, over heaptrack's"
+    yield Row(f"{title}: mean of five shapes", means, at_most=0.5)
+    yield Row("The same, in the worst shape", worst, at_most=0.8)
+    yield from shapes
+
+
+def launches(rig: Rig) -> Iterator[Row]:
+    command = [rig.build(f"{rig.runtime}/bench/launches"), 4000]
+    has_gpu = rig.runtime == "native"
+    env = {} if has_gpu else {"LD_PRELOAD": str(rig.build("libnullgpu.so"))}
+    ratios = [
+        float(rig.watch(command, env).output) / float(rig.run(command, env).output)
+        for _ in range(5 * ROUNDS)
+    ]
+    title = "A launch-bound loop on the real runtime, over the bare run"
+    yield Row(title, ratios, ".3f", at_most=1.03)
+
+
+def memory(rig: Rig) -> Iterator[Row]:
+    for millions in (1, 10):
+        command = [rig.build("mock/bench/handles"), millions * MILLION, 1]
+        watched, bare = rig.watch(command, status=LEAKS_FOUND), rig.run(command)
+        each = (int(watched.output) - int(bare.output)) * 1024 / (millions * MILLION)
+        title = f"Memory for each live handle, at {millions} million"
+        yield Row(title, [each], ".0f", " B", at_most=128)
+
+
+def recording(rig: Rig) -> Iterator[Row]:
+    def size(count: int) -> int:
+        rig.watch([rig.build("mock/hostile/bench"), "hip", 20, "varied", 1, count])
+        return sum(path.stat().st_size for path in rig.recordings.rglob("*.rec"))
+
+    title = "Recording after 10 million pairs, over that after 1 million"
+    yield Row(title, [size(10 * MILLION) / size(MILLION)], at_most=1.1)
+
+
+def startup(rig: Rig) -> Iterator[Row]:
+    def added_ms() -> float:
+        preloaded = rig.run(["true"], {"LD_PRELOAD": str(rig.library)})
+        return (preloaded.cpu_seconds - rig.run(["true"]).cpu_seconds) * 1e3
+
+    rounds = [median(added_ms() for _ in range(100)) for _ in range(ROUNDS)]
+    title = "Time added to a process that makes no HIP call"
+    yield Row(title, rounds, unit=" ms", at_most=1)
+
+
+def scaling(rig: Rig) -> Iterator[Row]:
+    handles = rig.build("mock/bench/handles")
+    repeat = 'for _ in $(seq "$1"); do "$0" 100 100; done'
+    cases: list[tuple[str, int, Callable[[int], Command]]] = [
+        ("handles", 500_000, lambda count: [handles, count, 1]),
+        ("sites", 10_000, lambda count: [handles, count, count]),
+        ("processes", 100, lambda count: ["sh", "-c", repeat, handles, count]),
+    ]
+    for what, few, command in cases:
+        folders = [rig.scratch / f"{count} {what}" for count in (few, 10 * few)]
+        for count, folder in zip((few, 10 * few), folders):
+            rig.watch(command(count), status=LEAKS_FOUND)
+            rig.recordings.rename(folder)
+        small, large = (partial(rig.run, [rig.hipleak, "report", f]) for f in folders)
+        ratios = [large().cpu_seconds / small().cpu_seconds for _ in range(ROUNDS)]
+        title = f"`report` on {10 * few:,} {what}, over {few:,}"
+        yield Row(title, ratios, ".1f", at_most=12)
+
+
+def python(rig: Rig) -> Iterator[Row]:
+    script = Path("test-apps/bench/pairs.py").resolve()
+    hip = rig.build("mock/libamdhip64.so.7")
+    version = "{}.{}".format(*sys.version_info)
+    for depth in (2, 20):
+        command = [sys.executable, script, hip, depth, 200_000]
+        added = [
+            (float(rig.watch(command).output) - float(rig.run(command).output)) / 1e3
+            for _ in range(ROUNDS)
+        ]
+        title = f"Time added to a pair under {depth} frames of Python {version}"
+        yield Row(title, added, unit=" µs")
+
+
+def large(rig: Rig) -> Iterator[Row]:
+    program = rig.build("mock/bench/large")
+    sections = rig.run(["size", "-A", program]).output.splitlines()
+    debug = sum(int(line.split()[1]) for line in sections if line.startswith(".debug"))
+    rig.watch([program], status=LEAKS_FOUND)
+    runs = [rig.run([rig.hipleak, "report", rig.recordings]) for _ in range(ROUNDS)]
+    if "large_unit.cpp:" not in runs[0].output:
+        raise SystemExit(f"bench: the report has no lines:\n{runs[0].output}")
+    title = f"`report` on a C++ program with {debug / 1e6:.0f} MB of debug data"
+    yield Row(title, [run.cpu_seconds for run in runs], unit=" s")
+    peaks = [run.peak_bytes / 1e6 for run in runs]
+    yield Row("The same, peak memory", peaks, ".0f", " MB")
+
+
+MEASURES: list[Callable[[Rig], Iterator[Row | Shape]]] = [
+    pairs,
+    launches,
+    memory,
+    recording,
+    startup,
+    scaling,
+    python,
+    large,
+]
