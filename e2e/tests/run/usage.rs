@@ -151,6 +151,20 @@ fn a_process_that_goes_on_recording_is_named() {
     assert!(gaps.contains(&pid.to_string()) && gaps.contains("signals"), "{report}");
 }
 
+#[test]
+fn a_recording_that_the_command_removes_is_a_gap() {
+    let after = |first: &str, clean_up: &str| {
+        let script = format!(r#"{first}; {clean_up}; "$1" hip 20 hot 1 10"#);
+        shell(&script).args(["hostile/linked", "hostile/bench"].map(|app| Runtime::Mock.build(app))).run()
+    };
+    for clean_up in ["rm hipleak-out/*/*", "rm -r hipleak-out", "mv hipleak-out away"] {
+        let outcome = after(r#""$0" 77"#, clean_up);
+        outcome.assert_code(24).assert_stderr_has("hipleak.linked.").assert_stderr_has("was removed");
+        outcome.folder.hipleak(["check", "hipleak-out"]).assert_code(24);
+    }
+    after("true", "rm -r hipleak-out").assert_code(0);
+}
+
 fn install_into(prefix: &Path) -> Program {
     for (from, to) in [(hipleak_path(), "bin/hipleak"), (library_path(), "lib/libhipleak.so")] {
         // Not `fs::copy`: a fork on another thread would keep the file open, and so unfit to execute.

@@ -47,6 +47,11 @@ impl Listener {
         }
     }
 
+    /// A gap that `run` itself has noticed.
+    pub fn add_own(&mut self, reason: String) {
+        self.heard.push(Distress { pid: std::process::id(), program: "hipleak".into(), reason });
+    }
+
     /// Writes a recording in the place of each that is missing, so that a later `hipleak check`
     /// sees the gap too. Returns the gaps that could not be written down.
     pub fn leave_in(mut self, folder: &Path) -> Vec<String> {

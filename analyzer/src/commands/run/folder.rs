@@ -46,7 +46,7 @@ impl Folder {
 
     pub fn recordings(&self) -> impl Iterator<Item = PathBuf> + use<> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "rec"))
+        entries.map(|entry| entry.path()).filter(|path| is_recording(path))
     }
 
     pub fn is_being_recorded_into(&self) -> bool {
@@ -63,6 +63,10 @@ impl Folder {
             let _ = fs::remove_dir(DEFAULT_PARENT);
         }
     }
+}
+
+pub fn is_recording(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "rec")
 }
 
 fn subfolder(parent: &Path, rank: Option<&Rank>) -> io::Result<PathBuf> {

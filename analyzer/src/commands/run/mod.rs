@@ -3,6 +3,7 @@
 mod distress;
 mod environment;
 mod folder;
+mod roll;
 mod supervisor;
 
 use std::ffi::OsString;
@@ -20,6 +21,7 @@ use hipleak_core::text::{command_line, escape};
 use nix::unistd::Pid;
 
 use self::folder::Folder;
+use self::roll::Roll;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
 use crate::input::{Analysis, Loader, SymbolArgs};
@@ -66,7 +68,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
     let speaks = rank.as_ref().is_none_or(|rank| rank.rank == 0);
     let folder = Folder::create(args.output.as_deref(), rank.as_ref())?;
-    let mut supervisor = Supervisor::new()?;
+    // Ranks share their folder, and `check` misses any whose recordings are gone.
+    let mut supervisor = Supervisor::new(rank.is_none().then(|| Roll::open(&folder.path)).flatten())?;
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);

@@ -16,6 +16,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use nix::unistd::{Pid, getpgid, getpgrp};
 
 use super::distress::Listener;
+use super::roll::Roll;
 
 const PASSED_ON: [Signal; 8] = {
     use Signal::*;
@@ -27,6 +28,7 @@ const STRAGGLER_POLL_MS: u8 = 50;
 
 pub struct Supervisor {
     pub listener: Listener,
+    roll: Option<Roll>,
     signals: SignalFd,
     inherited_mask: SigSet,
     inherited_sigchld: SigHandler,
@@ -40,7 +42,7 @@ struct Reaped {
 
 impl Supervisor {
     /// Blocks signals, and so must come before any thread starts.
-    pub fn new() -> Result<Supervisor> {
+    pub fn new(roll: Option<Roll>) -> Result<Supervisor> {
         let watched: SigSet = PASSED_ON.into_iter().chain([Signal::SIGCHLD]).collect();
         let inherited_mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         // Under `ulimit -f`, a write of ours should fail and not kill us.
@@ -50,7 +52,7 @@ impl Supervisor {
         // Orphans become ours, which shows a background process before it has begun to record.
         let _ = prctl::set_child_subreaper(true);
         let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
-        Ok(Supervisor { listener: Listener::open()?, signals, inherited_mask, inherited_sigchld })
+        Ok(Supervisor { listener: Listener::open()?, roll, signals, inherited_mask, inherited_sigchld })
     }
 
     pub fn start(&self, command: &mut Command) -> io::Result<Pid> {
@@ -100,18 +102,24 @@ impl Supervisor {
     }
 
     /// Lets Ctrl-C end us again.
-    pub fn finish(self) -> Result<Listener> {
+    pub fn finish(mut self) -> Result<Listener> {
         while self.signals.read_signal()?.is_some() {}
         SigSet::from_iter([Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM]).thread_unblock()?;
+        if let Some(gap) = self.roll.and_then(Roll::call) {
+            self.listener.add_own(gap);
+        }
         Ok(self.listener)
     }
 
     fn next_signals(&mut self, timeout: PollTimeout) -> Result<Vec<(Signal, siginfo)>> {
-        let sources = [self.signals.as_fd(), self.listener.descriptor()];
-        match poll(&mut sources.map(|source| PollFd::new(source, PollFlags::POLLIN)), timeout) {
+        let roll = self.roll.as_ref().map(Roll::descriptor);
+        let sources = [self.signals.as_fd(), self.listener.descriptor()].into_iter().chain(roll);
+        let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
+        match poll(&mut sources, timeout) {
             Ok(_) | Err(nix::Error::EINTR) => self.listener.drain(),
             Err(error) => return Err(error.into()),
         }
+        self.roll.iter_mut().for_each(Roll::drain);
         let mut signals = Vec::new();
         while let Some(details) = self.signals.read_signal()? {
             signals.push((Signal::try_from(details.ssi_signo as i32)?, details));
