@@ -17,10 +17,16 @@ class StageHook(BuildHookInterface):  # type: ignore[misc, type-arg, unused-igno
         self.prefix = Path(tempfile.mkdtemp(prefix="hipleak-wheel-"))
         subprocess.run([Path(self.root, "packaging/stage"), self.prefix], check=True)
         build_data["shared_scripts"] = {str(self.prefix / "bin/hipleak"): "hipleak"}
-        build_data["shared_data"] = {str(self.prefix / name): name for name in ("lib", "include", "share")}
+        build_data["shared_data"] = {
+            str(self.prefix / name): name for name in ("lib", "include", "share")
+        }
         native = re.sub("[-.]", "_", sysconfig.get_platform())
-        build_data["tag"] = f"py3-none-{os.environ.get('HIPLEAK_WHEEL_PLATFORM', native)}"
+        build_data["tag"] = (
+            f"py3-none-{os.environ.get('HIPLEAK_WHEEL_PLATFORM', native)}"
+        )
         build_data["pure_python"] = False
 
-    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+    def finalize(
+        self, version: str, build_data: dict[str, Any], artifact_path: str
+    ) -> None:
         shutil.rmtree(self.prefix)

@@ -56,7 +56,7 @@ class Tensor:
         leak(*[10])
 
     def __exit__(self, *error: object) -> None:
-        through_native(lambda: leak(**{"size": 11}))  # type: ignore[arg-type]
+        through_native(lambda: leak(**{"size": 11}))
 
 
 class LeaksWhenDropped:
@@ -94,7 +94,7 @@ def main() -> None:
     # The interpreter specialises these calls as they repeat.
     for _ in range(100):
         Tensor(4)
-        [leak(size) for size in (5,)]  # type: ignore[func-returns-value]
+        [leak(size) for size in (5,)]
     through_native(lambda: through_native(lambda: leak(6)))
     through_native(use_tensor)
     drop_on_return()

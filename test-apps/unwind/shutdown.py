@@ -29,7 +29,7 @@ class Late:
         self.allocate(*self.arguments)
 
 
-sys.late = Late()  # type: ignore[attr-defined]
+sys.late = Late()
 for _ in range(3):
     threading.Thread(target=churn, daemon=True).start()
 started.wait()

@@ -44,7 +44,7 @@ pub fn is_id(text: &str) -> bool {
 pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
     let has_own_code = stack.iter().any(|frame| !frame.library);
     let mut names: Vec<(String, &Frame)> = Vec::new();
-    for frame in stack.iter().filter(|frame| !(has_own_code && frame.library) && !is_generated(frame)) {
+    for frame in stack.iter().filter(|frame| !(has_own_code && frame.library || is_generated(frame))) {
         let name = stable_name(frame);
         // A function stands twice in a row where gcc split it, and once where a loop replaced its
         // recursion.

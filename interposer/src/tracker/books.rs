@@ -21,6 +21,9 @@ use crate::journal::{Journal, Table};
 /// At least this many of the latest releases are remembered, and at most twice as many.
 pub const REMEMBERED_RELEASES: usize = 32 << 10;
 
+/// A parent's slot, and how its child is tied to it.
+type Parent = (u32, Tie);
+
 pub struct Books {
     journal: &'static Journal,
     index: &'static Index,
@@ -152,7 +155,7 @@ impl Books {
         &mut self,
         pool: Option<u64>,
         device: &mut Device,
-    ) -> Tracked<(Option<(u32, Tie)>, Option<u32>)> {
+    ) -> Tracked<(Option<Parent>, Option<u32>)> {
         if let Some(made) = pool.and_then(|value| self.index.live(Handle { kind: Kind::Pool, value })) {
             device.ordinal = self.counters.sites[made.site].device;
             return Ok((Some((made.slot, Tie::Refers)), self.handles[made.slot].pool.slot()));
