@@ -14,11 +14,20 @@ pub struct Thread {
     pub scope: Cell<u32>,
     /// The hooked call has taken or returned VRAM, and the ledger waits to hear how it ends.
     pub touched_vram: Cell<bool>,
+    /// How many more launches and copies may pass before one reads the clock.
+    pub untimed_calls: Cell<u8>,
 }
 
 thread_local! {
-    pub static THREAD: Thread =
-        const { Thread { busy: Cell::new(false), call: Cell::new(None), scope: Cell::new(0), touched_vram: Cell::new(false) } };
+    pub static THREAD: Thread = const {
+        Thread {
+            busy: Cell::new(false),
+            call: Cell::new(None),
+            scope: Cell::new(0),
+            touched_vram: Cell::new(false),
+            untimed_calls: Cell::new(0),
+        }
+    };
 }
 
 impl Thread {

@@ -14,6 +14,9 @@ use crate::stack::Registers;
 use crate::thread::Thread;
 use crate::tracker::{Device, Pending, Surprise};
 
+/// How many calls leave the clock alone after two that came within one of its ticks.
+const UNTIMED_CALLS: u8 = 15;
+
 static NAME_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
 static GAP_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
 
@@ -24,8 +27,7 @@ pub struct Call<'a> {
     /// Valid after the real function.
     pub status: Status,
     row: Row,
-    /// The hooked call that this one is inside.
-    outer: Option<Place>,
+    visit: Visit<'a>,
     /// The hook's own frame, so that a capture has no more of ours to step.
     start: Registers,
     origin: Option<Origin>,
@@ -48,6 +50,7 @@ pub fn intercept(
     runtime: &'static Runtime,
     row: Row,
     creates: bool,
+    has_no_effect: impl FnOnce(&Session) -> bool,
     before: impl FnOnce(&mut Call) -> Tracked,
     real: impl FnOnce() -> Status,
     after: impl FnOnce(&mut Call) -> Tracked,
@@ -60,13 +63,19 @@ pub fn intercept(
         return status;
     };
     let thread = Thread::current();
+    let visit = Visit { thread, outer: thread.call.get() };
+    // Launches and copies come by the million, and nearly all of them take this way.
+    if has_no_effect(session) && runtime.is_noted() && NAME_IS_NOTED[row as usize].load(Ordering::Relaxed) {
+        visit.enter_without_stack(session, row);
+        return real();
+    }
     let mut call = Call {
         session,
         runtime,
         thread,
         status: SUCCESS,
         row,
-        outer: thread.call.get(),
+        visit,
         start: Registers::here(),
         origin: None,
         deferred_ns: 0,
@@ -87,11 +96,44 @@ pub fn intercept(
     status
 }
 
-impl Call<'_> {
-    fn id(&self) -> CallId {
-        CallId(self.row as u16 + 1)
-    }
+fn id_of(row: Row) -> CallId {
+    CallId(row as u16 + 1)
+}
 
+/// A thread's stay in a hooked call. It ends also when an exception or a cancellation unwinds.
+struct Visit<'a> {
+    thread: &'a Thread,
+    /// The hooked call that this one is inside.
+    outer: Option<Place>,
+}
+
+impl Visit<'_> {
+    #[inline]
+    fn enter_without_stack(&self, session: &Session, row: Row) {
+        if self.outer.is_some() {
+            return;
+        }
+        self.thread.call.set(Some(Place::new(id_of(row), StackId(0))));
+        // Or a loaded model, killed after hours of launches, would seem to have grown all its life.
+        let untimed = self.thread.untimed_calls.get().checked_sub(1).unwrap_or_else(|| {
+            let has_ticked = session.journal.still_running_at(session.journal.coarse_now_ns());
+            if has_ticked { 0 } else { UNTIMED_CALLS }
+        });
+        self.thread.untimed_calls.set(untimed);
+    }
+}
+
+impl Drop for Visit<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.thread.call.set(self.outer);
+        if self.thread.touched_vram.get() && self.outer.is_none() {
+            crate::driver::call_ended();
+        }
+    }
+}
+
+impl Call<'_> {
     fn name(&self) -> &'static str {
         plain_name(ROWS[self.row as usize].name)
     }
@@ -100,21 +142,16 @@ impl Call<'_> {
     #[inline]
     fn enter(&mut self) -> Tracked {
         match self.origin {
-            Some(origin) if origin.is_runtime && self.outer.is_some() => {}
+            Some(origin) if origin.is_runtime && self.visit.outer.is_some() => {}
             Some(origin) => self.thread.call.set(Some(origin.place)),
-            None if self.outer.is_some() => {}
-            None => {
-                self.thread.call.set(Some(Place::new(self.id(), StackId(0))));
-                // Or a loaded model, killed after hours of launches, would seem to have grown all its life.
-                self.session.journal.still_running_at(self.now_ns());
-            }
+            None => self.visit.enter_without_stack(self.session, self.row),
         }
         if NAME_IS_NOTED[self.row as usize].load(Ordering::Relaxed) { Ok(()) } else { self.note_name() }
     }
 
     #[cold]
     fn note_name(&self) -> Tracked {
-        self.session.journal.note(&Note::Call { id: self.id(), name: self.name().to_owned() })?;
+        self.session.journal.note(&Note::Call { id: id_of(self.row), name: self.name().to_owned() })?;
         NAME_IS_NOTED[self.row as usize].store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -127,9 +164,9 @@ impl Call<'_> {
         }
         let stack = self.session.stacks.capture_from(self.start)?;
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
-        let is_runtime =
-            self.runtime.contains(stack.caller) || self.outer.is_some_and(|outer| outer.stack() == stack.id);
-        Ok(*self.origin.insert(Origin { place: Place::new(self.id(), stack.id), is_runtime }))
+        let is_runtime = self.runtime.contains(stack.caller)
+            || self.visit.outer.is_some_and(|outer| outer.stack() == stack.id);
+        Ok(*self.origin.insert(Origin { place: Place::new(id_of(self.row), stack.id), is_runtime }))
     }
 
     pub fn device(&self, ordinal: i32) -> Device {
@@ -195,10 +232,6 @@ impl Call<'_> {
 impl Drop for Call<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.thread.call.set(self.outer);
-        if self.thread.touched_vram.get() && self.outer.is_none() {
-            crate::driver::call_ended();
-        }
         if !self.first_pending.is_empty() {
             self.session.guarded(self.thread, || self.settle(false));
         }

@@ -7,6 +7,7 @@ use super::layouts::{MemoryNode, is_special_stream};
 use super::rules::{RESET_ENDS_POOLS, RESET_FREES_POINTERS, UNMAP_SPANS_MAPPINGS, VIEWS_END_WITH_PARENT};
 use super::{OUT_OF_MEMORY, SUCCESS, Status};
 use crate::Tracked;
+use crate::lifecycle::Session;
 use crate::tracker::{Creation, Handle, Release, Source, Tie};
 
 /// Its arguments are evaluated only when it is applied, so a row can read what the call stored.
@@ -14,9 +15,16 @@ pub trait Effect {
     /// It is applied before the real function, and not after.
     const EARLY: bool = false;
     const CREATES: bool = false;
+    /// It has an `is_needless` of its own.
+    const MAY_BE_NEEDLESS: bool = false;
 
     fn acts_on(status: Status) -> bool {
         status == SUCCESS
+    }
+
+    /// Whether applying it would do nothing. It runs unguarded, so it takes no lock and cannot panic.
+    fn is_needless(&self, _: &Session) -> bool {
+        false
     }
 
     fn apply(self, call: &mut Call) -> Tracked;
@@ -25,6 +33,11 @@ pub trait Effect {
 #[inline]
 pub fn creates<E: Effect>(_: impl FnOnce() -> E) -> bool {
     E::CREATES
+}
+
+#[inline]
+pub fn is_needless<E: Effect>(session: &Session, effect: impl FnOnce() -> E) -> bool {
+    E::MAY_BE_NEEDLESS && effect().is_needless(session)
 }
 
 #[inline]
@@ -276,11 +289,26 @@ pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
     })
 }
 
+pub struct Uses(Handle);
+
 /// Captures no stack unless the handle was released.
 #[inline]
-pub fn uses(kind: Kind, value: u64) -> impl Effect {
-    Before(move |call: &mut Call| {
-        let handle = Handle { kind, value };
+pub fn uses(kind: Kind, value: u64) -> Uses {
+    Uses(Handle { kind, value })
+}
+
+impl Effect for Uses {
+    const EARLY: bool = true;
+    const MAY_BE_NEEDLESS: bool = true;
+
+    #[inline]
+    fn is_needless(&self, session: &Session) -> bool {
+        is_nothing(self.0) || session.tracker.is_surely_live(self.0)
+    }
+
+    #[inline]
+    fn apply(self, call: &mut Call) -> Tracked {
+        let Uses(handle) = self;
         if is_nothing(handle) || !call.session.tracker.is_released(handle) {
             return Ok(());
         }
@@ -290,7 +318,7 @@ pub fn uses(kind: Kind, value: u64) -> impl Effect {
             call.defer(pending);
         }
         Ok(())
-    })
+    }
 }
 
 pub fn uses_each(kind: Kind, values: [u64; 2]) -> impl Effect {

@@ -63,6 +63,7 @@ macro_rules! hooks {
                     $runtime,
                     Row::$name,
                     false $(|| $crate::hip::effects::creates(|| $verb($($with)*)$(.$modifier($($modified)*))*))*,
+                    |session| true $(&& $crate::hip::effects::is_needless(session, || $verb($($with)*)$(.$modifier($($modified)*))*))*,
                     |call| {
                         $($crate::hip::effects::before(call, || $verb($($with)*)$(.$modifier($($modified)*))*)?;)*
                         Ok(())

@@ -169,10 +169,15 @@ impl Runtime {
         self.queries.stream_device.map_or(-1, |device_of| unsafe { device_of(stream) })
     }
 
+    #[inline]
+    pub(super) fn is_noted(&self) -> bool {
+        self.is_noted.load(Ordering::Relaxed)
+    }
+
     /// Puts the runtime into the recording, once.
     #[inline]
     pub(super) fn note(&self, session: &Session) -> Tracked {
-        if self.is_noted.load(Ordering::Relaxed) || self.is_noted.swap(true, Ordering::Relaxed) {
+        if self.is_noted() || self.is_noted.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
         self.write_note(session)

@@ -92,13 +92,16 @@ impl Journal {
         self.header.word(offset_of!(Header, changes))
     }
 
+    /// Returns whether that is news.
     #[inline]
-    pub fn still_running_at(&self, now_ns: u64) {
+    pub fn still_running_at(&self, now_ns: u64) -> bool {
         let updated_ns = self.header.word(offset_of!(Header, updated_ns));
         // It changes once a tick, so threads mostly share the line without writing to it.
-        if updated_ns.load(Ordering::Relaxed) < now_ns {
+        let is_later = updated_ns.load(Ordering::Relaxed) < now_ns;
+        if is_later {
             updated_ns.store(now_ns, Ordering::Relaxed);
         }
+        is_later
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 //!
 //! Whoever turns an entry from live to released owns the end of its record.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use dashmap::DashMap;
 use hipleak_core::kind::Kind;
@@ -13,6 +13,7 @@ use rustc_hash::FxBuildHasher;
 use super::Handle;
 
 const SHARDS: usize = 64;
+const BUSY_STREAMS: usize = 256;
 
 /// Kinds that one call can release share their keys.
 pub fn space(kind: Kind) -> Kind {
@@ -92,6 +93,9 @@ impl Packed {
 pub struct Index {
     entries: DashMap<u64, Packed, FxBuildHasher>,
     epoch: AtomicU8,
+    /// Live streams that were used lately, so that a launch takes no lock. One is put here under its
+    /// shard's lock, and taken out after its entry has changed.
+    busy_streams: [AtomicU64; BUSY_STREAMS],
 }
 
 impl Index {
@@ -99,6 +103,7 @@ impl Index {
         Index {
             entries: DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS),
             epoch: AtomicU8::new(0),
+            busy_streams: [const { AtomicU64::new(0) }; BUSY_STREAMS],
         }
     }
 
@@ -120,10 +125,41 @@ impl Index {
         }
     }
 
+    /// Like `get`, for a handle that is passed to a call.
+    #[inline]
+    pub fn get_for_use(&self, handle: Handle) -> Option<Entry> {
+        let locked = self.entries.get(&key(handle))?;
+        if let (Entry::Live(_), Some(slot)) = (locked.entry(), self.busy_slot(handle)) {
+            slot.store(handle.value, Ordering::Relaxed);
+        }
+        Some(locked.entry())
+    }
+
+    /// True only for a live stream, though not for each.
+    #[inline]
+    pub fn is_busy_stream(&self, handle: Handle) -> bool {
+        self.busy_slot(handle).is_some_and(|slot| slot.load(Ordering::Relaxed) == handle.value)
+    }
+
+    #[inline]
+    fn busy_slot(&self, handle: Handle) -> Option<&AtomicU64> {
+        let spread = handle.value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+        (handle.kind == Kind::Stream).then(|| &self.busy_streams[spread as usize % BUSY_STREAMS])
+    }
+
+    #[inline]
+    fn changed(&self, handle: Handle) {
+        if let Some(slot) = self.busy_slot(handle) {
+            slot.store(0, Ordering::Relaxed);
+        }
+    }
+
     /// Returns the entry that it replaces.
     #[inline]
     pub fn set(&self, handle: Handle, entry: Entry) -> Option<Entry> {
-        self.entries.insert(key(handle), self.pack(entry)).map(Packed::entry)
+        let replaced = self.entries.insert(key(handle), self.pack(entry));
+        self.changed(handle);
+        replaced.map(Packed::entry)
     }
 
     /// Replaces an entry where `replacement` gives one, in one step. Returns the entry that it had.
@@ -133,6 +169,7 @@ impl Index {
         let entry = packed.entry();
         if let Some(replacement) = replacement(entry) {
             *packed = self.pack(replacement);
+            self.changed(handle);
         }
         Some(entry)
     }

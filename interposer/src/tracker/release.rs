@@ -159,7 +159,13 @@ impl Tracker {
     /// Whether passing the handle to a call would be a use after its release.
     #[inline]
     pub fn is_released(&self, handle: Handle) -> bool {
-        matches!(self.index.get(handle), Some(Entry::Released { .. } | Entry::Reset(_)))
+        matches!(self.index.get_for_use(handle), Some(Entry::Released { .. } | Entry::Reset(_)))
+    }
+
+    /// Whether it is plain, without taking a lock, that the handle is live.
+    #[inline]
+    pub fn is_surely_live(&self, handle: Handle) -> bool {
+        self.index.is_busy_stream(handle)
     }
 
     pub fn begin_use(&self, handle: Handle, place: Place, runtime: u8) -> Tracked<Pending> {

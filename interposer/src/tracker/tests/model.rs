@@ -179,6 +179,7 @@ impl Model {
             Call::Use { kind, address } => {
                 let handle = self.handle(kind, address);
                 let is_released = self.latest(handle).is_some() && self.live(handle).is_none();
+                assert!(!(is_released && tracker.is_surely_live(handle)));
                 assert_eq!(tracker.is_released(handle), is_released);
                 if is_released {
                     tracker.refused(tracker.begin_use(handle, place, 0).unwrap()).unwrap();
