@@ -9,7 +9,8 @@ from statistics import geometric_mean, median
 
 from rig import LEAKS_FOUND, Command, Rig, Run
 
-ROUNDS = 5
+ROUNDS = 7
+LAUNCH_ROUNDS = 60
 MILLION = 1_000_000
 SHAPES = [
     ("Depth 20, one stack", 20, "hot", 1),
@@ -72,15 +73,23 @@ def pairs(rig: Rig) -> Iterator[Row | Shape]:
 
 
 def launches(rig: Rig) -> Iterator[Row]:
-    command = [rig.build(f"{rig.runtime}/bench/launches"), 4000]
+    """The runtime's speed drifts by far more than the target, so two processes take short turns."""
+    bare: Command = [rig.build(f"{rig.runtime}/bench/launches")]
     has_gpu = rig.runtime == "native"
     env = {} if has_gpu else {"LD_PRELOAD": str(rig.build("libnullgpu.so"))}
-    ratios = [
-        float(rig.watch(command, env).output) / float(rig.run(command, env).output)
-        for _ in range(5 * ROUNDS)
-    ]
+
+    def median_ratios(watched_first: bool) -> list[float]:
+        order = slice(None, None, 1 if watched_first else -1)
+        turns = rig.take_turns([rig.watching(bare), bare][order], env, 60)[order]
+        ratios = [
+            [ours / alone for ours, alone in zip(*figures)] for figures in zip(*turns)
+        ]
+        return [median(column) for column in zip(*ratios)]
+
+    whole, busy = zip(*(median_ratios(n % 2 == 0) for n in range(LAUNCH_ROUNDS)))
     title = "A launch-bound loop on the real runtime, over the bare run"
-    yield Row(title, ratios, ".3f", at_most=1.03)
+    yield Row(title, whole, ".3f", at_most=1.03)
+    yield Row("The same, leaving out its waits for the GPU", busy, ".3f")
 
 
 def memory(rig: Rig) -> Iterator[Row]:

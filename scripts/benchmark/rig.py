@@ -19,6 +19,12 @@ class Run:
     output: str
 
 
+def environment(added: Mapping[str, str]) -> dict[str, str]:
+    # With a display, heaptrack would open its viewer.
+    unwanted = ("DISPLAY", "WAYLAND_DISPLAY", "LD_PRELOAD", "HIPLEAK_OPTIONS")
+    return {**{k: v for k, v in os.environ.items() if k not in unwanted}, **added}
+
+
 @dataclass
 class Rig:
     target: Path
@@ -49,9 +55,6 @@ class Rig:
         self, command: Command, env: Mapping[str, str] | None = None, status: int = 0
     ) -> Run:
         words = [str(word) for word in command]
-        # With a display, heaptrack would open its viewer.
-        unwanted = ("DISPLAY", "WAYLAND_DISPLAY", "LD_PRELOAD", "HIPLEAK_OPTIONS")
-        inherited = {k: v for k, v in os.environ.items() if k not in unwanted}
         with (
             open(self.scratch / "stdout", "w+") as output,
             open(self.scratch / "stderr", "w+") as errors,
@@ -59,7 +62,7 @@ class Rig:
             child = subprocess.Popen(
                 words,
                 cwd=self.scratch,
-                env={**inherited, **(env or {})},
+                env=environment(env or {}),
                 stdout=output,
                 stderr=errors,
             )
@@ -75,13 +78,41 @@ class Rig:
             cpu_seconds = usage.ru_utime + usage.ru_stime
             return Run(cpu_seconds, usage.ru_maxrss * 1024, output.read(4000))
 
-    def watch(
-        self, command: Command, env: Mapping[str, str] | None = None, status: int = 0
-    ) -> Run:
-        """The status proves that hipleak saw the calls: it is 24 where it did not."""
+    def take_turns(
+        self, commands: Sequence[Command], env: Mapping[str, str], turns: int
+    ) -> list[list[list[int]]]:
+        """Each command answers an empty line with numbers. Returns those, by command and turn."""
+        children = [
+            subprocess.Popen(
+                [str(word) for word in command],
+                cwd=self.scratch,
+                env=environment(env),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+            )
+            for command in commands
+        ]
+        answers: list[list[list[int]]] = [[] for _ in children]
+        for _ in range(turns):
+            for child, so_far in zip(children, answers):
+                assert child.stdin and child.stdout
+                child.stdin.write(b"\n")
+                so_far.append([int(word) for word in child.stdout.read(4000).split()])
+        for child in children:
+            _, errors = child.communicate()
+            if child.returncode:
+                raise SystemExit(f"bench: {child.args!r} failed:\n{errors.decode()}")
+        return answers
+
+    def watching(self, command: Command) -> Command:
+        """Its status proves that hipleak saw the calls: it is 24 where it did not."""
         shutil.rmtree(self.recordings, ignore_errors=True)
-        watcher = [self.hipleak, "run", "--output", self.recordings, "--"]
-        return self.run([*watcher, *command], env, status)
+        return [self.hipleak, "run", "--output", self.recordings, "--", *command]
+
+    def watch(self, command: Command, status: int = 0) -> Run:
+        return self.run(self.watching(command), status=status)
 
     def heaptrack(self, command: Command) -> Run:
         return self.run(["heaptrack", "--output", self.scratch / "heaptrack", *command])

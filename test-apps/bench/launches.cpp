@@ -1,46 +1,60 @@
-// usage: launches STEPS
-// A loop that is bound by the runtime's own cost of a launch. Prints the nanoseconds of CPU time
-// that a step takes, in all threads.
-#include <ctime>
+// A loop that is bound by the runtime's own cost of a launch. For each line of its input it runs a few
+// batches, so that two processes can take turns. It prints the median batch's nanoseconds: in all, and
+// without its wait for the GPU.
+#include <algorithm>
+#include <chrono>
+#include <vector>
 
 #include "common/app.h"
 
-constexpr int LAUNCHES = 16, STEPS_PER_ALLOCATION = 4, WARM_UP_STEPS = 200;
+constexpr int BATCHES = 9, STEPS = 8, LAUNCHES = 16, STEPS_PER_ALLOCATION = 4;
 constexpr size_t COPY_BYTES = 4 * KiB;
 
-static double cpu_nanoseconds() {
-  timespec now;
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-  return now.tv_sec * 1e9 + now.tv_nsec;
-}
+using Clock = std::chrono::steady_clock;
 
-SITE void step(int number, hipStream_t stream, void* device, void* host) {
-  void* workspace = nullptr;
-  if (number % STEPS_PER_ALLOCATION == 0) MUST(hipMalloc(&workspace, 64 * KiB));
-  hipEvent_t done;
-  MUST(hipEventCreateWithFlags(&done, hipEventDisableTiming));
-  MUST(hipMemcpyAsync(device, host, COPY_BYTES, hipMemcpyHostToDevice, stream));
+SITE void enqueue_step(hipStream_t stream, char* device, hipEvent_t* done) {
+  MUST(hipEventCreateWithFlags(done, hipEventDisableTiming));
+  MUST(hipMemcpyAsync(device, device + COPY_BYTES, COPY_BYTES, hipMemcpyDeviceToDevice, stream));
   for (int i = 0; i < LAUNCHES; ++i) MUST(launch_kernel(stream));
-  MUST(hipMemcpyAsync(host, device, COPY_BYTES, hipMemcpyDeviceToHost, stream));
-  MUST(hipEventRecord(done, stream));
-  MUST(hipEventSynchronize(done));
-  MUST(hipEventDestroy(done));
-  if (workspace) MUST(hipFree(workspace));
+  MUST(hipMemcpyAsync(device + COPY_BYTES, device, COPY_BYTES, hipMemcpyDeviceToDevice, stream));
+  MUST(hipEventRecord(*done, stream));
 }
 
-int main(int argc, char** argv) {
-  REQUIRE(argc == 2);
-  int steps = std::atoi(argv[1]);
+// Returns how long it waited.
+SITE Clock::duration run_batch(hipStream_t stream, char* device) {
+  void* workspaces[STEPS / STEPS_PER_ALLOCATION];
+  hipEvent_t events[STEPS];
+  for (void*& workspace : workspaces) MUST(hipMalloc(&workspace, 64 * KiB));
+  for (hipEvent_t& done : events) enqueue_step(stream, device, &done);
+  auto enqueued = Clock::now();
+  MUST(hipDeviceSynchronize());
+  auto finished = Clock::now();
+  for (hipEvent_t done : events) MUST(hipEventDestroy(done));
+  for (void* workspace : workspaces) MUST(hipFree(workspace));
+  return finished - enqueued;
+}
+
+static long median_nanoseconds(std::vector<Clock::duration>& times) {
+  std::sort(times.begin(), times.end());
+  return std::chrono::nanoseconds(times[times.size() / 2]).count();
+}
+
+int main() {
   hipStream_t stream;
-  void *device, *host;
+  char* device;
   MUST(hipStreamCreate(&stream));
-  MUST(hipMalloc(&device, COPY_BYTES));
-  MUST(hipHostMalloc(&host, COPY_BYTES, 0));
-  for (int i = 0; i < WARM_UP_STEPS; ++i) step(i, stream, device, host);
-  double start = cpu_nanoseconds();
-  for (int i = 0; i < steps; ++i) step(i, stream, device, host);
-  std::printf("%.0f\n", (cpu_nanoseconds() - start) / steps);
-  MUST(hipHostFree(host));
+  MUST(hipMalloc(&device, 2 * COPY_BYTES));
+  while (std::getchar() == '\n') {
+    std::vector<Clock::duration> whole, busy;
+    for (int batch = 0; batch < BATCHES; ++batch) {
+      auto start = Clock::now();
+      auto waited = run_batch(stream, device);
+      whole.push_back(Clock::now() - start);
+      busy.push_back(whole.back() - waited);
+    }
+    std::printf("%ld %ld\n", median_nanoseconds(whole), median_nanoseconds(busy));
+    std::fflush(stdout);
+  }
   MUST(hipFree(device));
   MUST(hipStreamDestroy(stream));
 }
