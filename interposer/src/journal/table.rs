@@ -89,13 +89,19 @@ impl<R: Record> Index<u32> for Table<R> {
 
     #[inline]
     fn index(&self, slot: u32) -> &R {
-        &self.pages[slot as usize / Self::PAGE_SLOTS][slot as usize % Self::PAGE_SLOTS]
+        // SAFETY: every page has that many slots.
+        unsafe {
+            self.pages[slot as usize / Self::PAGE_SLOTS].get_unchecked(slot as usize % Self::PAGE_SLOTS)
+        }
     }
 }
 
 impl<R: Record> IndexMut<u32> for Table<R> {
     #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut R {
-        &mut self.pages[slot as usize / Self::PAGE_SLOTS][slot as usize % Self::PAGE_SLOTS]
+        // SAFETY: every page has that many slots.
+        unsafe {
+            self.pages[slot as usize / Self::PAGE_SLOTS].get_unchecked_mut(slot as usize % Self::PAGE_SLOTS)
+        }
     }
 }

@@ -40,6 +40,12 @@ impl Memory {
         Memory { start: sp, bytes: if at_home { (thread_stack.end - sp) & !7 } else { 0 }, at_home }
     }
 
+    /// How far the memory from `address` on is known to be readable, or 0.
+    #[inline]
+    pub fn readable_end(&self, address: usize) -> usize {
+        if address.wrapping_sub(self.start) < self.bytes { self.start + self.bytes } else { 0 }
+    }
+
     #[inline]
     pub fn word(&mut self, address: usize) -> Option<usize> {
         if !address.is_multiple_of(8) || address.wrapping_sub(self.start) >= self.bytes {

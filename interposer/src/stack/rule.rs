@@ -14,6 +14,7 @@ use super::libgcc;
 #[derive(Clone, Copy)]
 pub struct Rule {
     pub form: Form,
+    /// At least a word, and at least `saved_bp`.
     pub size: u32,
     /// How far below the caller's stack pointer its `rbp` is saved, or 0 if it is still in the register.
     pub saved_bp: u16,
@@ -73,12 +74,12 @@ impl Rule {
             RegisterRule::Undefined => return Some(Form::Outermost.into()),
             _ => return None,
         }
-        let saved_bp = match row.register(X86_64::RBP) {
+        let saved_bp: u16 = match row.register(X86_64::RBP) {
             None | Some(RegisterRule::SameValue | RegisterRule::Undefined) => 0,
-            Some(RegisterRule::Offset(offset @ ..0)) => offset.unsigned_abs().try_into().ok()?,
+            Some(RegisterRule::Offset(offset @ ..=-8)) => offset.unsigned_abs().try_into().ok()?,
             Some(_) => return None,
         };
-        let size = u32::try_from(offset).ok().filter(|&size| size >= 8)?;
+        let size = u32::try_from(offset).ok().filter(|&size| size >= u32::from(saved_bp).max(8))?;
         match register {
             _ if row.register(X86_64::RSP).is_some() => None,
             X86_64::RSP => Some(Rule { form: Form::Fixed, size, saved_bp }),

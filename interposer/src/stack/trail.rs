@@ -41,12 +41,15 @@ struct Level {
 pub struct Trail {
     /// Outermost first.
     levels: Vec<Level>,
+    /// Some level may depend on `rbp`. Without one, checking and extending take half the work.
+    has_frame_pointers: bool,
 }
 
 impl Trail {
     #[inline]
     pub fn clear(&mut self) {
         self.levels.clear();
+        self.has_frame_pointers = false;
     }
 
     /// Drops the frames that would no longer return to the same callers.
@@ -57,14 +60,15 @@ impl Trail {
     pub unsafe fn keep_unchanged(&mut self, sp: usize) {
         // SAFETY: the last walk read these words, and a thread's stack does not shrink.
         let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
-        let has_new_callee = |Level { registers, bp_at, .. }: &Level| {
-            registers.sp <= sp
-                || word(registers.sp - 8) != registers.ip
-                || *bp_at != 0 && word(*bp_at) != registers.bp
-        };
-        if let Some(last) = self.levels.iter().position(has_new_callee) {
-            self.levels.truncate(last + 1);
+        let above = self.levels.iter().rposition(|level| level.registers.sp > sp).map_or(0, |last| last + 1);
+        let returns_elsewhere = |level: &Level| word(level.registers.sp - 8) != level.registers.ip;
+        let mut kept = self.levels[..above].iter().position(returns_elsewhere).unwrap_or(above);
+        if self.has_frame_pointers {
+            let has_new_bp = |level: &Level| level.bp_at != 0 && word(level.bp_at) != level.registers.bp;
+            kept = self.levels[..kept].iter().position(has_new_bp).unwrap_or(kept);
         }
+        // The first frame with a new callee may itself be unchanged.
+        self.levels.truncate(kept + 1);
     }
 
     /// A walk cannot meet the trail below this stack pointer.
@@ -84,24 +88,40 @@ impl Trail {
         })
     }
 
-    /// Adds the frames that the innermost one has called, which come innermost first.
-    #[inline]
-    pub fn extend(&mut self, steps: &[Step]) {
+    /// Adds the frames that the innermost one has called, which come innermost first. `any_uses_bp`
+    /// says whether one of them has a frame pointer.
+    #[inline(always)]
+    pub fn extend(&mut self, steps: &[Step], any_uses_bp: bool) {
         let (mut fingerprint, mut shown) = (self.fingerprint(), self.depth() as u32);
-        let mut needs_bp = false;
-        if let (Some(caller), Some(callee)) = (self.levels.last_mut(), steps.last()) {
-            needs_bp = caller.needs_bp;
-            caller.bp_at = if needs_bp { callee.saved_bp_at } else { 0 };
-        }
-        self.levels.extend((0..steps.len()).rev().map(move |index| {
-            let Step { registers, frame, uses_bp, saved_bp_at } = steps[index];
-            needs_bp = uses_bp || needs_bp && saved_bp_at == 0;
-            let bp_at = if needs_bp && index > 0 { steps[index - 1].saved_bp_at } else { 0 };
+        let first = self.levels.len();
+        // `extend` would keep the running values in memory, and `push` the length.
+        self.levels.reserve(steps.len());
+        for (level, step) in self.levels.spare_capacity_mut().iter_mut().zip(steps.iter().rev()) {
+            let Step { registers, frame, .. } = *step;
             if frame != OURS {
                 (fingerprint, shown) = (fingerprint.with(frame), shown + 1);
             }
-            Level { registers, frame, fingerprint, bp_at, shown, needs_bp }
-        }));
+            level.write(Level { registers, frame, fingerprint, bp_at: 0, shown, needs_bp: false });
+        }
+        // SAFETY: a level was written for each step.
+        unsafe { self.levels.set_len(first + steps.len()) };
+        self.has_frame_pointers |= any_uses_bp;
+        if self.has_frame_pointers {
+            self.follow_bp(first, steps);
+        }
+    }
+
+    /// Works out which of the levels from `first` on depend on `rbp`, and where it is saved.
+    fn follow_bp(&mut self, first: usize, steps: &[Step]) {
+        for (index, step) in (first..).zip(steps.iter().rev()) {
+            let caller = index.checked_sub(1).map(|caller| &mut self.levels[caller]);
+            let caller = caller.filter(|caller| caller.needs_bp);
+            let is_passed_on = caller.is_some() && step.saved_bp_at == 0;
+            if let Some(caller) = caller {
+                caller.bp_at = step.saved_bp_at;
+            }
+            self.levels[index].needs_bp = step.uses_bp || is_passed_on;
+        }
     }
 
     #[inline]

@@ -93,8 +93,10 @@ impl Walker {
         }
         self.steps.clear();
         self.from_libgcc.clear();
-        let mut is_plain = true;
+        let (mut is_plain, mut any_uses_bp) = (true, false);
         let is_whole = loop {
+            Registers { ip, sp, bp } =
+                self.stride(Registers { ip, sp, bp }, memory.readable_end(sp), &mut depth);
             if sp >= self.trail.nearest_sp() && self.trail.meets(Registers { ip, sp, bp }) {
                 break true;
             }
@@ -104,6 +106,7 @@ impl Walker {
             };
             let (frame, rule) = (site.frame, site.rule);
             let uses_bp = rule.form == Form::FramePointer;
+            any_uses_bp |= uses_bp;
             let caller_sp = if uses_bp { bp } else { sp }.wrapping_add(rule.size as usize);
             let saved_bp_at =
                 if rule.saved_bp == 0 { 0 } else { caller_sp.wrapping_sub(rule.saved_bp.into()) };
@@ -127,9 +130,38 @@ impl Walker {
             };
             (ip, sp, bp) = caller;
         };
-        self.trail.extend(&self.steps);
+        self.trail.extend(&self.steps, any_uses_bp);
         self.is_reusable = is_whole && is_plain && memory.at_home;
         Ok(())
+    }
+
+    /// Steps over known frames of a fixed size, which are most, with less work than the general
+    /// loop. It stops short of anything else: the trail, the last frame allowed, or `readable_end`.
+    #[inline(always)]
+    fn stride(&mut self, from: Registers, readable_end: usize, depth: &mut usize) -> Registers {
+        let Registers { mut ip, mut sp, mut bp } = from;
+        let (trail_sp, mut taken, mut left) = (self.trail.nearest_sp(), self.steps.len(), *depth);
+        for step in self.steps.spare_capacity_mut() {
+            if sp >= trail_sp || left == 1 {
+                break;
+            }
+            let Some(&CallSite { frame, rule }) = self.sites.get(ip) else { break };
+            let caller_sp = sp.wrapping_add(rule.size as usize);
+            if rule.form != Form::Fixed || !(sp..=readable_end).contains(&caller_sp) {
+                break;
+            }
+            let saved_bp_at = if rule.saved_bp == 0 { 0 } else { caller_sp - usize::from(rule.saved_bp) };
+            step.write(Step { registers: Registers { ip, sp, bp }, frame, uses_bp: false, saved_bp_at });
+            (taken, left) = (taken + 1, left - usize::from(frame != OURS));
+            // SAFETY: by a fixed rule, both words lie in the frame, all of which is readable.
+            let word = |address: usize| unsafe { (address as *const usize).read_unaligned() };
+            (ip, sp, bp) =
+                (word(caller_sp - 8), caller_sp, if saved_bp_at == 0 { bp } else { word(saved_bp_at) });
+        }
+        // SAFETY: that many steps are written.
+        unsafe { self.steps.set_len(taken) };
+        *depth = left;
+        Registers { ip, sp, bp }
     }
 
     #[cold]
