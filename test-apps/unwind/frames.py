@@ -18,7 +18,6 @@ from types import FrameType
 without_gil = ctypes.CDLL(sys.argv[1])
 with_gil = ctypes.PyDLL(sys.argv[1])
 plugin = ctypes.CDLL(sys.argv[2])
-block = ctypes.byref(ctypes.c_void_p())
 
 
 def expect(size: int, status: int) -> None:
@@ -41,6 +40,7 @@ def expect(size: int, status: int) -> None:
 
 
 def leak(size: int, hip: ctypes.CDLL = without_gil) -> None:
+    block = ctypes.byref(ctypes.c_void_p())
     expect(size, hip.hipMalloc(block, ctypes.c_size_t(size)))
 
 
