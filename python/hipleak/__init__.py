@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import functools
 import gc
+import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NewType, SupportsInt
+from typing import Any, NewType, SupportsInt, TypeVar, cast
 
 from ._library import library as _library
 
@@ -36,6 +38,8 @@ __all__ = [
 
 Mark = NewType("Mark", int)
 """A point in the order in which the process makes handles."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 START = Mark(0)
 _NOW = Mark(2**64 - 1)
@@ -158,24 +162,51 @@ def _collect_garbage() -> None:
             break
 
 
-@contextmanager
-def no_leaks(*, strict: bool = False) -> Iterator[None]:
+class no_leaks:
     """Raises LeakError if the block, or the decorated function, leaves a handle live.
 
     Raises IncompleteError if hipleak did not see everything. Without the library or
     a HIP call it warns, or with `strict` raises IncompleteError. An exception from
     the block passes through, and nothing is checked.
     """
-    __tracebackhide__ = True
-    since = mark()
-    yield
-    result = check(since)
-    if result.status is Status.LEAKED:
-        raise LeakError(result)
-    if result.status is Status.CLEAN:
-        return
-    if strict or result.status is Status.INCOMPLETE:
-        raise IncompleteError(result)
-    warnings.warn(
-        f"nothing was checked: {result.report}", UncheckedWarning, stacklevel=3
-    )
+
+    def __init__(self, *, strict: bool = False) -> None:
+        self._strict = strict
+        self._since = START
+
+    def __enter__(self) -> None:
+        self._since = mark()
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        __tracebackhide__ = True
+        if error_type is not None:
+            return
+        result = check(self._since)
+        if result.status is Status.LEAKED:
+            raise LeakError(result)
+        if result.status is Status.CLEAN:
+            return
+        if self._strict or result.status is Status.INCOMPLETE:
+            raise IncompleteError(result)
+        warnings.warn(
+            f"nothing was checked: {result.report}", UncheckedWarning, stacklevel=2
+        )
+
+    def __call__(self, function: _Function) -> _Function:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(
+            function
+        ):
+            raise TypeError(
+                "a generator runs after its call has returned; use `with no_leaks():` around its loop"
+            )
+
+        def called(*args: Any, **keywords: Any) -> Any:
+            with no_leaks(strict=self._strict):
+                return function(*args, **keywords)
+
+        async def awaited(*args: Any, **keywords: Any) -> Any:
+            with no_leaks(strict=self._strict):
+                return await function(*args, **keywords)
+
+        checked = awaited if inspect.iscoroutinefunction(function) else called
+        return cast(_Function, functools.wraps(function)(checked))

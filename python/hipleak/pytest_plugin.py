@@ -116,8 +116,11 @@ class _Checker:
         calls = [earlier for earlier in self._reports if earlier.when == "call"]
         if not calls or not all(earlier.passed for earlier in self._reports):
             return
-        # pytest lets go of the fixtures' values only later.
+        # pytest lets go of the fixtures' values, and of a method's `self`, only later.
         getattr(item, "funcargs", {}).clear()
+        instance = getattr(vars(item).get("_obj"), "__self__", None)
+        if not isinstance(instance, type):
+            getattr(instance, "__dict__", {}).clear()
         result = self._check()
         # An attribute of a report also reaches the controller of pytest-xdist.
         gap = result.report if result.status is Status.INCOMPLETE else None

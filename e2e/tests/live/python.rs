@@ -29,7 +29,7 @@ const LEAKERS: [&str; 5] = [
 #[test]
 fn the_package_passes_its_own_tests() {
     let Some(pytest) = pytest("test_package.py") else { return };
-    pytest.arg("--no-hipleak").preloaded().assert_code(0).assert_stdout_has("8 passed");
+    pytest.arg("--no-hipleak").preloaded().assert_code(0).assert_stdout_has("9 passed");
 }
 
 #[test]
@@ -54,8 +54,8 @@ fn the_plugin_fails_the_very_tests_that_leak() {
     let Some(pytest) = pytest("test_suite.py") else { return };
     let outcome = pytest.run();
     assert_eq!(listed(&outcome, "FAILED"), LEAKERS, "{outcome}");
-    outcome.assert_code(1).assert_stdout_has("5 failed, 6 passed, 2 skipped");
-    outcome.assert_stdout_has("1 device block (7 KiB)").assert_stdout_has("hipleak: 10 checked, 5 leaked");
+    outcome.assert_code(1).assert_stdout_has("5 failed, 7 passed, 2 skipped");
+    outcome.assert_stdout_has("1 device block (7 KiB)").assert_stdout_has("hipleak: 11 checked, 5 leaked");
     outcome.assert_stderr_has("test_suite.py::test_unchecked");
 }
 

@@ -1,5 +1,6 @@
 """The Python package, under hipleak and with the plugin off."""
 
+import asyncio
 import gc
 import os
 import pickle
@@ -86,3 +87,18 @@ def test_a_forked_child_cannot_tell():
             os._exit(1)
     assert os.wait()[1] == 0
     gc.collect()
+
+
+def test_a_decorated_coroutine_is_checked_and_a_generator_refused():
+    @hipleak.no_leaks()
+    async def request():
+        await asyncio.sleep(0)
+        gpu.allocate(1024)
+
+    def batches():
+        yield
+
+    with pytest.raises(hipleak.LeakError):
+        asyncio.run(request())
+    with pytest.raises(TypeError):
+        hipleak.no_leaks()(batches)

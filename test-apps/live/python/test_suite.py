@@ -84,6 +84,14 @@ def test_skipped(buffer):
     pytest.skip("its traceback keeps the buffer")
 
 
+class TestPlainClass:
+    def setup_method(self):
+        self.buffer = gpu.Buffer(1024)
+
+    def test_with_an_attribute(self):
+        pass
+
+
 class TestCase(unittest.TestCase):
     def setUp(self):
         self.buffer = gpu.Buffer(1024)
