@@ -18,6 +18,8 @@ use walkdir::WalkDir;
 use crate::formats::folded::Weight;
 
 const RECORDING_EXTENSION: &str = "rec";
+/// The file that `run` leaves in a folder without recordings, so that it is not lost among others.
+pub const NO_HIP_FILE: &str = "no-hip-call-was-seen";
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Symbols")]
@@ -28,6 +30,9 @@ pub struct SymbolArgs {
     /// A copy of the files of the machine that made the recordings
     #[arg(long, value_name = "DIR", value_parser = folder)]
     sysroot: Option<PathBuf>,
+    /// Count installed files whose path has TEXT as your own code, and not as a library's
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    own_code: Vec<String>,
     /// Put no lines of source code into an HTML report
     #[arg(long)]
     pub no_source: bool,
@@ -40,7 +45,8 @@ fn folder(path: &str) -> Result<PathBuf> {
 
 impl SymbolArgs {
     pub fn options(&self) -> SymbolOptions {
-        SymbolOptions { debug_dirs: self.debug_dirs.clone(), sysroot: self.sysroot.clone() }
+        let SymbolArgs { debug_dirs, sysroot, own_code, .. } = self.clone();
+        SymbolOptions { debug_dirs, sysroot, own_code }
     }
 
     /// The command that reports on `paths` with these flags.
@@ -50,6 +56,7 @@ impl SymbolArgs {
         words.extend(paths.iter().map(word));
         words.extend(self.debug_dirs.iter().flat_map(|dir| ["--debug-dir".to_owned(), word(dir)]));
         words.extend(self.sysroot.iter().flat_map(|dir| ["--sysroot".to_owned(), word(dir)]));
+        words.extend(self.own_code.iter().flat_map(|text| ["--own-code".to_owned(), text.clone()]));
         words.extend(self.no_source.then(|| "--no-source".to_owned()));
         command_line(&words)
     }
@@ -72,6 +79,13 @@ pub struct Analysis {
 pub fn load(paths: &[PathBuf], symbols: &SymbolArgs) -> Result<Analysis> {
     let mut loader = Loader::new(symbols);
     loader.add_files(&files(paths)?, |_, error| Err(error))?;
+    for entry in
+        paths.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_name() == NO_HIP_FILE)
+    {
+        loader
+            .builder
+            .add_run_without_hip(entry.path().parent().unwrap_or(entry.path()).display().to_string());
+    }
     Ok(loader.finish(Some(symbols.report_command(paths))))
 }
 
@@ -143,7 +157,11 @@ impl Loader {
             }
         } else {
             let read = || Report::from_json(&fs::read(path)?);
-            self.builder.add_report(read().with_context(cannot_read)?);
+            let report = read().with_context(cannot_read)?;
+            if report.processes.is_empty() && !report.gate.incomplete.is_empty() {
+                self.builder.add_run_without_hip(path.display().to_string());
+            }
+            self.builder.add_report(report);
             self.recordings.resize(self.builder.processes().len(), None);
         }
         Ok(())

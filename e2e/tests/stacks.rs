@@ -214,3 +214,15 @@ fn generated_code_is_named_by_its_perf_map() {
     fs::remove_file(&map).unwrap();
     assert_eq!((first(&report), first(&stale)), ("compiled kernel".into(), Value::Null));
 }
+
+#[test]
+fn installed_code_can_be_declared_ones_own() {
+    let folder = folder_with_app();
+    let expected = ids(&record(&folder));
+    shell(&folder, "rm *.rec; mkdir -p site-packages/mine; mv app site-packages/mine");
+    let installed = Runtime::any().command("site-packages/mine/app").in_folder(&folder);
+    let is_library = |report: &Report| report.findings()[0]["stack"][0]["library"] == true;
+    assert!(is_library(&installed.run().report()));
+    let own = installed.flags(["--own-code", "/mine/"]).run().report();
+    assert_eq!((is_library(&own), ids(&own)), (false, expected));
+}

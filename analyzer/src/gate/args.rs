@@ -87,7 +87,12 @@ impl GateArgs {
         if !args.fail_on.is_empty() {
             gate.fail_on = args.fail_on.into_iter().flatten().collect();
         }
-        Ok(Judge { gate, write_baseline: args.write_baseline, flags: self.flags_that_hide() })
+        Ok(Judge {
+            gate,
+            write_baseline: args.write_baseline,
+            flags: self.flags_that_hide(),
+            is_partial: false,
+        })
     }
 
     fn flags_that_hide(&self) -> Vec<String> {

@@ -37,6 +37,8 @@ pub struct Judge {
     write_baseline: Option<PathBuf>,
     /// The flags that make another command show the same findings.
     flags: Vec<String>,
+    /// The command failed, and so may not have reached every known finding.
+    pub is_partial: bool,
 }
 
 impl Judge {
@@ -82,11 +84,15 @@ impl Judge {
         let message = if report.processes.is_empty() && !self.gate.allow_no_hip {
             format!("no HIP call was seen, so {} was not written", path.display())
         } else {
-            let baseline = Baseline::of(report);
+            let mut baseline = Baseline::of(report);
+            let earlier = self.is_partial.then(|| Baseline::read(path).ok()).flatten();
+            let kept =
+                if earlier.is_some() { "; the command failed, so its earlier entries stay" } else { "" };
+            baseline.extend(earlier.iter().flat_map(Baseline::entries).cloned());
             formats::write_whole(path, |file| Ok(file.write_all(baseline.to_string().as_bytes())?))?;
             let findings = counted(baseline.entries().len() as u64, "finding");
             let doubt = if report.incomplete.is_empty() { "" } else { " of an incomplete run" };
-            format!("wrote {findings}{doubt} to {}, for --baseline", path.display())
+            format!("wrote {findings}{doubt} to {}, for --baseline{kept}", path.display())
         };
         // A closed stderr must not change the verdict.
         let _ = writeln!(io::stderr(), "hipleak: {}", escape(&message));

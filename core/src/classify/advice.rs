@@ -4,6 +4,7 @@ use super::wording::noun;
 use crate::kind::Kind;
 use crate::recording::{Misuse, Recording, State, Trouble, Version};
 use crate::report::{Finding, FindingType, Growth, Role};
+use crate::symbolize::has_lost_its_caller;
 use crate::text::frame_name;
 
 /// From here on, freeing a mipmapped array also deletes its level views.
@@ -85,6 +86,10 @@ pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recor
                      function. If the library keeps it as a cache, --format suppressions writes a rule for it."
                 );
             }
+            None if has_lost_its_caller(&finding.stack) => format!(
+                "{release}. The function that made it, such as a global's constructor, ended in a jump and left \
+                 no frame; build with -fno-optimize-sibling-calls to see it."
+            ),
             None => format!("{release} when you are done with it, on error paths too."),
         },
     };

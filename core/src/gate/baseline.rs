@@ -35,9 +35,9 @@ impl Baseline {
         Baseline::parse(&path.display().to_string(), &read_text(path)?)
     }
 
-    /// The baselines of several shards may simply be concatenated: an id's largest count stands.
+    /// The baselines of several shards may simply be concatenated.
     pub fn parse(name: &str, text: &str) -> Result<Baseline> {
-        let mut entries = BTreeMap::<String, Entry>::new();
+        let mut baseline = Baseline { name: name.into(), ..Baseline::default() };
         let mut has_header = false;
         for (number, line) in statements(text) {
             let place = || format!("{name}:{number}");
@@ -48,13 +48,19 @@ impl Baseline {
                 continue;
             }
             ensure!(has_header, "{}: not a baseline, which starts with \"{MAGIC} {VERSION}\"", place());
-            let entry = parse_entry(first, rest).with_context(place)?;
-            if entries.get(&entry.id).is_none_or(|earlier| earlier.count < entry.count) {
-                entries.insert(entry.id.clone(), entry);
-            }
+            baseline.extend([parse_entry(first, rest).with_context(place)?]);
         }
         ensure!(has_header, "{name} is empty; make a baseline with --write-baseline");
-        Ok(Baseline { name: name.into(), entries })
+        Ok(baseline)
+    }
+
+    /// An id's largest count stands.
+    pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        for entry in entries {
+            if self.entries.get(&entry.id).is_none_or(|earlier| earlier.count < entry.count) {
+                self.entries.insert(entry.id.clone(), entry);
+            }
+        }
     }
 
     pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {

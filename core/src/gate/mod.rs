@@ -21,9 +21,9 @@ pub use suppressions::Suppressions;
 
 use crate::report::{Finding, FindingType, ProcessSummary, Report, Verdict};
 
-const NO_HIP: &str = "No HIP call was seen. Likely causes: the tests were skipped or found no GPU; the \
-    launcher dropped LD_PRELOAD or HIPLEAK_OPTIONS (lit, tox, sudo, env -i, a container, another host); \
-    HIP is linked statically. Pass --allow-no-hip if this is expected.";
+const NO_HIP_CAUSES: &str = "Likely causes: the tests were skipped or found no GPU; the launcher dropped \
+    LD_PRELOAD or HIPLEAK_OPTIONS (lit, tox, sudo, env -i, a container, another host); HIP is linked \
+    statically. Pass --allow-no-hip if this is expected.";
 
 const HELD: &str = "Some handles are held by a process that did not run its exit handlers (a signal, \
     _exit or exec, or it is still running), so they may or may not be leaks. Pass --allow-held to accept \
@@ -130,9 +130,15 @@ impl Gate {
 
     fn reasons_to_doubt(&self, report: &Report) -> Vec<String> {
         let is_held = |finding: &Finding| finding.finding_type == FindingType::Held && !finding.suppressed;
-        let no_hip = report.processes.is_empty() && !self.allow_no_hip;
+        let unseen = match (report.runs_without_hip.first(), report.runs_without_hip.len()) {
+            (None, _) => report.processes.is_empty().then(String::new),
+            (Some(run), 1) => Some(format!(" in {run}")),
+            (Some(run), all) => Some(format!(" in {all} runs, such as {run}")),
+        };
+        let no_hip = unseen.filter(|_| !self.allow_no_hip);
+        let no_hip = no_hip.map(|place| format!("No HIP call was seen{place}. {NO_HIP_CAUSES}"));
         let held = report.findings.iter().any(is_held) && !self.allow_held;
-        [no_hip.then_some(NO_HIP), held.then_some(HELD)].into_iter().flatten().map(String::from).collect()
+        no_hip.into_iter().chain(held.then(|| HELD.into())).collect()
     }
 }
 

@@ -85,9 +85,16 @@ impl Rule {
     fn matches_stack(&self, finding: &Finding) -> bool {
         // The HIP call is a frame of its own, as the allocator is to LeakSanitizer.
         let call = [finding.call.as_deref(), finding.stack.is_empty().then_some(UNKNOWN_MODULE)];
-        let mut steps = std::iter::once(call).chain(finding.stack.iter().flat_map(texts));
+        let frames = finding.stack.iter().flat_map(|frame| texts(frame).into_iter().zip([Some(frame), None]));
+        let mut steps = std::iter::once((call, None)).chain(frames);
         self.patterns.iter().all(|pattern| {
-            steps.any(|texts| texts.into_iter().flatten().any(|text| pattern::matches(pattern, text)))
+            // A lone pattern may be LeakSanitizer's, and must match no more than it does there.
+            let whole = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+            let whole = whole.filter(|_| self.patterns.len() > 1);
+            steps.any(|(texts, named)| {
+                texts.into_iter().flatten().any(|text| pattern::matches(pattern, text))
+                    || whole.zip(named).is_some_and(|(whole, frame)| frame.stable_name() == whole)
+            })
         })
     }
 }
@@ -102,28 +109,23 @@ fn texts(frame: &Frame) -> [[Option<&str>; 2]; 2] {
 /// read the file.
 pub fn narrow_rule(finding: &Finding) -> String {
     let call = finding.call.as_deref().filter(|call| !call.is_empty()).map(whole_text);
-    let frames =
-        id_frames(&finding.stack).into_iter().filter_map(|(name, frame)| frame_pattern(&name, frame));
-    let patterns: Vec<_> = call.into_iter().chain(frames).collect();
+    let frames = id_frames(&finding.stack);
+    let is_chain = usize::from(call.is_some()) + frames.len() > 1;
+    let mut patterns = Vec::from_iter(call);
+    for (name, frame) in frames {
+        let stable = frame.stable_name();
+        let is_plain = |text: &&str| !text.is_empty() && plain_start(text) == *text;
+        let [[function, _], [_, module]] = texts(frame);
+        match Some(stable.as_str()).filter(is_plain).filter(|_| is_chain) {
+            Some(stable) => patterns.push(whole_text(stable)),
+            None => patterns.extend(function.or(module).filter(|text| !text.is_empty()).map(whole_text)),
+        }
+        // The id has the file too.
+        let file = frame.file_name().filter(|file| name != stable && is_plain(file));
+        patterns.extend(file.map(|file| format!("{file}$")));
+    }
     let chain = if patterns.is_empty() { "*".into() } else { patterns.join(CALLED_BY) };
     format!("{}:{chain}", family(finding.finding_type))
-}
-
-/// None for a frame that no pattern matches.
-fn frame_pattern(stable_name: &str, frame: &Frame) -> Option<String> {
-    let [[function, _], [_, module]] = texts(frame);
-    let text = function.or(module).filter(|text| !text.is_empty())?;
-    // Another build may change a local function's scope, or a module's folder.
-    let may_move = frame.internal || frame.function.is_none();
-    let ending = format!("{stable_name}$");
-    if may_move
-        && plain_start(stable_name) == stable_name
-        && pattern::matches(&ending, text)
-        && !stable_name.is_empty()
-    {
-        return Some(ending);
-    }
-    Some(whole_text(text))
 }
 
 /// Patterns have no escapes, so this one stops where the text has something special.

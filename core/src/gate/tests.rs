@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::suppressions::narrow_rule;
 use super::*;
 use crate::kind::Kind;
-use crate::report::Frame;
+use crate::report::{Frame, finding_id};
 
 /// Frames are `function`, `function@module` or `function@file.py`, with `|` between them.
 fn leak(kind: Kind, stack: &str) -> Finding {
@@ -110,5 +110,26 @@ proptest! {
         finding.stack = finding.stack.iter().map(|frame| Frame { internal, ..frame.clone() }).collect();
         let rules = Suppressions::parse("generated", &narrow_rule(&finding)).unwrap().rules;
         prop_assert!(rules.len() == 1 && rules[0].matches(&finding), "{rules:?}");
+    }
+}
+
+#[test]
+fn a_threads_lambda_is_told_from_others_by_its_file() {
+    let lambda = |function: &str, file: &str| {
+        let mut finding = leak(Kind::Device, function);
+        let (internal, file) = (!function.starts_with("Conv"), Some(file.into()));
+        finding.stack = [Frame { internal, file, ..finding.stack[0].clone() }].into();
+        finding
+    };
+    let known = lambda("upload()::{lambda()#1}::operator()", "/src/upload.cpp");
+    let rule = Suppressions::parse("generated", &narrow_rule(&known)).unwrap().rules.remove(0);
+    let id = |finding: &Finding| finding_id(FindingType::Leak, Kind::Device, None, &finding.stack);
+    for (function, file, is_same) in [
+        ("operator()<int>", "/build/upload.cpp", true),
+        ("operator()", "/src/decode.cpp", false),
+        ("Conv::operator()", "/src/upload.cpp", false),
+    ] {
+        let other = lambda(function, file);
+        assert_eq!((id(&other) == id(&known), rule.matches(&other)), (is_same, is_same), "{function}");
     }
 }

@@ -23,6 +23,7 @@ pub struct Builder {
     findings: Findings,
     gaps: Vec<String>,
     remarks: BTreeSet<String>,
+    runs_without_hip: BTreeSet<String>,
 }
 
 impl Builder {
@@ -35,6 +36,7 @@ impl Builder {
             findings: Findings::default(),
             gaps: Vec::new(),
             remarks: BTreeSet::new(),
+            runs_without_hip: BTreeSet::new(),
         }
     }
 
@@ -69,6 +71,11 @@ impl Builder {
         report.processes.into_iter().for_each(|process| self.add_process(process));
         self.gaps.extend(report.incomplete);
         self.remarks.extend(report.remarks);
+        self.runs_without_hip.extend(report.runs_without_hip);
+    }
+
+    pub fn add_run_without_hip(&mut self, name: String) {
+        self.runs_without_hip.insert(name);
     }
 
     fn add_process(&mut self, process: ProcessSummary) {
@@ -127,6 +134,7 @@ impl Builder {
             schema: SCHEMA,
             incomplete: self.gaps,
             remarks: self.remarks.into_iter().collect(),
+            runs_without_hip: if self.processes.is_empty() { BTreeSet::new() } else { self.runs_without_hip },
             processes: self.processes,
             findings,
             ..Report::default()

@@ -1,7 +1,7 @@
 //! The fields of a report. Released reports must stay readable and scripts must keep working, so
 //! never rename a field, and give each new one a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,9 @@ pub struct Report {
     #[serde(default)]
     pub remarks: Vec<String>,
     pub processes: Vec<ProcessSummary>,
+    /// The merged reports and folders that were incomplete because no HIP call was seen.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub runs_without_hip: BTreeSet<String>,
     /// In the order in which to read them.
     pub findings: Vec<Finding>,
     #[serde(default)]

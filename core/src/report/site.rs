@@ -9,6 +9,7 @@ use crate::kind::Kind;
 use crate::symbolize::names;
 
 const NAMES_IN_ID: usize = 3;
+const LAMBDA: &str = "operator()";
 
 /// The innermost frame in the user's own code, or where there is none, the innermost of all.
 pub fn user_frame(stack: &[Frame]) -> Option<&Frame> {
@@ -45,7 +46,7 @@ pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
     let has_own_code = stack.iter().any(|frame| !frame.library);
     let mut names: Vec<(String, &Frame)> = Vec::new();
     for frame in stack.iter().filter(|frame| !(has_own_code && frame.library || is_generated(frame))) {
-        let name = stable_name(frame);
+        let name = frame.stable_name();
         // A function stands twice in a row where gcc split it, and once where a loop replaced its
         // recursion.
         if names.last().is_none_or(|(last, _)| *last != name) {
@@ -55,15 +56,14 @@ pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
             break;
         }
     }
-    names
-}
-
-fn stable_name(frame: &Frame) -> String {
-    match frame.function.as_deref() {
-        Some(function) if frame.interpreted => function.rsplit('.').next().unwrap_or(function).to_owned(),
-        Some(function) => names::stable(function, frame.internal),
-        None => frame.module_name().unwrap_or_default().to_owned(),
+    // A thread's lambda has no caller to tell it from every other.
+    if let [(name, frame)] = &mut names[..]
+        && name == LAMBDA
+        && let Some(file) = frame.file_name()
+    {
+        *name = format!("{LAMBDA} in {file}");
     }
+    names
 }
 
 /// Functions that a compiler makes up, and names or leaves out as it likes.
@@ -86,6 +86,15 @@ fn is_generated(frame: &Frame) -> bool {
 }
 
 impl Frame {
+    /// What every build calls it.
+    pub fn stable_name(&self) -> String {
+        match self.function.as_deref() {
+            Some(function) if self.interpreted => function.rsplit('.').next().unwrap_or(function).to_owned(),
+            Some(function) => names::stable(function, self.internal),
+            None => self.module_name().unwrap_or_default().to_owned(),
+        }
+    }
+
     /// The module's file name, without its folder.
     pub fn module_name(&self) -> Option<&str> {
         self.module.as_deref()?.rsplit('/').next()

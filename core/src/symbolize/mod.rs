@@ -21,7 +21,7 @@ use crate::recording::{RawFrame, Recording, StackId};
 use crate::report::{Frame, Stack};
 use modules::Modules;
 pub use modules::without_dots;
-pub use ownership::is_interpreter_module;
+pub use ownership::{has_lost_its_caller, is_interpreter_module};
 use perf_map::PerfMap;
 use tail_calls::{Callee, Caller, Spot, TailCalls};
 
@@ -30,9 +30,15 @@ use tail_calls::{Callee, Caller, Spot, TailCalls};
 pub struct SymbolOptions {
     pub debug_dirs: Vec<PathBuf>,
     pub sysroot: Option<PathBuf>,
+    /// Parts of paths that are the user's own code, wherever it is installed.
+    pub own_code: Vec<String>,
 }
 
 impl SymbolOptions {
+    fn is_own_code(&self, path: &str) -> bool {
+        self.own_code.iter().any(|part| path.contains(part))
+    }
+
     pub fn under_sysroot(&self, path: &Path) -> Option<PathBuf> {
         Some(self.sysroot.as_ref()?.join(path.strip_prefix("/").unwrap_or(path)))
     }

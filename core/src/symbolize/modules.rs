@@ -86,7 +86,8 @@ impl Modules {
                 self.remarks.push(remark);
                 Vec::new()
             });
-            let library = ownership::is_library_module(&module.path);
+            let library = ownership::is_library_module(&module.path)
+                && !self.options.is_own_code(&module.path.to_string_lossy());
             self.known.push(Known { module: module.clone(), library, files, frames: FxHashMap::default() });
             self.known.len() - 1
         })
@@ -126,13 +127,13 @@ impl Modules {
             file: Some(self.strings.get(&frame.file)),
             line: frame.line,
             interpreted: true,
-            library: ownership::is_library_script(&frame.file),
+            library: ownership::is_library_script(&frame.file) && !self.options.is_own_code(&frame.file),
             ..Frame::default()
         }
     }
 
     fn describe(&mut self, number: usize, offset: u64, found: &[Found]) -> Vec<Frame> {
-        let (known, strings) = (&self.known[number], &mut self.strings);
+        let (known, strings, options) = (&self.known[number], &mut self.strings, &self.options);
         let unnamed = Frame {
             module: Some(strings.get(&known.module.path.to_string_lossy())),
             offset: Some(offset),
@@ -155,7 +156,8 @@ impl Modules {
                 inlined: depth + 1 < found.len(),
                 ..unnamed.clone()
             };
-            frame.library |= ownership::is_library_code(&frame);
+            let is_own = frame.file.as_deref().is_some_and(|file| options.is_own_code(file));
+            frame.library = !is_own && (frame.library || ownership::is_library_code(&frame));
             frame
         };
         found.iter().enumerate().map(describe).collect()

@@ -18,6 +18,9 @@ impl Name {
             return Name { function: format!("{rust:#}"), signature: None, internal: false };
         }
         let symbol = stem(symbol);
+        if let Some(target) = target_of_thunk(symbol) {
+            return Name::parse(&target);
+        }
         Name::demangle(symbol).unwrap_or(Name {
             function: symbol.to_owned(),
             signature: None,
@@ -45,6 +48,14 @@ impl Name {
     pub fn is_fuller(symbol: &str, bare: &str) -> bool {
         stable(&Name::parse(symbol).function, true) == stable(bare, true)
     }
+}
+
+/// An optimiser may compile a virtual function into the thunk that adjusts `this` for it. A thunk's
+/// symbol has one offset, or two for a virtual base, before the function's.
+fn target_of_thunk(symbol: &str) -> Option<String> {
+    let fixed = symbol.strip_prefix("_ZTh").map(|rest| (rest, 1));
+    let (rest, offsets) = fixed.or_else(|| Some((symbol.strip_prefix("_ZTv")?, 2)))?;
+    Some(format!("_Z{}", rest.splitn(offsets + 1, '_').nth(offsets).filter(|name| !name.starts_with('T'))?))
 }
 
 /// No C or mangled name has a dot, so what follows marks a compiler's clone: `.constprop.0`,
@@ -135,7 +146,7 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_function_has_one_stable_name() {
-        let spellings: [(&str, &[&str]); 7] = [
+        let spellings: [(&str, &[&str]); 8] = [
             ("grow", &["grow", "grow.part.0", "_ZL4growm.constprop.0.isra.0", "_ZN2nsL4growEm", "grow<int>"]),
             ("grow", &["_ZN12_GLOBAL__N_15Cache4growEv", "grow.cold", "grow@@V1"]),
             (
@@ -155,6 +166,7 @@ mod tests {
                     "_ZN2ns4eachIZ4mainE3$_0EEvT_",
                 ],
             ),
+            ("Disk::go", &["_ZN4Disk2goEv", "_ZThn16_N4Disk2goEv", "_ZTv0_n24_N4Disk2goEv"]),
             ("Log::operator<<", &["_ZN3LoglsEi", "_ZN3LoglsIiEEvT_"]),
         ];
         for (expected, symbols) in spellings {

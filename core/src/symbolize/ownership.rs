@@ -74,7 +74,10 @@ pub fn is_library_code(frame: &Frame) -> bool {
             || contains_any(file, PACKAGE_FOLDERS)
             || is_in_conda_folder(Path::new(file), "include")
     };
-    frame.file.as_deref().is_some_and(in_header) || is_thread_glue(frame) || is_hip_overload(frame)
+    frame.file.as_deref().is_some_and(in_header)
+        || is_thread_glue(frame)
+        || is_hip_overload(frame)
+        || frame.function.as_deref() == Some("_start")
 }
 
 pub fn is_library_script(file: &str) -> bool {
@@ -84,6 +87,12 @@ pub fn is_library_script(file: &str) -> bool {
 /// Whether a module's frames are the outermost of a program or a thread.
 pub fn starts_threads(module: &Path) -> bool {
     starts_with_any(base_name(module), START_UP_MODULES)
+}
+
+/// Whether the C library itself seems to have called HIP.
+pub fn has_lost_its_caller(stack: &[Frame]) -> bool {
+    let module = stack.first().and_then(|frame| frame.module.as_deref());
+    module.is_some_and(|module| starts_threads(Path::new(module))) && stack.iter().all(|frame| frame.library)
 }
 
 /// The C++ library's templates, such as those between a `std::thread` and its function.

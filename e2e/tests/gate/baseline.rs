@@ -119,3 +119,16 @@ fn a_bad_baseline_is_named_by_file_and_line() {
         check(&folder, "--baseline known").assert_code(2).assert_stderr_has(message);
     }
 }
+
+#[test]
+fn a_command_that_failed_takes_nothing_out_of_a_baseline() {
+    let folder = record(&["weights"]);
+    check(&folder, "--write-baseline known");
+    let partial = Runtime::any().command("sh").args(["-c", r#""$0" bias; exit "$1""#]);
+    let partial = partial.arg(Runtime::any().build("gate/findings")).flags(["--write-baseline", "known"]);
+    for (status, keeps) in [("1", true), ("0", false)] {
+        partial.clone().arg(status).in_folder(&folder).run();
+        let known = folder.read("known");
+        assert_eq!((known.contains("leak_bias"), known.contains("leak_weights")), (true, keeps), "{known}");
+    }
+}

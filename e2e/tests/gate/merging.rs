@@ -46,3 +46,17 @@ fn hundreds_of_recordings_need_few_descriptors() {
         .assert_stdout_has("300 device blocks")
         .assert_stdout_has("In 300 of 300 processes");
 }
+
+#[test]
+fn a_shard_that_saw_no_hip_is_not_lost_among_the_others() {
+    let folder = record(&["peak"]);
+    let unseen = |flags: &str| hipleak(&folder, &format!("run --output out {flags} -- true"));
+    unseen("--allow-no-hip --report allowed.json").assert_code(0);
+    check(&folder, "out allowed.json").assert_code(0);
+    unseen("--report unseen.json").assert_code(24);
+    for (shard, named) in [("unseen.json", "in unseen.json"), ("out", "in out/run-")] {
+        check(&folder, &format!("{shard} --report merged.json")).assert_code(24).assert_stdout_has(named);
+        hipleak(&folder, "check merged.json").assert_code(24);
+        hipleak(&folder, "check merged.json --allow-no-hip").assert_code(0);
+    }
+}

@@ -8,6 +8,7 @@ mod supervisor;
 
 use std::ffi::OsString;
 use std::fmt;
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -24,7 +25,7 @@ use self::folder::Folder;
 use self::roll::Roll;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
-use crate::input::{Analysis, Loader, SymbolArgs};
+use crate::input::{Analysis, Loader, NO_HIP_FILE, SymbolArgs};
 use crate::library;
 
 /// Runs a command, watches every process that it starts, and prints one report
@@ -63,7 +64,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let options = environment::users_options()?;
     args.gate.suppressions.extend(options.suppressions);
     args.trace |= options.trace;
-    let judge = args.gate.resolve()?;
+    let mut judge = args.gate.resolve()?;
     let library = library::path()?;
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
     let speaks = rank.as_ref().is_none_or(|rank| rank.rank == 0);
@@ -110,11 +111,16 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         return Ok(as_a_shell_gives_it(ending));
     }
     let mut analysis = analyze(&args, &folder, Observed { pid, ending, left_running, gaps })?;
+    judge.is_partial = !ending.success();
     let verdict = judge.conclude(&mut analysis, &args.reports, io::stderr());
     let is_of_no_use = !args.trace && shows_nothing(&analysis.report) || folder.recordings().next().is_none();
     // What still runs may yet record there.
     if is_of_no_use && verdict.is_ok() && !left_running {
         folder.discard();
+    }
+    if analysis.report.processes.is_empty() && !analysis.report.gate.incomplete.is_empty() {
+        // It fails where the folder has been discarded.
+        let _ = File::create(folder.path.join(NO_HIP_FILE));
     }
     if ending.success() {
         return Ok(verdict?.exit_status().into());
