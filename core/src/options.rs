@@ -7,6 +7,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::recording::layout::MAX_DEPTH;
 
+/// What `hipleak run` has added to [`VARIABLE`], for a process whose parent has replaced that.
+pub const RUN_VARIABLE: &str = "HIPLEAK_RUN";
 pub const VARIABLE: &str = "HIPLEAK_OPTIONS";
 const DEFAULT_NAME: &str = "hipleak.%e.%p.rec";
 

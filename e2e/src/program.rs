@@ -227,7 +227,7 @@ impl Program {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         // Cargo points LD_LIBRARY_PATH at the target folder, which no user's shell would do.
-        for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "HIPLEAK_OPTIONS"] {
+        for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "HIPLEAK_OPTIONS", "HIPLEAK_RUN"] {
             command.env_remove(name);
         }
         if !preloads.is_empty() {

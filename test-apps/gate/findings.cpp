@@ -1,5 +1,6 @@
 // usage: findings WORD...
 // Each word makes one known finding, or one way of ending, for the gate to judge.
+#include <signal.h>
 #include <unistd.h>
 
 #include <string>
@@ -46,5 +47,6 @@ int main(int argc, char** argv) {
     if (word == "peak") MUST(hipFree(allocate(8 * MiB)));
     if (word == "chdir") REQUIRE(chdir("/") == 0);
     if (word == "_exit") _exit(0);
+    if (word == "kill") raise(SIGKILL);
   }
 }

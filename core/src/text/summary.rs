@@ -36,8 +36,20 @@ pub fn verdict_details(report: &Report) -> String {
     let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
     match report.processes.is_empty() && groups.is_empty() {
         true => "no process that used HIP was seen.".to_owned(),
-        false => format!("{peak}{} in {}{}.", tally(report, &groups), coverage(report), accepted(report)),
+        false => format!(
+            "{peak}{} in {}{}{}.",
+            tally(report, &groups),
+            coverage(report),
+            accepted(report),
+            killing(report)
+        ),
     }
+}
+
+/// Without it, a program that crashed while it held nothing would simply be called clean.
+fn killing(report: &Report) -> String {
+    let signal = report.processes.iter().find_map(|process| process.signal);
+    signal.map(|signal| format!("; the command was killed by signal {signal}")).unwrap_or_default()
 }
 
 /// As in `3 findings (2 leak, 1 misuse) of 4 MiB`. It counts as the text numbers them: by `id`.
@@ -79,9 +91,10 @@ fn coverage(report: &Report) -> String {
     }
     let runs: BTreeSet<_> = processes.iter().map(|process| &process.run).collect();
     let ranks: BTreeSet<_> = processes.iter().filter_map(|process| process.rank).collect();
-    let hosts: BTreeSet<_> = processes.iter().map(|process| &process.host).collect();
+    let hosts: BTreeSet<_> =
+        processes.iter().map(|process| &process.host).filter(|host| !host.is_empty()).collect();
     let mut parts = vec![count(runs.len(), "run"), count(processes.len(), "process")];
     parts.extend((!ranks.is_empty()).then(|| count(ranks.len(), "rank")));
-    parts.push(count(hosts.len(), "host"));
+    parts.push(count(hosts.len().max(1), "host"));
     listed(parts)
 }

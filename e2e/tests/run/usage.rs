@@ -125,10 +125,33 @@ fn a_library_that_is_preloaded_already_is_not_loaded_twice() {
 }
 
 #[test]
+fn a_second_copy_that_a_script_preloads_stays_out() {
+    let folder = Folder::default();
+    let copy = folder.write("other.so", fs::read(library_path()).unwrap());
+    for hip in Runtime::all() {
+        let script = hip.command("sh").args(["-c", r#"LD_PRELOAD="$0:$LD_PRELOAD" exec "$1" 77"#]);
+        let outcome = script.arg(&copy).arg(hip.build("hostile/linked")).run();
+        outcome.report().assert_findings(&[leak("device").count(1).bytes(77)]);
+    }
+}
+
+#[test]
+fn a_process_with_options_of_its_own_is_still_judged() {
+    let script = shell(r#"HIPLEAK_OPTIONS=depth=1 "$0" 77"#).arg(Runtime::Mock.build("hostile/linked"));
+    script.run().assert_code(23).report().assert_findings(&[leak("device").bytes(77)]);
+}
+
+#[test]
+fn a_signal_is_told_even_where_nothing_was_held() {
+    let killed = Runtime::any().app("gate/findings").args(["peak", "kill"]).run();
+    killed.assert_code(137).assert_stderr_has("; the command was killed by signal 9.");
+}
+
+#[test]
 fn ignored_signals_stay_ignored_and_none_is_blocked() {
     let show = "grep -E 'Sig(Blk|Ign)' /proc/self/status";
     let ignoring = |prefix: &str| {
-        let script = format!(r#"exec env --ignore-signal=HUP,CHLD {prefix} {show}"#);
+        let script = format!(r#"exec env --ignore-signal=HUP,CHLD,PIPE {prefix} {show}"#);
         shell(&script).arg(hipleak_path()).bare()
     };
     assert_eq!(ignoring(r#""$0" run --allow-no-hip --"#).assert_code(0).stdout, ignoring("").stdout);

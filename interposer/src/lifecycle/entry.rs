@@ -10,6 +10,7 @@ use hipleak_core::options;
 use super::startup::startup;
 use crate::routing;
 use crate::sys::SavedErrno;
+use crate::sys::elf::for_each_object;
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -27,7 +28,13 @@ extern "C" fn __gmon_start__() {
 fn objects_loaded() {
     let _errno = SavedErrno::new();
     static REGISTERED: AtomicBool = AtomicBool::new(false);
+    static IS_SPARE: AtomicBool = AtomicBool::new(false);
     if !REGISTERED.swap(true, Ordering::Relaxed) {
+        if !is_first_copy() {
+            IS_SPARE.store(true, Ordering::Relaxed);
+            super::TOO_LATE.store(true, Ordering::Relaxed);
+            return;
+        }
         // Handlers run in reverse order, so the first to be registered runs after every
         // destructor and every other handler. A `#[dtor]` would run before libraries' destructors.
         // SAFETY: the handlers have the prototypes that libc expects, and we are never unloaded.
@@ -36,7 +43,20 @@ fn objects_loaded() {
             libc::pthread_atfork(None, None, Some(in_forked_child));
         }
     }
-    let _ = catch_unwind(routing::route_new_objects);
+    if !IS_SPARE.load(Ordering::Relaxed) {
+        let _ = catch_unwind(routing::route_new_objects);
+    }
+}
+
+/// Two installs may both be preloaded. The second must stay out, or each would hook the other's hooks.
+fn is_first_copy() -> bool {
+    let mut is_first = true;
+    for_each_object(|object| {
+        let is_ours = object.addresses().contains(&(is_first_copy as *const ()).addr());
+        is_first = is_ours || object.export(c"hipleak_v1_mark").is_none();
+        is_first && !is_ours
+    });
+    is_first
 }
 
 #[ctor::ctor(unsafe)]

@@ -22,10 +22,16 @@ pub struct Startup {
 pub fn startup() -> &'static Startup {
     static STARTUP: OnceLock<Startup> = OnceLock::new();
     STARTUP.get_or_init(|| Startup {
-        options: env::var_os(options::VARIABLE).unwrap_or_default().to_string_lossy().into_owned(),
+        options: options_text(),
         directory: env::current_dir().unwrap_or_default(),
         stderr: Stderr::current(),
     })
+}
+
+fn options_text() -> String {
+    let [given, of_run] = [options::VARIABLE, options::RUN_VARIABLE]
+        .map(|name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned());
+    if given.contains(&of_run) { given } else { format!("{given}:{of_run}") }
 }
 
 impl Startup {

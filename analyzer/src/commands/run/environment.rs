@@ -27,14 +27,15 @@ pub fn variables(
     socket: &str,
     trace: bool,
     more_options: Vec<String>,
-) -> Result<[(&'static str, OsString); 3]> {
+) -> Result<[(&'static str, OsString); 4]> {
     let folder = folder
         .to_str()
         .with_context(|| format!("{} is not UTF-8; name another folder with --output", folder.display()))?;
     let output = format!("output={}", quote(&format!("{}/", literal_pattern(folder))));
-    let mut options = vec![users_text(), output, format!("run={socket}")];
+    let mut options = vec![output, format!("run={socket}")];
     options.extend(trace.then(|| "trace=1".into()));
     options.extend(more_options);
+    let options = options.join(":");
 
     let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
     // A second copy of the library would hook the first one's hooks.
@@ -46,7 +47,8 @@ pub fn variables(
     // gcc's AddressSanitizer otherwise refuses to start behind any preload.
     let asan = env::var_os("ASAN_OPTIONS").unwrap_or_default();
     Ok([
-        (options::VARIABLE, list(options.iter().map(String::as_bytes))),
+        (options::VARIABLE, list([users_text().as_bytes(), options.as_bytes()])),
+        (options::RUN_VARIABLE, options.into()),
         ("LD_PRELOAD", list([library.as_os_str().as_bytes()].into_iter().chain(others))),
         ("ASAN_OPTIONS", list([b"verify_asan_link_order=0", asan.as_bytes()])),
     ])

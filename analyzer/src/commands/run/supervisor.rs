@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -25,6 +26,16 @@ const PASSED_ON: [Signal; 8] = {
 const STRAGGLER_GRACE: Duration = Duration::from_secs(3);
 /// The end of a recording raises no signal.
 const STRAGGLER_POLL_MS: u8 = 50;
+
+/// Rust's start-up ignores SIGPIPE, and gives every child the default, whatever we were started with.
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+#[ctor::ctor(unsafe)]
+fn remember_sigpipe() {
+    // SAFETY: this installs no handler, and does only what Rust is about to do.
+    let inherited = unsafe { signal(Signal::SIGPIPE, SigHandler::SigIgn) };
+    SIGPIPE_WAS_IGNORED.store(matches!(inherited, Ok(SigHandler::SigIgn)), Ordering::Relaxed);
+}
 
 pub struct Supervisor {
     pub listener: Listener,
@@ -63,6 +74,9 @@ impl Supervisor {
                 // The one way to pass SIGKILL on.
                 let _ = prctl::set_pdeathsig(Signal::SIGKILL);
                 signal(Signal::SIGCHLD, sigchld)?;
+                if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+                    signal(Signal::SIGPIPE, SigHandler::SigIgn)?;
+                }
                 Ok(mask.thread_set_mask()?)
             })
         };
