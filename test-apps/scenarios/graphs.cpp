@@ -1,4 +1,4 @@
-// Stream capture, graph memory and user objects. All but `capture` need HIP 6.
+// Stream capture, graph memory and user objects. All but `capture` and `callback_creates` need HIP 6.
 #include "shapes.h"
 
 constexpr size_t BYTES = 16 * MiB;
@@ -140,6 +140,52 @@ static void freed_by_other_graph(bool fixed) {
   launch(end_capture(), fixed ? 1 : 0);
 }
 
+static void child_graph(bool fixed) {
+  auto launch_as_child = [](hipGraph_t child) {
+    hipGraph_t graph;
+    hipGraphNode_t node;
+    MUST(hipGraphCreate(&graph, 0));
+    MUST(hipGraphAddChildGraphNode(&node, graph, nullptr, 0, child));
+    launch(graph, 1);
+    MUST(hipGraphDestroy(child));
+  };
+  begin_capture();
+  void* block = allocate_on(stream);
+  launch_as_child(end_capture());
+  if (!fixed) return;
+  begin_capture();
+  MUST(hipFreeAsync(block, stream));
+  launch_as_child(end_capture());
+}
+
+// A new event takes the address of one that was in the capture, and so joins no stream to it.
+static void recycled_event(bool fixed) {
+  hipStream_t side;
+  hipEvent_t captured, fresh;
+  MUST(hipStreamCreate(&side));
+  MUST(hipEventCreate(&captured));
+  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+  MUST(hipEventRecord(captured, stream));
+  MUST(hipEventDestroy(captured));
+  MUST(hipEventCreate(&fresh));
+  REQUIRE(fresh == captured);
+  MUST(hipStreamWaitEvent(side, fresh, 0));
+  void* block = allocate_on(side);
+  MUST(hipGraphDestroy(end_capture()));
+  if (fixed) MUST(hipFree(block));
+  MUST(hipEventDestroy(fresh));
+  MUST(hipStreamDestroy(side));
+}
+
+// The callback ends in a jump to HIP, so the call seems to come from the runtime.
+static void callback_creates(bool fixed) {
+  static hipEvent_t event;
+  auto create = [](hipStream_t, hipError_t, void*) { (void)hipEventCreate(&event); };
+  MUST(hipStreamAddCallback(stream, create, nullptr, 0));
+  MUST(hipStreamSynchronize(stream));
+  if (fixed) MUST(hipEventDestroy(event));
+}
+
 static int destroyed;
 
 SITE hipUserObject_t make_object(unsigned references) {
@@ -190,6 +236,9 @@ int main(int argc, char** argv) {
                              {"generic_nodes", generic_nodes},
                              {"per_thread_capture", per_thread_capture},
                              {"freed_by_other_graph", freed_by_other_graph},
+                             {"child_graph", child_graph},
+                             {"recycled_event", recycled_event},
+                             {"callback_creates", callback_creates},
                              {"counted_object", counted_object},
                              {"object_in_graph", object_in_graph},
                              {"object_owns_block", object_owns_block}});

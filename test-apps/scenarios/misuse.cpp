@@ -41,6 +41,13 @@ SITE void stream_twice(bool) { OFFEND(hipStreamDestroy(released_stream())); }
 SITE void event_twice(bool) { OFFEND(hipEventDestroy(released_event())); }
 SITE void graph_twice(bool) { OFFEND(hipGraphDestroy(released_graph())); }
 
+SITE void clone_graph(bool) {
+  hipGraph_t clone;
+  hipError_t status = hipGraphClone(&clone, released_graph());
+  if (status == hipSuccess) MUST(hipGraphDestroy(clone));
+  print_figure("status", status);
+}
+
 SITE void block_never_created(bool) { OFFEND(hipFree(host)); }
 SITE void stream_never_created(bool) { OFFEND(hipStreamDestroy(reinterpret_cast<hipStream_t>(host))); }
 
@@ -170,5 +177,5 @@ int main(int argc, char** argv) {
        NAMED(array_to_free), NAMED(copy_to_array), NAMED(copy_from_view), NAMED(texture_of_array),
        NAMED(surface_of_array), NAMED(copy_on_stream), NAMED(launch_on_stream), NAMED(synchronize_stream),
        NAMED(texture_after_array), NAMED(pooled_twice), NAMED(copy_3d), NAMED(driver_copy_3d), NAMED(driver_copy_2d),
-       NAMED(write_on_stream), NAMED(record_event)});
+       NAMED(write_on_stream), NAMED(record_event), NAMED(clone_graph)});
 }

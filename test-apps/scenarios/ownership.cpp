@@ -1,4 +1,7 @@
 // Who owns what: borrowed handles, devices, textures, virtual memory and hipDeviceReset.
+#include <algorithm>
+#include <vector>
+
 #include "shapes.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -192,6 +195,27 @@ SITE void reset_pinned(bool) {
   print_figure("survives", hipHostGetFlags(&flags, pinned) == hipSuccess);
 }
 
+static void reset_texture(bool) {
+  hipArray_t array = make_array();
+  make_texture(resource_of(array));
+  reset_device();
+  MUST(hipFreeArray(array));
+}
+
+// Later streams take the addresses of ones that the reset ended while they were capturing.
+static void reset_capture(bool) {
+  std::vector<hipStream_t> capturing(16), later(32);
+  for (hipStream_t& stream : capturing) stream = make_stream();
+  for (hipStream_t stream : capturing) MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+  reset_device();
+  for (hipStream_t& stream : later) stream = make_stream();
+  REQUIRE(std::find_first_of(later.begin(), later.end(), capturing.begin(), capturing.end()) != later.end());
+  for (hipStream_t stream : later) {
+    MUST(hipFreeAsync(make_block(), stream));
+    MUST(hipStreamDestroy(stream));
+  }
+}
+
 SITE void reset_pool(bool) {
   hipMemPool_t pool;
   hipMemPoolProps properties = pool_on(0);
@@ -247,6 +271,8 @@ int main(int argc, char** argv) {
                        {"handle_after_unmap", handle_after_unmap},
                        {"reset", reset},
                        {"reset_pinned", reset_pinned},
+                       {"reset_texture", reset_texture},
+                       {"reset_capture", reset_capture},
                        {"reset_pool", reset_pool},
                        {"free_after_reset", free_after_reset},
                        {"reset_other_device", reset_other_device},

@@ -79,6 +79,10 @@ pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recor
         true => {
             format!("{release} before the reset. Until then it piles up, and some runtimes never free it.")
         }
+        false if has_lost_its_caller(&finding.stack) => format!(
+            "{release}. The function that made it, such as a callback or a global's constructor, ended in a jump \
+             and left no frame; build with -fno-optimize-sibling-calls to see it."
+        ),
         false => match library_entry(finding) {
             Some(entry) => {
                 return format!(
@@ -86,10 +90,6 @@ pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recor
                      function. If the library keeps it as a cache, --format suppressions writes a rule for it."
                 );
             }
-            None if has_lost_its_caller(&finding.stack) => format!(
-                "{release}. The function that made it, such as a global's constructor, ended in a jump and left \
-                 no frame; build with -fno-optimize-sibling-calls to see it."
-            ),
             None => format!("{release} when you are done with it, on error paths too."),
         },
     };

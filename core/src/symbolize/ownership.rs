@@ -89,10 +89,12 @@ pub fn starts_threads(module: &Path) -> bool {
     starts_with_any(base_name(module), START_UP_MODULES)
 }
 
-/// Whether the C library itself seems to have called HIP.
+/// Whether the C library or the GPU runtime itself seems to have called HIP.
 pub fn has_lost_its_caller(stack: &[Frame]) -> bool {
     let module = stack.first().and_then(|frame| frame.module.as_deref());
-    module.is_some_and(|module| starts_threads(Path::new(module))) && stack.iter().all(|frame| frame.library)
+    let calls_back =
+        |module: &Path| starts_threads(module) || starts_with_any(base_name(module), RUNTIME_MODULES);
+    module.map(Path::new).is_some_and(calls_back)
 }
 
 /// The C++ library's templates, such as those between a `std::thread` and its function.

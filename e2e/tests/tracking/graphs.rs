@@ -37,6 +37,7 @@ fn a_launched_allocation_outlives_its_graph() {
         ("launched", "hipMallocAsync", "allocate_on"),
         ("auto_free", "hipMallocAsync", "allocate_on"),
         ("freed_by_other_graph", "hipMallocAsync", "allocate_on"),
+        ("child_graph", "hipMallocAsync", "allocate_on"),
         ("allocation_node", "hipGraphAddMemAllocNode", "allocation_node"),
         ("generic_nodes", "hipGraphAddNode", "generic_nodes"),
     ] {
@@ -54,6 +55,20 @@ fn a_user_object_leaks_when_its_destructor_never_runs() {
             &[leak("user_object").count(1).site("make_object")],
         );
         assert_eq!((pair.leaky.figure("destroyed"), pair.fixed.figure("destroyed")), (0, 1));
+    }
+}
+
+#[test]
+fn an_event_at_a_captured_ones_address_joins_no_capture() {
+    let Some(hip) = Runtime::hip6() else { return };
+    Pair::expect(scenario(hip, "graphs recycled_event"), &[leak("device").bytes(BYTES).site("allocate_on")]);
+}
+
+#[test]
+fn a_creation_that_ends_a_callback_is_the_programs_own() {
+    for hip in Runtime::all() {
+        let pair = Pair::expect(scenario(hip, "graphs callback_creates"), &[leak("event").count(1)]);
+        pair.leaky.assert_stderr_has("-fno-optimize-sibling-calls");
     }
 }
 

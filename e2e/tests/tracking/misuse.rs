@@ -86,6 +86,7 @@ fn a_use_after_release() {
             ("synchronize_stream", "stream", "hipStreamSynchronize"),
             ("write_on_stream", "stream", "hipStreamWriteValue32"),
             ("record_event", "event", "hipEventRecord"),
+            ("clone_graph", "graph", "hipGraphClone"),
         ] {
             let report =
                 assert_misuse(hip, name, after_release("use_after_release", kind, kind, call)).report();

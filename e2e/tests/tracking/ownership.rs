@@ -158,6 +158,14 @@ fn a_reset_ends_pinned_memory_only_where_there_is_one_gpu() {
 }
 
 #[test]
+fn a_reset_ends_textures_with_pinned_memory_and_captures_with_their_streams() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let outcome = ownership(hip, "reset_texture").env("HIP_VISIBLE_DEVICES", "0").run();
+    assert_eq!(ended_by_reset(&outcome), ["texture"], "{outcome}");
+    ownership(hip, "reset_capture").run().report().assert_findings(&[leak("stream").count(16)]);
+}
+
+#[test]
 fn a_reset_ends_pools_and_their_blocks() {
     let Some(hip) = Runtime::hip6() else { return };
     let outcome = ownership(hip, "reset_pool").run();

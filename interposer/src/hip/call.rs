@@ -42,6 +42,8 @@ pub struct Origin {
     pub place: Place,
     /// The runtime is calling itself, or ends a callback of the program's with a jump to us.
     pub is_runtime: bool,
+    /// It is the latter, as far as one can tell: the runtime's call went through a pointer.
+    pub is_callback: bool,
 }
 
 /// Calls `real` exactly once, whatever happens to us.
@@ -142,7 +144,7 @@ impl Call<'_> {
     #[inline]
     fn enter(&mut self) -> Tracked {
         match self.origin {
-            Some(origin) if origin.is_runtime && self.visit.outer.is_some() => {}
+            Some(origin) if origin.is_runtime && !origin.is_callback && self.visit.outer.is_some() => {}
             Some(origin) => self.thread.call.set(Some(origin.place)),
             None => self.visit.enter_without_stack(self.session, self.row),
         }
@@ -166,7 +168,12 @@ impl Call<'_> {
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime = self.runtime.contains(stack.caller)
             || self.visit.outer.is_some_and(|outer| outer.stack() == stack.id);
-        Ok(*self.origin.insert(Origin { place: Place::new(id_of(self.row), stack.id), is_runtime }))
+        let is_callback = is_runtime && self.runtime.called_through_pointer(stack.caller);
+        Ok(*self.origin.insert(Origin {
+            place: Place::new(id_of(self.row), stack.id),
+            is_runtime,
+            is_callback,
+        }))
     }
 
     pub fn device(&self, ordinal: i32) -> Device {

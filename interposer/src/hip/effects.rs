@@ -153,7 +153,7 @@ impl Effect for Acquires {
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
         let (origin, session) = (call.origin()?, call.session);
-        if origin.is_runtime
+        if origin.is_runtime && !origin.is_callback
             || !self.applies
             || self.may_be_live && session.tracker.describe(self.handle).is_some()
         {
@@ -364,12 +364,16 @@ pub fn resets_device() -> impl Effect {
             Kind::Stream => true,
             Kind::Pool => runtime.follows(RESET_ENDS_POOLS),
             Kind::Device | Kind::Ipc => frees_pointers,
-            Kind::Pinned | Kind::Managed | Kind::Registered => {
+            // A texture's or surface's descriptor is pinned memory.
+            Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Texture | Kind::Surface => {
                 frees_pointers && runtime.device_count() == Some(1)
             }
             _ => false,
         };
         let (place, device) = (call.origin()?.place, call.device(runtime.device_of(0)));
-        call.session.tracker.reset(device, place, call.now_ns(), ends)
+        call.session.tracker.reset(device, place, call.now_ns(), ends)?;
+        let tracker = &call.session.tracker;
+        call.session.graphs.drop_streams(|value| tracker.is_released(Handle { kind: Kind::Stream, value }));
+        Ok(())
     })
 }

@@ -92,6 +92,14 @@ impl Graphs {
         stream != 0 && self.in_captures(add).is_some()
     }
 
+    /// Takes streams that have ended out of their captures, since others may take their addresses.
+    pub(super) fn drop_streams(&self, has_ended: impl Fn(u64) -> bool) {
+        let ended = self.in_captures(|state| {
+            Some(Vec::from_iter(state.capture_of_stream.extract_if(|&stream, _| has_ended(stream))))
+        });
+        ended.into_iter().flatten().for_each(|(stream, _)| self.end_capture(stream, 0));
+    }
+
     fn end_capture(&self, stream: u64, graph: u64) {
         self.in_captures(|state| {
             let nodes = state.end_capture(stream_key(stream));
@@ -139,11 +147,19 @@ pub fn ends_capture(stream: u64, graph: u64) -> impl Effect {
     End(stream, graph)
 }
 
-/// Another stream may take its address.
 pub fn leaves_capture(stream: u64) -> impl Effect {
-    on_success(move |graphs| {
-        graphs.end_capture(stream, 0);
-        graphs.in_captures(|state| state.capture_of_stream.remove(&stream).map(drop))
+    OnSuccess(move |call: &mut Call| {
+        call.session.graphs.drop_streams(|other| other == stream);
+        Ok(())
+    })
+}
+
+/// Early, since another event may take the address before the call returns.
+#[inline]
+pub fn forgets_event(event: u64) -> impl Effect {
+    Before(move |call: &mut Call| {
+        call.session.graphs.in_captures(|state| state.capture_of_event.remove(&event));
+        Ok(())
     })
 }
 
@@ -188,9 +204,14 @@ pub fn adds_memory_node(graph: u64, action: Option<MemoryNode>) -> impl Effect {
     })
 }
 
-pub fn clones_nodes(clone: u64, graph: u64) -> impl Effect {
+/// For a clone, and for a graph that takes another as a child.
+pub fn copies_nodes(to: u64, from: u64) -> impl Effect {
     on_success(move |graphs| {
-        graphs.in_nodes(|state| state.graphs.insert(clone, state.graphs.get(&graph)?.clone()).map(drop))
+        graphs.in_nodes(|state| {
+            let nodes = state.graphs.get(&from)?.clone();
+            state.graphs.entry(to).or_default().extend(nodes);
+            Some(())
+        })
     })
 }
 

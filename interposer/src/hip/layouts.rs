@@ -245,3 +245,9 @@ pub unsafe fn any_node(parameters: u64) -> Option<MemoryNode> {
         }
     }
 }
+
+/// From a `hipGraphNodeParams`, or 0 for a node of another type.
+pub unsafe fn child_graph(parameters: u64) -> u64 {
+    // SAFETY: the caller vouches for the structure, whose type says what its union holds.
+    unsafe { if field::<u32>(parameters, 0) == 4 { field(parameters, 16) } else { 0 } }
+}

@@ -141,6 +141,16 @@ impl Runtime {
         self.addresses.contains(&address)
     }
 
+    /// Whether a return address in the runtime follows a call that names no function.
+    pub(super) fn called_through_pointer(&self, return_address: usize) -> bool {
+        let start = return_address.wrapping_sub(6);
+        // SAFETY: these bytes are code of the runtime, which has a frame on this thread's stack.
+        let before = || unsafe { (start as *const [u8; 6]).read() };
+        self.contains(return_address)
+            && self.contains(start)
+            && !matches!(before(), [0xFF, 0x15, ..] | [_, 0xE8, ..])
+    }
+
     #[inline]
     pub(super) fn has_only_known_calls(&self) -> bool {
         self.unknown_calls.is_empty()

@@ -50,7 +50,7 @@ hooks! { |hip|
     hipMallocAsync(out, size, stream) =>
         [uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, None)];
     hipMallocFromPoolAsync(out, size, pool, stream) =>
-        [uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, Some(pool))];
+        [uses(Pool, pool), uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, Some(pool))];
     hipMemPoolImportPointer(out, pool, data) => [acquires(Device, at(out)).in_stream_order(0, Some(pool))];
     hipFreeAsync(pointer, stream) =>
         [uses(Stream, stream), releases(Device, pointer).in_stream_order(stream), captures_free(pointer, stream)];
@@ -121,18 +121,21 @@ hooks! { |hip|
     hipEventCreate(out) => [acquires(Event, at(out))];
     hipEventCreateWithFlags(out, flags) => [acquires(Event, at(out))];
     hipIpcOpenEventHandle(out, handle: IpcHandle) => [acquires(Event, at(out))];
-    hipEventDestroy(event) => [releases(Event, event)];
+    hipEventDestroy(event) => [releases(Event, event), forgets_event(event)];
 
     // Graphs and capture
     hipGraphCreate(out, flags) => [acquires(Graph, at(out))];
-    hipGraphClone(out, graph) => [acquires(Graph, at(out)), clones_nodes(at(out), graph)];
+    hipGraphClone(out, graph) => [uses(Graph, graph), acquires(Graph, at(out)), copies_nodes(at(out), graph)];
+    hipGraphChildGraphNodeGetGraph(node, out) => [borrows(Graph, at(out))];
+    hipStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2_spt(stream, status, id, out, after, count) =>
+        [uses(Stream, stream), borrows(Graph, at(out))];
     hipGraphDestroy(graph) => [releases(Graph, graph), drops_nodes(graph)];
     hipStreamBeginCapture | hipStreamBeginCapture_spt(stream, mode) =>
         [uses(Stream, stream), begins_capture(per_thread(stream))];
     hipStreamBeginCaptureToGraph(stream, graph, after, edges, count, mode) =>
         [uses(Stream, stream), begins_capture(per_thread(stream))];
     hipStreamEndCapture | hipStreamEndCapture_spt(stream, out) =>
-        [acquires(Graph, at(out)).unless_live(), ends_capture(per_thread(stream), at(out))];
+        [uses(Stream, stream), acquires(Graph, at(out)).unless_live(), ends_capture(per_thread(stream), at(out))];
     hipEventRecord(event, stream) => [uses(Event, event), uses(Stream, stream), records_event(event, stream)];
     hipEventRecordWithFlags(event, stream, flags) =>
         [uses(Event, event), uses(Stream, stream), records_event(event, stream)];
@@ -142,14 +145,17 @@ hooks! { |hip|
     hipStreamWaitEvent_spt(stream, event, flags) =>
         [uses(Stream, stream), uses(Event, event), waits_for_event(per_thread(stream), event)];
     hipGraphInstantiate(out, graph, error_node, log, log_size) =>
-        [acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, 0)];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, 0)];
     hipGraphInstantiateWithFlags(out, graph, flags) =>
-        [acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, flags)];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, flags)];
     hipGraphInstantiateWithParams(out, graph, parameters) =>
-        [acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, field(parameters, 8))];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, field(parameters, 8))];
     hipGraphExecDestroy(executable) => [releases(GraphExec, executable), drops_nodes(executable)];
     hipGraphAddMemAllocNode(out, graph, after, count, parameters) => [adds_memory_node(graph, allocation_node(parameters))];
-    hipGraphAddNode(out, graph, after, count, parameters) => [adds_memory_node(graph, any_node(parameters))];
+    hipGraphAddNode(out, graph, after, count, parameters) =>
+        [adds_memory_node(graph, any_node(parameters)), copies_nodes(graph, child_graph(parameters))];
+    hipGraphAddChildGraphNode(out, graph, after, count, child) => [uses(Graph, child), copies_nodes(graph, child)];
+    hipGraphAddMemcpyNode(out, graph, after, count, copy) => [uses_each(Array, arrays_of_copy(copy))];
     hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode(out, graph, after, count, pointer) =>
         [adds_memory_node(graph, Some(MemoryNode::Frees { pointer }))];
     hipGraphLaunch(executable, stream) =>
@@ -292,6 +298,7 @@ hooks! { |hip|
     // Questions about a handle
     hipStreamGetFlags | hipStreamGetFlags_spt | hipStreamGetPriority | hipStreamGetPriority_spt | hipStreamGetDevice
         | hipStreamIsCapturing | hipStreamIsCapturing_spt(stream, out) => [uses(Stream, stream)];
+    hipStreamGetCaptureInfo | hipStreamGetCaptureInfo_spt | hipExtStreamGetCUMask(stream, first, second) => [uses(Stream, stream)];
     hipGetChannelDesc | hipArrayGetDescriptor | hipArray3DGetDescriptor(out, array) => [uses(Array, array)];
     hipArrayGetInfo(channels, extent, flags, array) => [uses(Array, array)];
 
@@ -299,5 +306,8 @@ hooks! { |hip|
     hipInit | hipGetDeviceCount | hipGetDevice | hipSetDevice | hipRuntimeGetVersion(argument) => [];
     hipGetDeviceProperties | hipGetDevicePropertiesR0000 | hipGetDevicePropertiesR0600(out, device) => [];
     hipMemGetInfo(available, total) => [];
+    hipGetSymbolAddress(out, symbol) => [];
+    hipMemset(to, value, size) => [];
+    hipMemcpy(to, from, size, direction) => [];
     hipDeviceSynchronize() => [];
 }
