@@ -1,4 +1,6 @@
 // Correct programs in which the runtime holds VRAM for a while, or up to a bound.
+#include <unistd.h>
+
 #include <thread>
 #include <vector>
 
@@ -64,21 +66,46 @@ static hipGraphExec_t one_kernel_graph(hipStream_t stream) {
 }
 
 // Each graph is destroyed before it has run, so its memory comes back late, on another thread. HIP 6 only.
-static void late_frees(bool) {
+static hipStream_t queue_destroyed_graphs(int count) {
   hipStream_t stream;
   MUST(hipStreamCreate(&stream));
   MUST(launch_kernel(stream));
   MUST(hipStreamSynchronize(stream));
   REQUIRE(nullgpu_hold_kernels);
   nullgpu_hold_kernels(1);
-  for (int i = 0; i < REPEATS; ++i) {
+  for (int i = 0; i < count; ++i) {
     hipGraphExec_t executable = one_kernel_graph(stream);
     MUST(hipGraphLaunch(executable, stream));
     MUST(hipGraphExecDestroy(executable));
   }
+  return stream;
+}
+
+static void finish(hipStream_t stream) {
   nullgpu_hold_kernels(0);
   MUST(hipStreamSynchronize(stream));
   MUST(hipStreamDestroy(stream));
+}
+
+static void late_frees(bool) { finish(queue_destroyed_graphs(REPEATS)); }
+
+// It is built before HIP's first use, so it is destroyed well into the exit.
+static struct GlobalStream {
+  hipStream_t stream = nullptr;
+  ~GlobalStream() {
+    if (stream) finish(stream);
+  }
+} global;
+
+static void late_frees_in_destructor(bool) {
+  // HIP waits for kernels when it unregisters their code, which comes before our destructor.
+  std::atexit([] { nullgpu_hold_kernels(0); });
+  global.stream = queue_destroyed_graphs(REPEATS);
+}
+
+static void cut_short(bool) {
+  queue_destroyed_graphs(4 * REPEATS);
+  _exit(0);
 }
 
 static void many_graphs(bool) {
@@ -126,6 +153,8 @@ int main(int argc, char** argv) {
                        {"fragments", fragments},
                        {"stream_churn", stream_churn},
                        {"late_frees", late_frees},
+                       {"late_frees_in_destructor", late_frees_in_destructor},
+                       {"cut_short", cut_short},
                        {"many_graphs", many_graphs},
                        {"module_churn", module_churn},
                        {"threads", threads}});

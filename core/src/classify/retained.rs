@@ -6,11 +6,12 @@
 use super::Case;
 use super::wording::{noun, on_devices};
 use crate::kind::Kind;
-use crate::recording::{PileRecord, Recording, SiteRecord};
+use crate::recording::{PileRecord, Recording, SiteRecord, State};
 use crate::report::{Finding, FindingType, Frame, Retention, Role, Stack};
 use crate::text::{bytes, counted};
 
 const MIN_BYTES: u64 = 1 << 20;
+const MIN_BYTES_FOR_NOTE: u64 = 32 << 20;
 /// How often the pile must have risen, where the program released a handle each time.
 const MIN_RISES: u64 = 8;
 /// The same for a call that makes no handle, where less is known.
@@ -49,6 +50,12 @@ fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Optio
     if !is_retained || pile.returned_late > never_returned || site.is_ignored() {
         return None;
     }
+    if case.recording.state() != State::Exited
+        && case.call(pile.released).is_some_and(|call| does_not_wait(&call))
+    {
+        note_doubt(case, pile, "Queued work may still have needed it when the recording ended");
+        return None;
+    }
     let mut finding = case.site_finding(FindingType::Retained, site)?;
     case.relate(&mut finding, Role::Released, pile.released);
     Some((finding, site.runtime))
@@ -66,6 +73,22 @@ fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
     }
     let (stack, runtime) = outside_runtime(&case.stacks.get(pile.place.stack()), case.recording);
     Some((Finding::new(FindingType::Retained, Kind::Runtime, call, stack), runtime))
+}
+
+/// These releases return at once, and the memory stays until the work that uses it has run.
+fn does_not_wait(release: &str) -> bool {
+    matches!(release, "hipGraphExecDestroy" | "hipStreamDestroy" | "hipFreeAsync")
+}
+
+/// Tells of a large pile that one doubt keeps from being a finding.
+fn note_doubt(case: &mut Case, pile: &PileRecord, doubt: &str) {
+    if pile.most.bytes >= MIN_BYTES_FOR_NOTE {
+        let call = case.call(pile.place).unwrap_or_else(|| "one call".to_owned());
+        let (program, size) = (case.process.program(), bytes(pile.most.bytes));
+        case.remarks.push(format!(
+            "In {program}, the runtime piled up {size} under {call}. {doubt}, so it is no `retained` finding."
+        ));
+    }
 }
 
 /// From HIP 5.5 to 6.1, a graph's allocation node gets its memory when it is added.

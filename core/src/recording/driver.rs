@@ -91,9 +91,9 @@ pub struct PileRecord {
     pub rises: u64,
     /// How many handles the site had made at the last of those.
     pub created_at_last_rise: u64,
-    /// Pieces that the runtime gave back by itself, before the process began to exit.
+    /// Pieces that the runtime gave back by itself, other than in its exit handlers.
     pub returned_late: u64,
-    /// Pieces that it gave back after that.
+    /// Pieces that it gave back in those: on the exiting thread, and in no hooked call.
     pub returned_at_exit: u64,
     /// How many streams, executable graphs and modules were live at the last rise.
     pub owners: u64,

@@ -1,6 +1,12 @@
-use hipleak_e2e::{MIB, Runtime, dangling, finding};
+use hipleak_e2e::{MIB, Outcome, Runtime, dangling, finding};
 
 use crate::{accounted, accounting, app, ledger, number};
+
+fn retained_calls(outcome: &Outcome) -> Vec<String> {
+    let report = outcome.report();
+    let retained = report.findings().into_iter().filter(|finding| finding.0["type"] == "retained");
+    retained.map(|finding| finding.0["call"].as_str().expect("a call").to_owned()).collect()
+}
 
 #[test]
 fn the_drivers_side_alone_catches_the_mipmap_bug() {
@@ -55,7 +61,25 @@ fn what_the_runtime_holds_for_good_reason_is_no_finding() {
 #[test]
 fn frees_that_come_late_on_another_thread_are_no_finding() {
     let Some(hip) = Runtime::hip6() else { return };
-    let report = accounted(&app(hip, "vram/workloads late_frees").run());
-    let piled_up = number(&accounting(report.assert_clean())["peak"]["runtime_bytes"]);
-    assert!(piled_up >= 8 * MIB, "{piled_up}");
+    for workload in ["late_frees", "late_frees_in_destructor"] {
+        let report = accounted(&app(hip, "vram/workloads").arg(workload).run());
+        let piled_up = number(&accounting(report.assert_clean())["peak"]["runtime_bytes"]);
+        assert!(piled_up >= 8 * MIB, "{piled_up}");
+    }
+}
+
+#[test]
+fn what_is_in_flight_when_a_run_is_cut_short_is_only_a_note() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let outcome = app(hip, "vram/workloads cut_short").run();
+    outcome.assert_stderr_has("under hipGraphInstantiate. Queued work may still have needed it");
+    assert_eq!(retained_calls(&outcome), [""; 0]);
+}
+
+#[test]
+fn a_run_that_is_cut_short_still_shows_a_true_pile() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let mipmaps = app(hip, "vram/piles mipmaps_cut_short").env("NULLGPU_MIPMAPS", "1");
+    assert_eq!(retained_calls(&mipmaps.env("HIPLEAK_OPTIONS", "views=0").run()), ["hipMallocMipmappedArray"]);
+    assert_eq!(retained_calls(&app(hip, "vram/piles updates_cut_short").run()), ["hipGraphExecUpdate"]);
 }

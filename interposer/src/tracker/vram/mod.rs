@@ -27,6 +27,7 @@ use super::counters::Counters;
 use super::{Creation, Device, Handle, Tracker};
 use crate::Tracked;
 use crate::journal::{Journal, Table};
+use crate::sys::thread_key;
 
 const PAGE_BYTES: u64 = 4 << 10;
 /// A piece above this size has its block to itself.
@@ -102,7 +103,7 @@ pub struct Vram {
     now_ns: u64,
     /// Otherwise HSA is out of reach, and a block may be shared by handles that we cannot tell apart.
     sees_pieces: bool,
-    is_exiting: bool,
+    exiting_thread: Option<u64>,
     has_said_unwatched: bool,
 }
 
@@ -132,7 +133,7 @@ impl Vram {
             visits: FxHashMap::default(),
             now_ns: 0,
             sees_pieces: false,
-            is_exiting: false,
+            exiting_thread: None,
             has_said_unwatched: false,
         }
     }
@@ -172,7 +173,7 @@ impl Vram {
             DriverEvent::ScratchWatched => self.gpus.watch_scratch(),
             DriverEvent::Scratch(event) => self.scratch.add(event, now_ns, &mut self.gpus)?,
             DriverEvent::CallEnded => self.end_visit()?,
-            DriverEvent::ExitBegan => self.is_exiting = true,
+            DriverEvent::ExitBegan => self.exiting_thread = Some(thread_key()),
         }
         Ok(())
     }
@@ -287,7 +288,10 @@ impl Vram {
                 self.costs[cost_record].bytes +=
                     if piece.bytes > SHARED_BLOCK_BYTES { piece.cost } else { own_cost }
             }
-            Purpose::Pile(pile) if self.is_exiting => self.piles.records[pile].returned_at_exit += 1,
+            // The program's destructors may still wait for its work, whose memory is then only late.
+            Purpose::Pile(pile) if !in_call && self.exiting_thread == Some(thread_key()) => {
+                self.piles.records[pile].returned_at_exit += 1
+            }
             Purpose::Pile(pile) => self.note_return(pile, in_call),
             Purpose::Library { site: Some(site), .. } => counters.fall(site, piece.bytes),
             _ => {}

@@ -107,6 +107,22 @@ fn what_only_the_exit_handlers_free_was_retained() {
 }
 
 #[test]
+fn what_comes_back_during_exit_in_a_call_or_on_another_thread_was_late() {
+    for in_call in [true, false] {
+        let mut runtime = Runtime::new();
+        let kept: Vec<_> = (0..20).map(|_| runtime.cycle()).collect();
+        runtime.tell(DriverEvent::ExitBegan);
+        let give_back = || kept.iter().for_each(|&address| runtime.give_back(address, in_call));
+        if in_call {
+            give_back();
+        } else {
+            std::thread::scope(|scope| scope.spawn(give_back).join().unwrap());
+        }
+        assert_eq!(runtime.retained(), []);
+    }
+}
+
+#[test]
 fn a_bounded_cache_is_not_retained() {
     let mut evicting = Runtime::new();
     let mut cache = VecDeque::new();
