@@ -34,6 +34,23 @@ static void updates_cut_short(bool) {
   _exit(0);
 }
 
+static std::vector<hipStream_t> idle_streams() {
+  std::vector<hipStream_t> streams(40);
+  for (hipStream_t& stream : streams) MUST(hipStreamCreate(&stream));
+  return streams;
+}
+
+static void bystanders(bool) {
+  std::vector<hipStream_t> streams = idle_streams();
+  MUST(hipGraphExecDestroy(update_often()));
+  for (hipStream_t stream : streams) MUST(hipStreamDestroy(stream));
+}
+
+static void bystanders_cut_short(bool) {
+  idle_streams();
+  updates_cut_short(false);
+}
+
 // A level's view keeps the whole array.
 static void mipmaps_cut_short(bool) {
   hipChannelFormatDesc format = hipCreateChannelDesc<float>();
@@ -50,5 +67,7 @@ static void mipmaps_cut_short(bool) {
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"updates_cut_short", updates_cut_short},
+                       {"bystanders", bystanders},
+                       {"bystanders_cut_short", bystanders_cut_short},
                        {"mipmaps_cut_short", mipmaps_cut_short}});
 }

@@ -62,17 +62,31 @@ fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Optio
 }
 
 fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
-    let owners = pile.owners.max(pile.threads.count_ones().into());
-    let is_retained = pile.rises >= MIN_RISES_WITHOUT_HANDLE.max(owners.saturating_mul(PIECES_PER_OWNER));
     let call = case.call(pile.place);
-    if !is_retained
+    if pile.rises < MIN_RISES_WITHOUT_HANDLE
         || pile.returned_late > pile.most.count / 2
         || call.as_deref().is_some_and(fills_graph_pool)
     {
         return None;
     }
+    let owners = pile.owners.max(pile.threads.count_ones().into());
+    if pile.rises < owners.saturating_mul(PIECES_PER_OWNER) && !piled_up_for_one_owner(case, pile) {
+        let doubt = format!("That may be set-up for {owners} streams, executable graphs, modules or threads");
+        note_doubt(case, pile, &doubt);
+        return None;
+    }
     let (stack, runtime) = outside_runtime(&case.stacks.get(pile.place.stack()), case.recording);
     Some((Finding::new(FindingType::Retained, Kind::Runtime, call, stack), runtime))
+}
+
+/// Then the other owners are bystanders. A reset ends all of them at once, and so tells nothing.
+fn piled_up_for_one_owner(case: &Case, pile: &PileRecord) -> bool {
+    pile.rises_of_one_owner >= MIN_RISES_WITHOUT_HANDLE
+        && case.call(pile.released).is_some_and(|release| ends_one_owner(&release))
+}
+
+fn ends_one_owner(release: &str) -> bool {
+    matches!(release, "hipGraphExecDestroy" | "hipStreamDestroy" | "hipModuleUnload" | "hipLibraryUnload")
 }
 
 /// These releases return at once, and the memory stays until the work that uses it has run.

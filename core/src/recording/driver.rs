@@ -80,7 +80,7 @@ pub struct PileRecord {
     pub place: Place,
     /// The [`super::SiteRecord`] of the handles, if there were any.
     pub site: Link,
-    /// The latest release that left a piece behind.
+    /// The latest release that left a piece behind, or without a site, that of `rises_of_one_owner`.
     pub released: Place,
     /// The slot of its [`DriverDeviceRecord`].
     pub gpu: u32,
@@ -99,6 +99,8 @@ pub struct PileRecord {
     pub owners: u64,
     /// One bit for each thread that added to it. Threads may share a bit.
     pub threads: u64,
+    /// The most rises whose pieces came back with the release of one owner.
+    pub rises_of_one_owner: u64,
 }
 
 impl Record for PileRecord {

@@ -83,3 +83,15 @@ fn a_run_that_is_cut_short_still_shows_a_true_pile() {
     assert_eq!(retained_calls(&mipmaps.env("HIPLEAK_OPTIONS", "views=0").run()), ["hipMallocMipmappedArray"]);
     assert_eq!(retained_calls(&app(hip, "vram/piles updates_cut_short").run()), ["hipGraphExecUpdate"]);
 }
+
+#[test]
+fn idle_streams_do_not_hide_a_pile() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let retained = finding("retained", "runtime").call("hipGraphExecUpdate");
+    accounted(app(hip, "vram/piles bystanders").run().assert_code(23)).assert_findings(&[retained]);
+
+    // No release shows whose the pile is.
+    let outcome = app(hip, "vram/piles bystanders_cut_short").run();
+    outcome.assert_stderr_has("under hipGraphExecUpdate. That may be set-up for 42 streams");
+    assert_eq!(retained_calls(&outcome), [""; 0]);
+}

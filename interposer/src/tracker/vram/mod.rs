@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 pub use events::{Asker, DriverEvent, ScratchEvent};
 
 use self::gpus::Gpus;
-use self::piles::Piles;
+use self::piles::{Piles, Return};
 use self::scratch::Scratch;
 use self::ties::{Tie, Visit};
 use super::counters::Counters;
@@ -55,6 +55,8 @@ struct Piece {
     /// What the driver spends on it.
     cost: u64,
     purpose: Purpose,
+    /// It stands for one rise of a pile without handles, however many pieces that call took.
+    is_rise: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -237,12 +239,13 @@ impl Vram {
     ) -> Tracked {
         self.remove_piece(key, false, counters);
         let gpu = self.blocks[&name].gpu;
+        let mut is_rise = false;
         let purpose = match asker {
             Asker::Runtime { place, in_call: true } => self.add_to_visit(key, place, false),
             Asker::Physical { in_call: true } => self.add_to_visit(key, None, true),
             Asker::Runtime { place: Some(place), .. } if self.sees_pieces => {
                 let pile = self.piles.slot(place, None, gpu)?;
-                self.piles.repeat(pile, 0);
+                is_rise = self.piles.repeat(pile, 0);
                 Purpose::Pile(pile)
             }
             Asker::Runtime { .. } => Purpose::Runtime,
@@ -255,7 +258,8 @@ impl Vram {
             Asker::Unknown => Purpose::Unexplained,
         };
         let block = self.blocks.get_mut(&name).expect("the caller has found it");
-        let piece = Piece { block: name, gpu, bytes, cost: bytes.next_multiple_of(PAGE_BYTES), purpose };
+        let piece =
+            Piece { block: name, gpu, bytes, cost: bytes.next_multiple_of(PAGE_BYTES), purpose, is_rise };
         block.used += piece.cost;
         block.keeper.get_or_insert(key);
         self.pieces.insert(key, piece);
@@ -292,7 +296,7 @@ impl Vram {
             Purpose::Pile(pile) if !in_call && self.exiting_thread == Some(thread_key()) => {
                 self.piles.records[pile].returned_at_exit += 1
             }
-            Purpose::Pile(pile) => self.note_return(pile, in_call),
+            Purpose::Pile(pile) => self.note_return(Return { pile, was_rise: piece.is_rise }, in_call),
             Purpose::Library { site: Some(site), .. } => counters.fall(site, piece.bytes),
             _ => {}
         }

@@ -12,6 +12,12 @@ use crate::journal::{Journal, Table};
 /// The place, the site of the handles if there were any, and the GPU's slot.
 type Key = (Place, Link, u32);
 
+/// A piece that came back from a pile.
+pub struct Return {
+    pub pile: u32,
+    pub was_rise: bool,
+}
+
 pub struct Piles {
     pub records: Table<PileRecord>,
     slots: FxHashMap<Key, u32>,
@@ -43,15 +49,34 @@ impl Piles {
     }
 
     /// The call takes more VRAM. That is a rise if what it left earlier has grown: a cache would
-    /// have served it, and a late free would have caught up.
-    pub fn repeat(&mut self, slot: u32, created: u64) {
+    /// have served it, and a late free would have caught up. Returns whether it is one.
+    pub fn repeat(&mut self, slot: u32, created: u64) -> bool {
         let (pile, height) = (&mut self.records[slot], &mut self.heights[slot as usize]);
         pile.threads |= 1 << (FxBuildHasher.hash_one(crate::sys::thread_key()) % 64);
-        if pile.live.count > *height {
+        let is_rise = pile.live.count > *height;
+        if is_rise {
             *height = pile.live.count;
             pile.rises += 1;
             pile.created_at_last_rise = created;
             pile.owners = self.owners;
+        }
+        is_rise
+    }
+
+    /// These came back with their owner, so they were not merely late, and show what was its share.
+    pub fn return_with_owner(&mut self, returns: &[Return], released: Place) {
+        let mut rises = FxHashMap::<u32, u64>::default();
+        for &Return { pile: slot, was_rise } in returns {
+            let pile = &mut self.records[slot];
+            if pile.site.slot().is_some() {
+                continue;
+            }
+            pile.returned_late -= 1;
+            let rises = rises.entry(slot).or_default();
+            *rises += u64::from(was_rise);
+            if *rises > pile.rises_of_one_owner {
+                (pile.rises_of_one_owner, pile.released) = (*rises, released);
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use hipleak_core::recording::{CallId, Process, RawFrame, Recording, StackId};
+use hipleak_core::recording::{CallId, Note, Process, RawFrame, Recording, StackId};
 use hipleak_core::report::{Builder, FindingType, Report, SymbolOptions};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -192,6 +192,31 @@ fn set_up_for_each_handle_or_in_one_call_is_not_retained() {
     }
     at_once.tell(DriverEvent::CallEnded);
     assert_eq!(at_once.retained(), []);
+}
+
+#[test]
+fn what_comes_back_with_one_owner_counts_whatever_else_is_live() {
+    // The release, how many calls took that owner's 40 pieces, and whether they were retained.
+    let cases =
+        [("hipGraphExecDestroy", 40, true), ("hipGraphExecDestroy", 1, false), ("hipDeviceReset", 40, false)];
+    for (release, calls, is_retained) in cases {
+        let mut runtime = Runtime::new();
+        runtime.tracker.journal.note(&Note::Call { id: CallId(2), name: release.to_owned() }).unwrap();
+        for value in 1..=30 {
+            runtime.create(Kind::Stream, value, 0);
+            runtime.take(place(3), true);
+            runtime.tell(DriverEvent::CallEnded);
+        }
+        let executable = runtime.create(Kind::GraphExec, 1, 0);
+        let mut taken = Vec::new();
+        for _ in 0..calls {
+            taken.extend((0..40 / calls).map(|_| runtime.take(place(3), true)));
+            runtime.tell(DriverEvent::CallEnded);
+        }
+        taken.into_iter().for_each(|address| runtime.give_back(address, true));
+        runtime.release(executable);
+        assert_eq!(runtime.retained(), Vec::from_iter(is_retained.then_some((70, 70 * BLOCK))));
+    }
 }
 
 proptest! {

@@ -4,6 +4,7 @@
 use hipleak_core::kind::Kind;
 use hipleak_core::recording::{CostRecord, HandleRecord, Note, Place, SiteRecord};
 
+use super::piles::Return;
 use super::{PAGE_BYTES, Purpose, Vram, WHOLE_BLOCK};
 use crate::Tracked;
 use crate::sys::thread_key;
@@ -17,8 +18,7 @@ const UNWATCHED: &str = "The GPU driver could not be watched, so there is no acc
 pub struct Visit {
     /// The pieces taken, each with the place to count it at if the call makes no handle.
     taken: Vec<(u64, Option<Place>)>,
-    /// The pile of each piece that came back.
-    returned: Vec<u32>,
+    returned: Vec<Return>,
 }
 
 #[derive(Default)]
@@ -51,10 +51,10 @@ impl Vram {
         Purpose::Fresh { thread: thread_key(), is_physical }
     }
 
-    pub(super) fn note_return(&mut self, pile: u32, in_call: bool) {
-        self.piles.records[pile].returned_late += 1;
+    pub(super) fn note_return(&mut self, returned: Return, in_call: bool) {
+        self.piles.records[returned.pile].returned_late += 1;
         if in_call {
-            self.visit().returned.push(pile);
+            self.visit().returned.push(returned);
         }
     }
 
@@ -83,7 +83,8 @@ impl Vram {
                     let pile = self.piles.slot(place, None, self.pieces[&key].gpu)?;
                     if !repeated.contains(&pile) {
                         repeated.push(pile);
-                        self.piles.repeat(pile, 0);
+                        let is_rise = self.piles.repeat(pile, 0);
+                        self.pieces.entry(key).and_modify(|piece| piece.is_rise = is_rise);
                     }
                     Purpose::Pile(pile)
                 }
@@ -220,12 +221,8 @@ impl Vram {
     fn try_untie(&mut self, slot: u32, handle: &HandleRecord, site: &SiteRecord, kind: Kind) -> Tracked {
         if is_owner(kind) {
             self.piles.owners -= 1;
-            // What comes back with its owner was not merely late.
-            let mut visit = self.take_visit();
-            for pile in visit.returned.drain(..) {
-                let pile = &mut self.piles.records[pile];
-                pile.returned_late -= u64::from(pile.site.slot().is_none());
-            }
+            let visit = self.take_visit();
+            self.piles.return_with_owner(&visit.returned, handle.released);
             self.leave(visit)?;
         }
         let Some(tie) = self.ties.remove(&slot) else { return Ok(()) };
