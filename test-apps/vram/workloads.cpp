@@ -121,6 +121,26 @@ static void many_graphs(bool) {
   MUST(hipStreamDestroy(stream));
 }
 
+// One launch makes and frees 160 MiB. HIP 6 only.
+static void graph_allocations(bool) {
+  hipStream_t stream;
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  MUST(hipStreamCreate(&stream));
+  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  std::vector<void*> blocks(40);
+  for (void*& block : blocks) MUST(hipMallocAsync(&block, 4 * MiB, stream));
+  MUST(launch_kernel(stream));
+  for (void* block : blocks) MUST(hipFreeAsync(block, stream));
+  MUST(hipStreamEndCapture(stream, &graph));
+  MUST(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  MUST(hipGraphLaunch(executable, stream));
+  MUST(hipStreamSynchronize(stream));
+  MUST(hipGraphExecDestroy(executable));
+  MUST(hipGraphDestroy(graph));
+  MUST(hipStreamDestroy(stream));
+}
+
 static void module_churn(bool) {
   hipDeviceProp_t device;
   MUST(hipGetDeviceProperties(&device, 0));
@@ -156,6 +176,7 @@ int main(int argc, char** argv) {
                        {"late_frees_in_destructor", late_frees_in_destructor},
                        {"cut_short", cut_short},
                        {"many_graphs", many_graphs},
+                       {"graph_allocations", graph_allocations},
                        {"module_churn", module_churn},
                        {"threads", threads}});
 }

@@ -44,6 +44,14 @@ fn each_part_has_its_own_line() {
 }
 
 #[test]
+fn a_graphs_allocations_are_not_the_runtimes_own() {
+    let Some(hip) = Runtime::hip6() else { return };
+    let report = accounted(&app(hip, "vram/workloads graph_allocations").run());
+    let peak = &accounting(report.assert_clean())["peak"];
+    assert_eq!(number(&peak["handles_bytes"]) + number(&peak["pool_reserve_bytes"]), 160 * MIB, "{peak}");
+}
+
+#[test]
 fn a_finding_has_the_drivers_bytes_beside_the_requested_ones() {
     for hip in Runtime::on_null_gpu() {
         let outcome = app(hip, "field/overflow_scratch").run();

@@ -337,10 +337,13 @@ impl Vram {
         let gpu = &mut self.gpus.states[piece.gpu as usize];
         let (part, bytes) = match piece.purpose {
             Purpose::Handle { requested, .. } => (&mut gpu.parts.handles, requested.min(piece.bytes)),
+            // A graph's launch may take and free its allocations before the call ends.
+            Purpose::Pool | Purpose::Fresh { is_physical: true, .. } => {
+                (&mut gpu.parts.pool_reserve, piece.bytes)
+            }
             Purpose::Runtime | Purpose::Fresh { .. } | Purpose::ForHandle { .. } | Purpose::Pile(_) => {
                 (&mut gpu.parts.runtime, piece.bytes)
             }
-            Purpose::Pool => (&mut gpu.parts.pool_reserve, piece.bytes),
             Purpose::Scratch => (&mut gpu.parts.scratch, piece.bytes),
             Purpose::Library { client, .. } => (&mut gpu.parts.libraries[usize::from(client)], piece.bytes),
             Purpose::Unexplained => (&mut gpu.parts.unexplained, piece.bytes),
