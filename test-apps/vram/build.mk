@@ -1,4 +1,4 @@
-APPS += vram/piles vram/scratch vram/direct vram/direct_user.so vram/scratch_tool.so vram/workloads
+APPS += vram/bursts vram/piles vram/scratch vram/direct vram/direct_user.so vram/scratch_tool.so vram/workloads
 
 # HSA's library lies beside HIP's.
 HSA_LINK = $(dir $(HIP_LIB))libhsa-runtime64.so.1

@@ -42,7 +42,8 @@ pub fn costs(recording: &Recording) -> FxHashMap<u64, u64> {
 pub fn series(recording: &Recording, ordinal: u32, clock: Clock) -> Option<Vec<u64>> {
     let gpu = recording.driver_devices.records().find(|gpu| gpu.device() == Some(ordinal))?;
     let subject = Subject::Driver(ordinal).to_word();
-    let history = recording.histories.records().find(|record| record.subject == subject)?;
+    let blank = super::usage::blank_history(recording)?;
+    let history = recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
     Some(clock.last_bytes(history, gpu.now.total))
 }
 

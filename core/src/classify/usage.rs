@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
+use zerocopy::FromZeros;
 
 use super::Case;
 use super::clock::{Clock, add_series};
 use crate::kind::Kind;
-use crate::recording::{Amount, DeviceRecord, FailureRecord, Recording, SiteRecord, Subject};
+use crate::recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
 use crate::report::{Holding, OutOfMemory, SiteSeries, Timeline, site_key};
 
 /// More than any machine has. Each costs a pass over the sites.
@@ -91,33 +92,48 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let recording = case.recording;
     let clock = Clock::of(recording)?;
     let subject = Subject::Device(device.ordinal()).to_word();
-    let total = recording.histories.records().find(|record| record.subject == subject)?;
+    let blank = blank_history(recording)?;
+    let total = recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
     let mut most_bytes = clock.series(total, &total.most_bytes, device.live_bytes, u64::max);
     // The peak may lie in the bucket that was still open.
     let peak_bucket = device.peak_ns.saturating_sub(clock.start_ns) / clock.bucket_ns;
     most_bytes[(peak_bucket as usize).min(clock.buckets - 1)] = device.peak_bytes;
 
-    let with_history = sites_on(recording, device).filter_map(|site| {
-        Some((site, clock.last_bytes(recording.histories.get(site.history.slot()?)?, site.live.bytes)))
+    let series = sites_on(recording, device).filter_map(|site| {
+        let at_peak = site.at_peak(device).bytes;
+        let history = site.history.slot().and_then(|slot| recording.histories.get(slot));
+        let history = history.or((at_peak > 0 && !site.is_ignored()).then_some(&blank))?;
+        Some((site, clock.last_bytes(history, site.live.bytes), at_peak))
     });
-    let mut largest: Vec<_> =
-        with_history.filter(|(_, bytes)| bytes.iter().any(|&bytes| bytes > 0)).collect();
-    largest.sort_by_cached_key(|(_, bytes)| Reverse(bytes.iter().copied().max()));
-    let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, bytes)| {
+    // A site may make the peak, and have nothing at any bucket's end.
+    let height = |bytes: &[u64], at_peak: u64| bytes.iter().copied().fold(at_peak, u64::max);
+    let mut largest: Vec<_> = series.filter(|(_, bytes, at_peak)| height(bytes, *at_peak) > 0).collect();
+    largest.sort_by_cached_key(|(_, bytes, at_peak)| Reverse(height(bytes, *at_peak)));
+    let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, bytes, at_peak)| {
         let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
-        Some(SiteSeries { kind: site.kind()?, call, stack, bytes })
+        Some((SiteSeries { kind: site.kind()?, call, stack, bytes }, at_peak))
     });
     let mut sites = merged(
         named.collect(),
-        |series: &SiteSeries| (series.kind, series.call.clone(), site_key(&series.stack)),
-        |total, other| add_series(&mut total.bytes, &other.bytes),
+        |(series, _): &(SiteSeries, u64)| (series.kind, series.call.clone(), site_key(&series.stack)),
+        |(total, total_at_peak), (other, at_peak)| {
+            add_series(&mut total.bytes, &other.bytes);
+            *total_at_peak = total_at_peak.saturating_add(at_peak);
+        },
     );
-    sites.sort_by_cached_key(|series| Reverse(series.bytes.iter().copied().max()));
-    sites.truncate(MAX_TIMELINE_SITES);
+    sites.sort_by_cached_key(|(series, at_peak)| Reverse(height(&series.bytes, *at_peak)));
+    let sites = sites.into_iter().take(MAX_TIMELINE_SITES).map(|(series, _)| series).collect();
     let bytes = clock.last_bytes(total, device.live_bytes);
     let driver_bytes = super::accounting::series(recording, device.ordinal(), clock);
     let Clock { start_ns, bucket_ns, .. } = clock;
     Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes, sites })
+}
+
+/// For what was first used after the last bucket closed, and so has no record: nothing until then.
+pub fn blank_history(recording: &Recording) -> Option<HistoryRecord> {
+    let latest = recording.histories.records().max_by_key(|record| (record.bucket_ns, record.closed))?;
+    let HistoryRecord { start_ns, bucket_ns, closed, .. } = *latest;
+    Some(HistoryRecord { start_ns, bucket_ns, closed, ..HistoryRecord::new_zeroed() })
 }
 
 /// Folds each item into the first one with its key.

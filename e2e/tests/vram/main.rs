@@ -3,6 +3,7 @@
 mod accounting;
 mod retained;
 mod scratch;
+mod timeline;
 
 use std::collections::BTreeMap;
 
