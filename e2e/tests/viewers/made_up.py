@@ -125,6 +125,17 @@ def job() -> Json:
     )
 
 
+def runtime_heavy() -> Json:
+    """The program leaks nothing. The runtime retains 52 MiB, and has 3 GiB for a moment."""
+    stack = [frame("refresh")]
+    devices = [device(0, [stack, [frame("other")]]), device(1, [stack])]
+    devices[1]["accounting"]["peak"].update(
+        time_ns=10_500_000_000, driver_bytes=3072 * MIB
+    )
+    retained = finding("a", stack, 52 * MIB, type="retained", kind="runtime")
+    return report([process(10, devices)], [retained])
+
+
 def many_sites(count: int) -> Json:
     """All are of one size and have one caller, so that no box of theirs is wide enough to see."""
     stacks = ([frame(f"site_{number}"), frame("main")] for number in range(count))

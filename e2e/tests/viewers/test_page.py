@@ -220,6 +220,21 @@ def test_filters_sorting_and_devices(visit, render, tmp_path):
     expect(page.locator("#accounting")).to_contain_text("libucx.so, from HSA")
 
 
+def test_what_the_runtime_holds_is_in_the_headline_and_under_the_cursor(visit, render):
+    page = visit(render(made_up.runtime_heavy()))
+    expect(page.locator(".figures dt")).to_have_text(
+        ["Kept by the runtime", "Driver's peak", "Program's peak", "Handles made"]
+    )
+    expect(page.locator(".figures dd:not(.detail)")).to_have_text(
+        ["52 MiB", "3 GiB", "80 MiB", "9"]
+    )
+    expect(page.locator(".legend .when")).to_have_text("At 10.5 s, the driver's peak")
+    expect(page.locator(".legend .value")).to_have_text(
+        ["3 GiB", "≈ 10 MiB", "≈ 10 MiB"]
+    )
+    expect(page.locator(".plot")).to_contain_text("Driver's peak 3 GiB")
+
+
 @pytest.mark.parametrize(
     ("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 390)]
 )

@@ -2,9 +2,10 @@
 
 /** @param {Use} use @param {Samples} samples */
 function chartView(use, samples) {
-  const { times, bands, total, bursts, driver, peak } = samples;
+  const { times, bands, total, bursts, driver, peak, driverPeak } = samples;
+  const rest = driverPeak ?? peak;
   const last = times.length - 1;
-  let [position, withDriver, x] = [peak, true, /** @param {number} _ */ (_) => 0];
+  let [position, withDriver, x] = [rest, true, /** @param {number} _ */ (_) => 0];
 
   const cursor = el("div", { class: "cursor" });
   const canvas = el("div", {
@@ -25,10 +26,13 @@ function chartView(use, samples) {
   /** @param {number} to */
   const move = (to) => {
     position = Math.min(last, Math.max(0, to));
-    when.textContent = `At ${formatTime(times[position], 2)}${position === peak ? ", the peak" : ""}`;
+    const moment = position === driverPeak ? ", the driver's peak" : position === peak ? ", the peak" : "";
+    when.textContent = `At ${formatTime(times[position], 2)}${moment}`;
     cursor.style.left = `${x(times[position])}px`;
     for (const [element, values] of readouts) {
-      element.textContent = (values === driver && position === peak ? "≈ " : "") + formatBytes(values[position]);
+      // At one ledger's peak, the other has no sample of its own.
+      const isEstimate = position === (values === driver ? peak : driverPeak);
+      element.textContent = (isEstimate ? "≈ " : "") + formatBytes(values[position]);
     }
     fill(
       canvas,
@@ -50,7 +54,7 @@ function chartView(use, samples) {
     const distances = times.map((time) => Math.abs(x(time) - event.clientX + canvas.getBoundingClientRect().left));
     move(distances.reduce((best, distance, at) => (distance <= distances[best] ? at : best), 0));
   });
-  canvas.addEventListener("pointerleave", () => move(peak));
+  canvas.addEventListener("pointerleave", () => move(rest));
   canvas.addEventListener("keydown", (event) => {
     const to = {
       ArrowLeft: position - 1,
@@ -108,7 +112,7 @@ function chartView(use, samples) {
     [...entries].reverse(),
     bursts.length > 0 && el("div", { class: "entry words" }, span("swatch bursts"), "Bursts between samples"),
   );
-  move(peak);
+  move(rest);
   return [el("div", { class: "chart" }, canvas, legend), chosenSite];
 }
 

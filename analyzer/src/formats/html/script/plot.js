@@ -20,7 +20,7 @@ function timeTicks(from, to, count) {
 }
 
 /** @param {Use} use @param {Samples} samples @param {number} width @param {boolean} withDriver */
-function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
+function plot(use, { times, bands, total, bursts, driver, driverPeak }, width, withDriver) {
   const { device, process } = use;
   const [left, right, top, bottom] = [CHART.left, width - CHART.right, CHART.top, CHART.height - CHART.bottom];
   const from = times[0];
@@ -65,8 +65,10 @@ function plot(use, { times, bands, total, bursts, driver }, width, withDriver) {
     floor = lower.map((bytes, at) => bytes + band.values[at]);
     return svg("polygon", { class: "band", "data-band": position, fill: band.color, points: area(lower, floor) });
   });
-  const peaks = [{ time: device.peakTime, label: `Peak ${formatBytes(device.peak)}`, y: y(device.peak) }];
-  if (spike) peaks.push({ time: spike.time, label: `Driver's peak ${formatBytes(spike.bytes)}`, y: y(spike.bytes) });
+  const ownPeak = { time: device.peakTime, label: `Peak ${formatBytes(device.peak)}`, y: y(device.peak) };
+  const peaks = device.peak > 0 ? [ownPeak] : [];
+  const summit = driverPeak === null ? spike : driverLine[driverPeak];
+  if (summit) peaks.push({ time: summit.time, label: `Driver's peak ${formatBytes(summit.bytes)}`, y: y(summit.bytes) });
   const image = svg(
     "svg",
     { width, height: CHART.height, "aria-hidden": "true" },

@@ -8,9 +8,10 @@
  */
 
 /**
- * `peak` is the position of the sample at the peak.
+ * `peak` is the position of the sample at the program's peak, and `driverPeak` that of the driver's, if it has one.
  * @typedef {{
  *   times: number[], bands: Series[], total: number[], driver: number[] | null, bursts: Burst[], peak: number,
+ *   driverPeak: number | null,
  * }} Samples
  */
 
@@ -56,7 +57,7 @@ function samplesOf({ process, device }, timeline) {
   const { accounting } = device;
   const isClose = accounting && Math.abs(accounting.peakTime - device.peakTime) <= step;
   const driverAtPeak = isClose ? accounting.peak : Math.max(driver?.[peakBucket - 1] ?? 0, driver?.[peakBucket] ?? 0);
-  return {
+  const samples = {
     times: series(
       bytes.map((_, bucket) => startOf(bucket + 1)),
       Math.max(start, device.peakTime),
@@ -67,5 +68,28 @@ function samplesOf({ process, device }, timeline) {
     driver: driver && series(driver, driverAtPeak, driver[0]),
     bursts,
     peak: peakBucket + 1,
+    driverPeak: null,
+  };
+  const needsOwnSample = accounting && driver && !isClose && driverDominates([{ process, device }]);
+  return needsOwnSample ? withDriverPeak(samples, accounting) : samples;
+}
+
+/**
+ * Adds a sample at the driver's peak. The program's values there are those of the sample before.
+ * @param {Samples} samples @param {Accounting} accounting @returns {Samples}
+ */
+function withDriverPeak({ times, bands, total, driver, bursts, peak }, accounting) {
+  const time = Math.min(Math.max(accounting.peakTime, times[0]), times[times.length - 1]);
+  const at = Math.max(1, times.filter((other) => other <= time).length);
+  /** @param {number[]} values */
+  const widened = (values, value = values[at - 1]) => [...values.slice(0, at), value, ...values.slice(at)];
+  return {
+    times: widened(times, time),
+    bands: bands.map((band) => ({ ...band, values: widened(band.values) })),
+    total: widened(total),
+    driver: driver && widened(driver, accounting.peak),
+    bursts,
+    peak: peak < at ? peak : peak + 1,
+    driverPeak: at,
   };
 }

@@ -7,19 +7,30 @@ function figure(label, value, detail) {
   return el("div", {}, el("dt", {}, label), el("dd", {}, value), el("dd", { class: "detail" }, detail));
 }
 
+/** @param {string} label @param {(use: Use) => number} peakOf */
+function peakFigure(label, peakOf) {
+  const peak = largest(uses.map(peakOf));
+  const highest = uses.find((use) => peakOf(use) === peak)?.device;
+  const share = highest?.total ? `${formatShare(peak, highest.total)} of` : "on";
+  return figure(label, formatBytes(peak), highest ? `${share} device ${highest.device}` : "no VRAM was used");
+}
+
 function figures() {
   const lost = report.findings.filter((finding) => finding.open && finding.lost);
+  const retained = report.findings.filter((finding) => finding.open && finding.type === "retained");
+  /** @param {Finding[]} findings */
+  const size = (findings) => formatBytes(sum(findings.map((finding) => finding.bytes)));
   const handles = counted(sum(lost.map((finding) => finding.count)), "handle");
   const created = sum(report.processes.flatMap((process) => Object.values(process.created)));
-  const peak = largest(uses.map((use) => use.device.peak));
-  const highest = uses.find((use) => use.device.peak === peak)?.device;
-  const share = highest?.total ? `${formatShare(peak, highest.total)} of` : "on";
   const duration = formatTime(largest(report.processes.map((process) => process.duration)));
+  const showsDriver = driverDominates(uses);
   return el(
     "dl",
     { class: "figures" },
-    figure("Not given back", formatBytes(sum(lost.map((finding) => finding.bytes))), `in ${handles}`),
-    figure("Peak", formatBytes(peak), highest ? `${share} device ${highest.device}` : "no VRAM was used"),
+    (lost.length > 0 || retained.length === 0) && figure("Not given back", size(lost), `in ${handles}`),
+    retained.length > 0 && figure("Kept by the runtime", size(retained), `at ${counted(retained.length, "site")}`),
+    showsDriver && peakFigure("Driver's peak", driverPeakOf),
+    peakFigure(showsDriver ? "Program's peak" : "Peak", (use) => use.device.peak),
     figure(
       "Handles made",
       formatNumber(created),
