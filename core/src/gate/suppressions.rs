@@ -110,22 +110,27 @@ fn texts(frame: &Frame) -> [[Option<&str>; 2]; 2] {
 pub fn narrow_rule(finding: &Finding) -> String {
     let call = finding.call.as_deref().filter(|call| !call.is_empty()).map(whole_text);
     let frames = id_frames(&finding.stack);
-    let is_chain = usize::from(call.is_some()) + frames.len() > 1;
-    let mut patterns = Vec::from_iter(call);
-    for (name, frame) in frames {
-        let stable = frame.stable_name();
-        let is_plain = |text: &&str| !text.is_empty() && plain_start(text) == *text;
-        let [[function, _], [_, module]] = texts(frame);
-        match Some(stable.as_str()).filter(is_plain).filter(|_| is_chain) {
-            Some(stable) => patterns.push(whole_text(stable)),
-            None => patterns.extend(function.or(module).filter(|text| !text.is_empty()).map(whole_text)),
-        }
-        // The id has the file too.
-        let file = frame.file_name().filter(|file| name != stable && is_plain(file));
-        patterns.extend(file.map(|file| format!("{file}$")));
-    }
+    let patterns = |in_chain| -> Vec<_> {
+        let of_frames = frames.iter().flat_map(|(name, frame)| frame_patterns(name, frame, in_chain));
+        call.iter().cloned().chain(of_frames.flatten()).collect()
+    };
+    let patterns = Some(patterns(true)).filter(|chain| chain.len() > 1).unwrap_or_else(|| patterns(false));
     let chain = if patterns.is_empty() { "*".into() } else { patterns.join(CALLED_BY) };
     format!("{}:{chain}", family(finding.finding_type))
+}
+
+/// One for its name, if any can match that, and one for its file, where the id has that too.
+fn frame_patterns(name_in_id: &str, frame: &Frame, in_chain: bool) -> [Option<String>; 2] {
+    let is_plain = |text: &&str| !text.is_empty() && plain_start(text) == *text;
+    let stable = frame.stable_name();
+    let [[function, _], [path, module]] = texts(frame);
+    let name = Some(stable.as_str()).filter(|name| in_chain && is_plain(name)).or(function).or(module);
+    let file = frame.file_name().filter(|file| name_in_id != stable && is_plain(file));
+    let ending = file.map(|file| format!("{}$", file.trim_start()));
+    [
+        name.filter(|name| !name.is_empty()).map(whole_text),
+        ending.filter(|ending| path.is_some_and(|path| pattern::matches(ending, path))),
+    ]
 }
 
 /// Patterns have no escapes, so this one stops where the text has something special.
