@@ -120,7 +120,7 @@ fn layer(object: &Object) -> Layer {
             .is_some_and(|soname| names.iter().any(|name| soname.to_bytes().starts_with(name.as_bytes())))
     };
     match () {
-        () if object.addresses().contains(&(layer as *const ()).addr()) => Layer::Ours,
+        () if object.is_ours() => Layer::Ours,
         () if hsa::is_hsa(object) || is_named(&["libhsakmt"]) => Layer::Hsa,
         () if Family::Hip.recognise(object).is_some() => Layer::Hip,
         () if is_named(&["libc.so", "libpthread.so", "libstdc++.so", "ld-linux"]) => Layer::System,

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use hipleak_core::recording::ScratchOperation;
 
 use super::{ERRAND, Errand, now_ns, report_plain};
+use crate::sys;
 use crate::tracker::{DriverEvent, ScratchEvent};
 
 type Listener = unsafe extern "C-unwind" fn(*const Event) -> u32;
@@ -110,8 +111,7 @@ unsafe extern "C-unwind" fn listen<const SLOT: usize>(event: *const Event) -> u3
             flags: flags as u8,
             bytes,
             duration_ns: now_ns().saturating_sub(STARTED_NS.with(|started| started[SLOT / 2].get())),
-            // SAFETY: it has no precondition. libc has a wrapper only from 2.30 on.
-            thread: unsafe { libc::syscall(libc::SYS_gettid) } as u32,
+            thread: sys::thread_id(),
         }));
     }
     // SAFETY: the slot held null, or a function that takes this event.

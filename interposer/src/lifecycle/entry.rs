@@ -52,7 +52,7 @@ fn objects_loaded() {
 fn is_first_copy() -> bool {
     let mut is_first = true;
     for_each_object(|object| {
-        let is_ours = object.addresses().contains(&(is_first_copy as *const ()).addr());
+        let is_ours = object.is_ours();
         is_first = is_ours || object.export(c"hipleak_v1_mark").is_none();
         is_first && !is_ours
     });

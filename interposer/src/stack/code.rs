@@ -63,9 +63,8 @@ impl Code {
         }
         let (mut found, mut is_ours, mut python) = (None, false, None);
         for_each_object(|object| {
-            let addresses = object.addresses();
-            if addresses.contains(&return_address.wrapping_sub(1)) {
-                is_ours = addresses.contains(&(Code::new as *const ()).addr());
+            if object.addresses().contains(&return_address.wrapping_sub(1)) {
+                is_ours = object.is_ours();
                 found = Some(Loaded::of(object));
                 python = Interpreter::in_object(object);
             }

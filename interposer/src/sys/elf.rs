@@ -94,6 +94,11 @@ impl<'a> Object<'a> {
         spans.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or_default()
     }
 
+    /// Whether it is this very copy of the library.
+    pub fn is_ours(&self) -> bool {
+        self.addresses().contains(&(Self::is_ours as *const ()).addr())
+    }
+
     fn dynamic(&self, wanted: usize) -> Option<usize> {
         let span = self.span(self.segments_of(libc::PT_DYNAMIC).next()?);
         // SAFETY: the dynamic segment is mapped, and is an array of tags and values.
