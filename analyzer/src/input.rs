@@ -17,7 +17,6 @@ use walkdir::WalkDir;
 
 use crate::formats::folded::Weight;
 
-const RECORDING_EXTENSION: &str = "rec";
 /// The file that `run` leaves in a folder without recordings, so that it is not lost among others.
 pub const NO_HIP_FILE: &str = "no-hip-call-was-seen";
 
@@ -78,19 +77,18 @@ pub struct Analysis {
 /// Reads every PATH. The report is still to be judged by the gate.
 pub fn load(paths: &[PathBuf], symbols: &SymbolArgs) -> Result<Analysis> {
     let mut loader = Loader::new(symbols);
-    loader.add_files(&files(paths)?, |_, error| Err(error))?;
-    for entry in
-        paths.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_name() == NO_HIP_FILE)
-    {
-        loader
-            .builder
-            .add_run_without_hip(entry.path().parent().unwrap_or(entry.path()).display().to_string());
-    }
+    let files = search(paths, |folder| loader.builder.add_run_without_hip(folder.display().to_string()))?;
+    loader.add_files(&files, |_, error| Err(error))?;
     Ok(loader.finish(Some(symbols.report_command(paths))))
 }
 
 /// The files that PATHs name, each once. Of a folder's files, only recordings count.
 pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    search(paths, |_| {})
+}
+
+/// The same, and tells of each folder that has a [`NO_HIP_FILE`].
+fn search(paths: &[PathBuf], mut saw_no_hip: impl FnMut(&Path)) -> Result<Vec<PathBuf>> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for path in paths {
         let cannot_read = || format!("cannot read {}", path.display());
@@ -100,8 +98,10 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         }
         for entry in WalkDir::new(path).sort_by_file_name() {
             let file = entry.with_context(cannot_read)?.into_path();
-            if file.extension().is_some_and(|extension| extension == RECORDING_EXTENSION) && file.is_file() {
+            if is_named_as_recording(&file) && file.is_file() {
                 files.push(file);
+            } else if let Some(folder) = file.parent().filter(|_| file.ends_with(NO_HIP_FILE)) {
+                saw_no_hip(folder);
             }
         }
     }
@@ -158,7 +158,7 @@ impl Loader {
         } else {
             let read = || Report::from_json(&fs::read(path)?);
             let report = read().with_context(cannot_read)?;
-            if report.processes.is_empty() && !report.gate.incomplete.is_empty() {
+            if report.failed_for_no_hip() {
                 self.builder.add_run_without_hip(path.display().to_string());
             }
             self.builder.add_report(report);
@@ -180,6 +180,10 @@ impl Loader {
             weight: Weight::default(),
         }
     }
+}
+
+pub fn is_named_as_recording(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "rec")
 }
 
 /// Goes by content, since the option `output` can give a recording any name. Whatever does not

@@ -77,7 +77,7 @@ pub fn look_at(pid: u32) -> Sighting {
     for mapping in mappings.iter().filter(|mapping| mapping.may_be_recording) {
         match mapping.open(pid) {
             Ok(Some(file)) if read_header(&file).is_ok() => return Sighting::Recording(file),
-            Err(error) if mapping.path.extension().is_some_and(|end| end == "rec") => {
+            Err(error) if crate::input::is_named_as_recording(mapping.path) => {
                 lost = Some(format!("its recording {} cannot be opened: {error}", mapping.path.display()));
             }
             _ => {}

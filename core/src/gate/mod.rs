@@ -19,6 +19,7 @@ pub use outcome::*;
 pub use size::parse_size;
 pub use suppressions::Suppressions;
 
+use self::suppressions::{Candidate, Rule};
 use crate::report::{Finding, FindingType, ProcessSummary, Report, Verdict};
 
 const NO_HIP_CAUSES: &str = "Likely causes: the tests were skipped or found no GPU; the launcher dropped \
@@ -111,20 +112,24 @@ impl Gate {
     }
 
     fn suppress(&self, findings: &mut [Finding], outcome: &mut Outcome) {
-        for file in &self.suppressions {
-            for rule in &file.rules {
-                let label = format!("{}:{}", file.name, rule.line);
-                let suppressed = take(findings, &label, |finding| rule.matches(finding));
-                let (file, line, rule) = (file.name.clone(), rule.line, rule.text.clone());
-                outcome.suppressions.push(RuleUse { file, line, rule, suppressed });
+        let rules = self.suppressions.iter().flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
+        let mut rules: Vec<_> = rules.map(|(file, rule)| (file, rule, Tally::default())).collect();
+        let mut sets: Vec<_> = self.default_sets.iter().map(|set| (set, Tally::default())).collect();
+        for finding in findings {
+            let candidate = Candidate::new(finding);
+            let fits = |rule: &Rule| rule.takes(&candidate);
+            if let Some((file, rule, tally)) = rules.iter_mut().find(|(_, rule, _)| fits(rule)) {
+                take(finding, format!("{}:{}", file.name, rule.line), tally);
+            } else if let Some((set, tally)) = sets.iter_mut().find(|(set, _)| set.rules.iter().any(fits)) {
+                take(finding, set.name.clone(), tally);
             }
         }
-        for set in &self.default_sets {
-            let suppressed =
-                take(findings, &set.name, |finding| set.rules.iter().any(|rule| rule.matches(finding)));
-            if suppressed.findings > 0 {
-                outcome.default_sets.push(SetUse { name: set.name.clone(), suppressed });
-            }
+        for (file, rule, suppressed) in rules {
+            let (file, line, rule) = (file.name.clone(), rule.line, rule.text.clone());
+            outcome.suppressions.push(RuleUse { file, line, rule, suppressed });
+        }
+        for (set, suppressed) in sets.into_iter().filter(|(_, tally)| tally.findings > 0) {
+            outcome.default_sets.push(SetUse { name: set.name.clone(), suppressed });
         }
     }
 
@@ -142,17 +147,12 @@ impl Gate {
     }
 }
 
-/// Suppresses the findings that fit and that nothing has suppressed yet.
-fn take(findings: &mut [Finding], label: &str, fits: impl Fn(&Finding) -> bool) -> Tally {
-    let mut tally = Tally::default();
-    for finding in findings.iter_mut().filter(|finding| !finding.suppressed && fits(finding)) {
-        finding.suppressed = true;
-        finding.suppressed_by = Some(label.into());
-        tally.findings += 1;
-        tally.count = tally.count.saturating_add(finding.count);
-        tally.bytes = tally.bytes.saturating_add(finding.bytes);
-    }
-    tally
+fn take(finding: &mut Finding, label: String, tally: &mut Tally) {
+    finding.suppressed = true;
+    finding.suppressed_by = Some(label);
+    tally.findings += 1;
+    tally.count = tally.count.saturating_add(finding.count);
+    tally.bytes = tally.bytes.saturating_add(finding.bytes);
 }
 
 /// A misuse is wrong whatever the size of its block, so no allowance covers it.
@@ -178,6 +178,13 @@ fn check_peaks(limit: u64, processes: &[ProcessSummary]) -> PeakLimit {
     }
     exceeded.sort_by_key(|peak| Reverse(peak.bytes));
     PeakLimit { limit, exceeded }
+}
+
+impl Report {
+    /// Whether the gate that judged it objected that no HIP call was seen.
+    pub fn failed_for_no_hip(&self) -> bool {
+        self.processes.is_empty() && !self.gate.incomplete.is_empty()
+    }
 }
 
 impl Finding {

@@ -1,5 +1,6 @@
 //! Suppression files: LeakSanitizer's, with more selectors than `leak` and with chains of callers.
 
+use std::cell::OnceCell;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -43,6 +44,22 @@ pub struct Rule {
     patterns: Vec<String>,
 }
 
+/// A finding that many rules are tried on, so that its frames' stable names are worked out once.
+pub(super) struct Candidate<'a> {
+    finding: &'a Finding,
+    stable_names: OnceCell<Vec<String>>,
+}
+
+impl Candidate<'_> {
+    pub(super) fn new(finding: &Finding) -> Candidate<'_> {
+        Candidate { finding, stable_names: OnceCell::new() }
+    }
+
+    fn stable_name(&self, depth: usize) -> &str {
+        &self.stable_names.get_or_init(|| self.finding.stack.iter().map(Frame::stable_name).collect())[depth]
+    }
+}
+
 impl Suppressions {
     pub fn read(path: &Path) -> Result<Suppressions> {
         Suppressions::parse(&path.display().to_string(), &read_text(path)?)
@@ -74,26 +91,33 @@ impl Rule {
     }
 
     pub fn matches(&self, finding: &Finding) -> bool {
+        self.takes(&Candidate::new(finding))
+    }
+
+    pub(super) fn takes(&self, candidate: &Candidate) -> bool {
+        let finding = candidate.finding;
         let type_fits = match self.finding_type {
             Some(wanted) => family(wanted) == family(finding.finding_type),
             // Only a rule that names growth may hide a climb.
             None => finding.finding_type != FindingType::Growth,
         };
-        type_fits && self.kind.is_none_or(|kind| kind == finding.kind) && self.matches_stack(finding)
+        type_fits && self.kind.is_none_or(|kind| kind == finding.kind) && self.matches_stack(candidate)
     }
 
-    fn matches_stack(&self, finding: &Finding) -> bool {
+    fn matches_stack(&self, candidate: &Candidate) -> bool {
+        let finding = candidate.finding;
         // The HIP call is a frame of its own, as the allocator is to LeakSanitizer.
         let call = [finding.call.as_deref(), finding.stack.is_empty().then_some(UNKNOWN_MODULE)];
-        let frames = finding.stack.iter().flat_map(|frame| texts(frame).into_iter().zip([Some(frame), None]));
+        let frames = finding.stack.iter().enumerate();
+        let frames = frames.flat_map(|(depth, frame)| texts(frame).into_iter().zip([Some(depth), None]));
         let mut steps = std::iter::once((call, None)).chain(frames);
         self.patterns.iter().all(|pattern| {
             // A lone pattern may be LeakSanitizer's, and must match no more than it does there.
             let whole = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
             let whole = whole.filter(|_| self.patterns.len() > 1);
-            steps.any(|(texts, named)| {
+            steps.any(|(texts, depth)| {
                 texts.into_iter().flatten().any(|text| pattern::matches(pattern, text))
-                    || whole.zip(named).is_some_and(|(whole, frame)| frame.stable_name() == whole)
+                    || whole.zip(depth).is_some_and(|(whole, depth)| candidate.stable_name(depth) == whole)
             })
         })
     }

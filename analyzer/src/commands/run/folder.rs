@@ -13,6 +13,7 @@ use hipleak_core::recording::is_being_written;
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
+use crate::input::is_named_as_recording;
 
 const DEFAULT_PARENT: &str = "hipleak-out";
 
@@ -46,7 +47,7 @@ impl Folder {
 
     pub fn recordings(&self) -> impl Iterator<Item = PathBuf> + use<> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path()).filter(|path| is_recording(path))
+        entries.map(|entry| entry.path()).filter(|path| is_named_as_recording(path))
     }
 
     pub fn is_being_recorded_into(&self) -> bool {
@@ -63,10 +64,6 @@ impl Folder {
             let _ = fs::remove_dir(DEFAULT_PARENT);
         }
     }
-}
-
-pub fn is_recording(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end == "rec")
 }
 
 fn subfolder(parent: &Path, rank: Option<&Rank>) -> io::Result<PathBuf> {

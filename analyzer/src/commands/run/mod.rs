@@ -118,7 +118,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     if is_of_no_use && verdict.is_ok() && !left_running {
         folder.discard();
     }
-    if analysis.report.processes.is_empty() && !analysis.report.gate.incomplete.is_empty() {
+    if analysis.report.failed_for_no_hip() {
         // It fails where the folder has been discarded.
         let _ = File::create(folder.path.join(NO_HIP_FILE));
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
-use super::folder::is_recording;
+use crate::input::is_named_as_recording;
 
 /// Every recording that has appeared in a folder.
 pub struct Roll {
@@ -31,7 +31,7 @@ impl Roll {
     pub fn drain(&mut self) {
         while let Ok(events) = self.watch.read_events() {
             let names = events.into_iter().filter_map(|event| event.name).map(PathBuf::from);
-            self.names.extend(names.filter(|name| is_recording(name)));
+            self.names.extend(names.filter(|name| is_named_as_recording(name)));
         }
     }
 
