@@ -13,7 +13,7 @@ fn main() {
     if variable("PROFILE") != "release" {
         return fs::write(embedded, []).expect("OUT_DIR is writable");
     }
-    for input in ["core", "interposer", "Cargo.toml", "Cargo.lock"] {
+    for input in ["crates", "interposer", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{input}");
     }
     // The outer build holds the lock on its own target folder. The variable lets builds from several

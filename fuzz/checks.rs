@@ -1,17 +1,19 @@
-//! What each fuzz target does with its input. `core/tests/fuzzed.rs` runs the same code in every test run.
+//! What each fuzz target does with its input. `crates/render/tests/fuzzed.rs` runs the same code in every test run.
 
 use std::io::sink;
 use std::path::Path;
 
-use hipleak_core::diff::{self, SameRun};
-use hipleak_core::gate::suppressions::narrow_rule;
-use hipleak_core::gate::{Baseline, Gate, Suppressions, parse_size};
-use hipleak_core::kind::Kind;
-use hipleak_core::options::{self, Options, OutputNames};
-use hipleak_core::ranks::RollCall;
-use hipleak_core::recording::{Recording, read_trace};
-use hipleak_core::report::{Builder, Finding, FindingType, Frame, Report, SymbolOptions};
-use hipleak_core::text::{self, TextOptions};
+use hipleak_analysis::Builder;
+use hipleak_analysis::diff::{self, SameRun};
+use hipleak_analysis::gate::suppressions::narrow_rule;
+use hipleak_analysis::gate::{Baseline, Gate, Suppressions, parse_size};
+use hipleak_recording::kind::Kind;
+use hipleak_recording::options::{self, Options, OutputNames};
+use hipleak_recording::ranks::RollCall;
+use hipleak_recording::{Recording, read_trace};
+use hipleak_render::text::{self, TextOptions};
+use hipleak_report::{Finding, FindingType, Frame, Report};
+use hipleak_symbols::SymbolOptions;
 
 pub fn recording(input: &[u8]) {
     let _ = read_trace(&input);
@@ -28,7 +30,7 @@ pub fn recording(input: &[u8]) {
     let mut run = SameRun::new(SymbolOptions::default());
     run.add_old(recording);
     if run.add_new(read_apart_from_this_machine(input).unwrap()).is_ok() {
-        diff::render(&run.finish(), true, false, &mut sink()).unwrap();
+        hipleak_render::diff::render(&run.finish(), true, false, &mut sink()).unwrap();
     }
 }
 
@@ -51,7 +53,7 @@ pub fn report(input: &[u8]) {
         builder.finish()
     };
     judge_and_render(merged(2));
-    diff::render(&diff::by_id(merged(1), merged(2)), true, false, &mut sink()).unwrap();
+    hipleak_render::diff::render(&diff::by_id(merged(1), merged(2)), true, false, &mut sink()).unwrap();
 }
 
 /// Whatever hipleak writes about a report, it can read again, and nothing in it drives a terminal.

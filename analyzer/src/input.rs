@@ -6,12 +6,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hipleak_core::ranks::RollCall;
-use hipleak_core::recording::Location;
-use hipleak_core::recording::layout::MAGIC;
-use hipleak_core::report::{Builder, Report};
-use hipleak_core::symbolize::{SymbolOptions, Symbolizer};
-use hipleak_core::text::command_line;
+use hipleak_analysis::Builder;
+use hipleak_recording::Location;
+use hipleak_recording::layout::MAGIC;
+use hipleak_recording::ranks::RollCall;
+use hipleak_report::Report;
+use hipleak_report::wording::command_line;
+use hipleak_symbols::{SymbolOptions, Symbolizer};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use walkdir::WalkDir;
 
@@ -68,7 +69,7 @@ pub struct Analysis {
     pub recordings: Vec<Option<Location>>,
     pub symbolizer: Symbolizer,
     pub symbols: SymbolArgs,
-    /// See [`hipleak_core::text::TextOptions`].
+    /// See [`hipleak_render::text::TextOptions`].
     pub report_command: Option<String>,
     pub all: bool,
     pub weight: Weight,

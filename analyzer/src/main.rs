@@ -11,7 +11,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use hipleak_core::text::escape;
+use hipleak_report::wording::escape;
 
 /// Bad usage or unreadable input. clap uses the same status.
 const ERROR_STATUS: u8 = 2;

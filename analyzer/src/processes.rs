@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hipleak_core::recording::read_header;
+use hipleak_recording::read_header;
 
 /// A forked child keeps this much of its parent's recording mapped, and records nothing.
 const INHERITED_BYTES: u64 = 4096;

@@ -6,16 +6,8 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
 compile_error!("libhipleak.so needs x86-64 Linux with glibc");
 
-mod api;
-mod driver;
-mod hip;
-mod journal;
-mod lifecycle;
-mod routing;
-mod stack;
-mod sys;
-mod thread;
-mod tracker;
-
-/// An error means that tracking cannot go on.
-type Tracked<T = ()> = Result<T, hipleak_core::recording::Trouble>;
+mod entry;
+mod intercept;
+mod ledger;
+mod runtimes;
+mod session;

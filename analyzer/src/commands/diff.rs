@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use hipleak_core::diff::{self, Diff, Identity, SameRun};
-use hipleak_core::recording::{Location, read_header};
-use hipleak_core::text::wants_color;
+use hipleak_analysis::diff::{self, Diff, Identity, SameRun};
+use hipleak_recording::{Location, read_header};
+use hipleak_render::text::wants_color;
 
 use crate::input::{self, SymbolArgs};
 
@@ -37,7 +37,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let diff = compare(&args)?;
     let mut out = BufWriter::new(io::stdout());
     let written = match args.format {
-        Format::Text => diff::render(&diff, args.all, wants_color(io::stdout().is_terminal()), &mut out),
+        Format::Text => {
+            hipleak_render::diff::render(&diff, args.all, wants_color(io::stdout().is_terminal()), &mut out)
+        }
         Format::Json => {
             serde_json::to_writer_pretty(&mut out, &diff).map_err(Into::into).and_then(|()| writeln!(out))
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use hipleak_core::report::{Finding, FindingType, Frame, Report};
-use hipleak_core::text::{escape, frame_name};
+use hipleak_report::wording::{escape, frame_name};
+use hipleak_report::{Finding, FindingType, Frame, Report};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Weight {

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use hipleak_core::report::{Finding, Frame, Report, id_frames, user_frame};
-use hipleak_core::text::{self, escape, site_name};
+use hipleak_render::text;
+use hipleak_report::wording::{escape, site_name};
+use hipleak_report::{Finding, Frame, Report, id_frames, user_frame};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 

@@ -16,7 +16,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use hipleak_core::text::{self, TextOptions};
+use hipleak_render::text::{self, TextOptions};
 
 use crate::input::Analysis;
 

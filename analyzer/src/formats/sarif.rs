@@ -5,10 +5,11 @@ use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use hipleak_core::gate::Standing;
-use hipleak_core::report::{Finding, Frame, Report, user_frame};
-use hipleak_core::symbolize::without_dots;
-use hipleak_core::text::{self, command_line, counted, escape, frame_name, listed};
+use hipleak_render::text;
+use hipleak_report::Standing;
+use hipleak_report::wording::{command_line, counted, escape, frame_name, listed};
+use hipleak_report::{Finding, Frame, Report, user_frame};
+use hipleak_symbols::without_dots;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use hipleak_core::gate::suppressions::narrow_rule;
-use hipleak_core::report::Report;
-use hipleak_core::text::{escape, site_name};
+use hipleak_analysis::gate::suppressions::narrow_rule;
+use hipleak_report::Report;
+use hipleak_report::wording::{escape, site_name};
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "# Rules for hipleak --suppressions. \"A <- B\" matches A where B is among its callers.")?;

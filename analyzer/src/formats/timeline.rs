@@ -5,15 +5,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::layout::Tag;
-use hipleak_core::recording::{
+use hipleak_recording::kind::Kind;
+use hipleak_recording::layout::Tag;
+use hipleak_recording::{
     HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, State, Table, TraceRecord, chunks,
     read_header, read_trace,
 };
-use hipleak_core::report::{Accounting, Frame, ProcessSummary, Stack};
-use hipleak_core::symbolize::Stacks;
-use hipleak_core::text::{frame_name, number, site_name};
+use hipleak_report::wording::{frame_name, number, site_name};
+use hipleak_report::{Accounting, Frame, ProcessSummary, Stack};
+use hipleak_symbols::Stacks;
 
 use crate::input::Analysis;
 

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use hipleak_core::gate::suppressions::names;
-use hipleak_core::gate::{Baseline, Gate, Suppressions, parse_size};
-use hipleak_core::report::FindingType;
+use hipleak_analysis::gate::suppressions::names;
+use hipleak_analysis::gate::{Baseline, Gate, Suppressions, parse_size};
+use hipleak_report::FindingType;
 
 use super::{Judge, config};
 

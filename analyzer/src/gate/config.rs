@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use hipleak_core::gate::{parse_size, read_text};
+use hipleak_analysis::gate::{parse_size, read_text};
 use toml::{Spanned, Value};
 
 use super::args::{GateArgs, parse_types};

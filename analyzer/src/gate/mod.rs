@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 pub use args::GateArgs;
-use hipleak_core::gate::{Baseline, Gate};
-use hipleak_core::options::quote;
-use hipleak_core::report::{Report, Verdict};
-use hipleak_core::text::{command_line, counted, escape};
+use hipleak_analysis::gate::{Baseline, Gate};
+use hipleak_recording::options::quote;
+use hipleak_report::wording::{command_line, counted, escape};
+use hipleak_report::{Report, Verdict};
 
 use crate::formats::{self, Format};
 use crate::input::Analysis;

@@ -5,8 +5,8 @@ use std::fs;
 use std::process::Command;
 use std::time::UNIX_EPOCH;
 
-use hipleak_core::recording::{RawFrame, Recording};
 use hipleak_e2e::{Outcome, Program, Runtime};
+use hipleak_recording::{RawFrame, Recording};
 
 const BUILDS: [&str; 3] = ["unwind/shapes", "unwind/shapes_frame_pointers", "unwind/shapes_unoptimised"];
 const DEFAULT_DEPTH: usize = 128;

@@ -1,4 +1,4 @@
-//! Hears from processes that cannot write their recording. See [`hipleak_core::distress`].
+//! Hears from processes that cannot write their recording. See [`hipleak_recording::distress`].
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
@@ -8,8 +8,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hipleak_core::distress::{Distress, MAX_BYTES};
-use hipleak_core::recording::{self, Header, Note, Process};
+use hipleak_recording::distress::{Distress, MAX_BYTES};
+use hipleak_recording::{Header, Note, Process};
 
 use crate::formats::write_whole;
 
@@ -67,7 +67,7 @@ fn write_stand_in(from: &Distress, folder: &Path) -> Result<()> {
     let process = Process { pid: from.pid, command: vec![from.program.clone()], ..Process::default() };
     let notes = [Note::Process(process), Note::Gap { reason: from.reason.clone() }];
     let path = folder.join(format!("hipleak.missing.{:016x}.rec", random()));
-    write_whole(&path, |file| Ok(file.write_all(&recording::of_notes(Header::default(), &notes))?))
+    write_whole(&path, |file| Ok(file.write_all(&hipleak_recording::of_notes(Header::default(), &notes))?))
 }
 
 fn random() -> u64 {

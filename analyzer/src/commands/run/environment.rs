@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use hipleak_core::options::{self, Options, literal_pattern, quote};
+use hipleak_recording::options::{self, Options, literal_pattern, quote};
 
 use crate::library;
 

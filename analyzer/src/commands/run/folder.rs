@@ -8,8 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hipleak_core::ranks::Rank;
-use hipleak_core::recording::is_being_written;
+use hipleak_recording::is_being_written;
+use hipleak_recording::ranks::Rank;
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
@@ -95,7 +95,7 @@ fn job_name(rank: &Rank) -> String {
     // Open MPI 4 makes its job number from host and process id, which repeat from one container to
     // the next. This key is random for each launch.
     match env::var_os("OMPI_MCA_orte_precondition_transports") {
-        Some(key) if env::var_os(hipleak_core::ranks::JOB_VARIABLE).is_none() => {
+        Some(key) if env::var_os(hipleak_recording::ranks::JOB_VARIABLE).is_none() => {
             let mut hasher = DefaultHasher::new();
             key.hash(&mut hasher);
             format!("{name}-{:08x}", hasher.finish() as u32)

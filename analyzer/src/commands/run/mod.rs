@@ -16,9 +16,9 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::slice;
 
 use anyhow::Result;
-use hipleak_core::ranks::{JOB_VARIABLE, Rank};
-use hipleak_core::report::{Report, Verdict};
-use hipleak_core::text::{command_line, escape};
+use hipleak_recording::ranks::{JOB_VARIABLE, Rank};
+use hipleak_report::wording::{command_line, escape};
+use hipleak_report::{Report, Verdict};
 use nix::unistd::Pid;
 
 use self::folder::Folder;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::layout::Tag;
-use hipleak_core::recording::{Amount, HandleRecord, Header, Note, Record, SiteRecord, chunks};
+use hipleak_recording::kind::Kind;
+use hipleak_recording::layout::Tag;
+use hipleak_recording::{Amount, HandleRecord, Header, Note, Record, SiteRecord, chunks};
 use zerocopy::{FromBytes, IntoBytes};
 
 pub struct Image {

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hipleak_core::recording::layout::HEADER_BYTES;
-use hipleak_core::recording::{Header, read_header};
+use hipleak_recording::layout::HEADER_BYTES;
+use hipleak_recording::{Header, read_header};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::image::Image;

@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail, ensure};
-use hipleak_core::recording::{self, Header, Note, Process, State, bundle};
-use hipleak_core::text::{counted, escape};
+use hipleak_recording::{Header, Note, Process, State, bundle};
+use hipleak_report::wording::{counted, escape};
 
 use crate::formats::write_whole;
 use crate::processes::{self, HOW_TO_START, Sighting};
@@ -88,7 +88,7 @@ fn copy(file: &File) -> Result<Vec<u8>> {
 fn stand_in(pid: u32, reason: &str) -> Vec<u8> {
     let header = Header { state: State::Snapshot as u32, started_unix_ns: unix_ns(), ..Header::default() };
     let process = Process { pid, command: processes::command(pid), ..Process::default() };
-    recording::of_notes(header, &[Note::Process(process), Note::Gap { reason: reason.to_owned() }])
+    hipleak_recording::of_notes(header, &[Note::Process(process), Note::Gap { reason: reason.to_owned() }])
 }
 
 fn unix_ns() -> u64 {

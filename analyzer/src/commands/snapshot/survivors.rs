@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::fs::File;
 
 use anyhow::Result;
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::layout::{HEADER_BYTES, Tag};
-use hipleak_core::recording::{
-    self, DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
+use hipleak_recording::kind::Kind;
+use hipleak_recording::layout::{HEADER_BYTES, Tag};
+use hipleak_recording::{
+    DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
 };
 
 use super::image::{Image, counts_handles};
@@ -31,7 +31,7 @@ pub fn copy(file: &File) -> Result<Image> {
         });
         bytes.resize(bytes.len().next_multiple_of(8), 0);
     }
-    let remark = recording::of_notes(Header::default(), &[Note::Remark { text: REMARK.to_owned() }]);
+    let remark = hipleak_recording::of_notes(Header::default(), &[Note::Remark { text: REMARK.to_owned() }]);
     bytes.extend(&remark[HEADER_BYTES as usize..]);
 
     let mut image = Image { bytes };

@@ -7,10 +7,10 @@ use std::slice;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use hipleak_core::diff::Identity;
-use hipleak_core::recording::{State, read_header};
-use hipleak_core::symbolize::{SymbolOptions, Symbolizer};
-use hipleak_core::text::escape;
+use hipleak_analysis::diff::Identity;
+use hipleak_recording::{State, read_header};
+use hipleak_report::wording::escape;
+use hipleak_symbols::{SymbolOptions, Symbolizer};
 
 use super::site::{Order, Site, Tick, WINDOW};
 use super::watched::Watched;

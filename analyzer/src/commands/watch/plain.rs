@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
-use hipleak_core::text::{bytes, escape};
+use hipleak_report::wording::{bytes, escape};
 
 use super::Args;
 use super::board::Board;

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use hipleak_core::text::page::Page;
-use hipleak_core::text::{bytes, escape, number, stack, wants_color};
+use hipleak_render::text::page::Page;
+use hipleak_render::text::{stack, wants_color};
+use hipleak_report::wording::{bytes, escape, number};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Rect};

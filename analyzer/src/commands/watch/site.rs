@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::Amount;
-use hipleak_core::report::Stack;
-use hipleak_core::text::{bytes, escape, site_name};
+use hipleak_recording::Amount;
+use hipleak_recording::kind::Kind;
+use hipleak_report::Stack;
+use hipleak_report::wording::{bytes, escape, site_name};
 
 /// How many updates a trend looks back.
 pub const WINDOW: u64 = 30;

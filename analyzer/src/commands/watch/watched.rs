@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fs::File;
 
 use anyhow::Result;
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::{Amount, CallId, Follower, Recording, State};
-use hipleak_core::report::site_key;
-use hipleak_core::symbolize::Symbolizer;
-use hipleak_core::text::{bytes, counted, escape};
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{Amount, CallId, Follower, Recording, State};
+use hipleak_report::site_key;
+use hipleak_report::wording::{bytes, counted, escape};
+use hipleak_symbols::Symbolizer;
 
 use super::site::{Past, Site, Tick};
 

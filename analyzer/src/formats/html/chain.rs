@@ -1,9 +1,9 @@
 //! What holds what in one finding, from the outermost holder to the memory.
 
-use hipleak_core::classify::wording::noun;
-use hipleak_core::kind::Kind;
-use hipleak_core::report::{Finding, FindingType, Role};
-use hipleak_core::text::{bytes, counted, listed};
+use hipleak_analysis::classify::wording::noun;
+use hipleak_recording::kind::Kind;
+use hipleak_report::wording::{bytes, counted, listed};
+use hipleak_report::{Finding, FindingType, Role};
 use serde::Serialize;
 
 use super::stacks::{Site, Stacks};

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use hipleak_core::report::{
+use hipleak_render::text;
+use hipleak_report::wording::{command_line, escape};
+use hipleak_report::{
     Accounting, DeviceSummary, Finding, Holding, OutOfMemory, ProcessSummary, Report, Timeline,
 };
-use hipleak_core::text::{self, command_line, escape};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -7,7 +7,7 @@ mod stacks;
 
 use std::io::{self, Write};
 
-use hipleak_core::text::{self, TextOptions};
+use hipleak_render::text::{self, TextOptions};
 use quick_xml::escape::partial_escape;
 
 use crate::input::Analysis;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hipleak_core::report::Frame;
-use hipleak_core::text::escape;
+use hipleak_report::Frame;
+use hipleak_report::wording::escape;
 use serde::Serialize;
 
 use crate::input::SymbolArgs;

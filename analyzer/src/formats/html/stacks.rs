@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use hipleak_core::report::{Frame, Stack};
-use hipleak_core::text::{escape, frame_name};
+use hipleak_report::wording::{escape, frame_name};
+use hipleak_report::{Frame, Stack};
 use serde::Serialize;
 
 use super::sources::{Excerpts, Sources};

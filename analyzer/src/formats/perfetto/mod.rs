@@ -10,9 +10,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 
 use anyhow::Result;
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::{Header, ScratchOperation, read_header};
-use hipleak_core::text::site_name;
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{Header, ScratchOperation, read_header};
+use hipleak_report::wording::site_name;
 
 use self::proto::{
     CLOCK_BOOTTIME, CLOCK_REALTIME, Clock, ClockSnapshot, CounterDescriptor, ProcessDescriptor, TracePacket,

@@ -7,9 +7,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, Write};
 
 use anyhow::Result;
-use hipleak_core::kind::Kind;
-use hipleak_core::recording::{ScratchOperation, read_header};
-use hipleak_core::text::command_line;
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{ScratchOperation, read_header};
+use hipleak_report::wording::command_line;
 use rusqlite::{Connection, ToSql, params};
 use serde_json::json;
 

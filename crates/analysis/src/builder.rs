@@ -1,0 +1,145 @@
+//! Builds one report from any number of recordings and stored reports, one at a time.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use hipleak_recording::Recording;
+use hipleak_symbols::{SymbolOptions, Symbolizer};
+
+use crate::classify::{self, wording};
+use hipleak_report::{Findings, Occurrence, ProcessSummary, Report, SCHEMA};
+
+/// So that memory does not grow with the number of processes, only those with the largest peaks
+/// keep their timelines and all their peak's holders.
+const DETAILED_PROCESSES: usize = 32;
+const HOLDERS_OF_OTHERS: usize = 3;
+
+pub struct Builder {
+    symbolizer: Symbolizer,
+    processes: Vec<ProcessSummary>,
+    /// The peak and position of each detailed process.
+    detailed: BinaryHeap<Reverse<(u64, usize)>>,
+    /// Whether to name the holders of memory in a process that has nothing else to show.
+    pub always_describe_usage: bool,
+    findings: Findings,
+    gaps: Vec<String>,
+    remarks: BTreeSet<String>,
+    runs_without_hip: BTreeSet<String>,
+}
+
+impl Builder {
+    pub fn new(options: SymbolOptions) -> Builder {
+        Builder {
+            symbolizer: Symbolizer::new(options),
+            processes: Vec::new(),
+            detailed: BinaryHeap::new(),
+            always_describe_usage: true,
+            findings: Findings::default(),
+            gaps: Vec::new(),
+            remarks: BTreeSet::new(),
+            runs_without_hip: BTreeSet::new(),
+        }
+    }
+
+    /// Returns the process's summary, for what only the caller knows.
+    pub fn add_recording(&mut self, recording: &Recording) -> &mut ProcessSummary {
+        let mut case = classify::classify(recording, &mut self.symbolizer);
+        if self.always_describe_usage || case.has_news() {
+            classify::describe_usage(&mut case);
+        }
+        let process = self.processes.len();
+        for mut finding in case.findings.into_unsorted() {
+            finding.occurrences = vec![Occurrence { process, count: finding.count, bytes: finding.bytes }];
+            self.findings.add(finding);
+        }
+        self.gaps.extend(case.gaps);
+        self.remarks.extend(case.remarks);
+        let summary = case.process;
+        self.add_process(summary);
+        &mut self.processes[process]
+    }
+
+    /// Takes in a stored report's facts. Its verdicts are for the gate to give anew.
+    pub fn add_report(&mut self, mut report: Report) {
+        crate::gate::forget(&mut report);
+        let first_process = self.processes.len();
+        for mut finding in report.findings {
+            for occurrence in &mut finding.occurrences {
+                occurrence.process += first_process;
+            }
+            self.findings.add(finding);
+        }
+        report.processes.into_iter().for_each(|process| self.add_process(process));
+        self.gaps.extend(report.incomplete);
+        self.remarks.extend(report.remarks);
+        self.runs_without_hip.extend(report.runs_without_hip);
+    }
+
+    pub fn add_run_without_hip(&mut self, name: String) {
+        self.runs_without_hip.insert(name);
+    }
+
+    fn add_process(&mut self, process: ProcessSummary) {
+        self.detailed.push(Reverse((process.peak_bytes, self.processes.len())));
+        self.processes.push(process);
+        if self.detailed.len() > DETAILED_PROCESSES
+            && let Some(Reverse((_, smallest))) = self.detailed.pop()
+        {
+            for device in &mut self.processes[smallest].devices {
+                device.timeline = None;
+                device.peak_holders.truncate(HOLDERS_OF_OTHERS);
+                device.peak_holders.shrink_to_fit();
+            }
+        }
+    }
+
+    /// Something that we did not see, as a sentence for the user.
+    pub fn add_gap(&mut self, reason: String) {
+        self.gaps.push(reason);
+    }
+
+    pub fn add_remark(&mut self, text: String) {
+        self.remarks.insert(text);
+    }
+
+    /// Says how a process ended, which only its parent knows. After an `exec`, several recordings
+    /// have one pid, and each gets the ending.
+    pub fn set_ending(&mut self, pid: u32, exit_code: Option<i32>, signal: Option<i32>) {
+        for process in self.processes.iter_mut().filter(|process| process.pid == pid) {
+            (process.exit_code, process.signal) = (exit_code, signal);
+        }
+    }
+
+    pub fn processes(&self) -> &[ProcessSummary] {
+        &self.processes
+    }
+
+    /// Leaves `suppressed`, `fails` and `verdict` to the gate.
+    pub fn finish(self) -> Report {
+        self.finish_keeping_symbols().0
+    }
+
+    /// For a format that goes back to the recordings, and should not look their names up again.
+    pub fn finish_keeping_symbols(mut self) -> (Report, Symbolizer) {
+        let mut findings = self.findings.into_unsorted();
+        hipleak_report::sort(&mut findings);
+        for finding in &mut findings {
+            if let Some(summary) = wording::summary(finding) {
+                finding.summary = summary;
+            }
+        }
+        self.remarks.extend(self.symbolizer.remarks().iter().cloned());
+        let mut seen = BTreeSet::new();
+        self.gaps.retain(|gap| seen.insert(gap.clone()));
+        let report = Report {
+            schema: SCHEMA,
+            incomplete: self.gaps,
+            remarks: self.remarks.into_iter().collect(),
+            runs_without_hip: if self.processes.is_empty() { BTreeSet::new() } else { self.runs_without_hip },
+            processes: self.processes,
+            findings,
+            ..Report::default()
+        };
+        (report, self.symbolizer)
+    }
+}

@@ -1,0 +1,186 @@
+//! What to do about a finding, on the runtime in use.
+
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{Misuse, Recording, State, Trouble, Version};
+use hipleak_report::wording::frame_name;
+use hipleak_report::{Finding, FindingType, Growth, Role};
+use hipleak_symbols::has_lost_its_caller;
+
+use super::wording::noun;
+
+/// From here on, freeing a mipmapped array also deletes its level views.
+const VIEWS_END_WITH_PARENT: Version = Version::at_least(7, 15);
+
+/// The call that releases what `creator` made.
+fn releaser(kind: Kind, creator: Option<&str>) -> Option<&'static str> {
+    Some(match (kind, creator.unwrap_or_default()) {
+        (Kind::Device, "hipMallocAsync" | "hipMallocFromPoolAsync") => "hipFreeAsync",
+        (Kind::Device | Kind::Managed, _) | (Kind::External, "hipExternalMemoryGetMappedBuffer") => "hipFree",
+        (Kind::Pinned, _) => "hipHostFree",
+        (Kind::Registered, _) => "hipHostUnregister",
+        (Kind::Array, "hipArrayCreate" | "hipArray3DCreate") => "hipArrayDestroy",
+        (Kind::Array | Kind::View, _) => "hipFreeArray",
+        (Kind::Mipmap, "hipMipmappedArrayCreate") => "hipMipmappedArrayDestroy",
+        (Kind::Mipmap, _) => "hipFreeMipmappedArray",
+        (Kind::Texture, "hipTexObjectCreate") => "hipTexObjectDestroy",
+        (Kind::Texture, binder) if binder.starts_with("hipBind") || binder.starts_with("hipTexRef") => {
+            "hipUnbindTexture"
+        }
+        (Kind::Texture, _) => "hipDestroyTextureObject",
+        (Kind::Surface, _) => "hipDestroySurfaceObject",
+        (Kind::Stream, _) => "hipStreamDestroy",
+        (Kind::Event, _) => "hipEventDestroy",
+        (Kind::Pool, _) => "hipMemPoolDestroy",
+        (Kind::Graph, _) => "hipGraphDestroy",
+        (Kind::GraphExec, _) => "hipGraphExecDestroy",
+        (Kind::Module, _) => "hipModuleUnload",
+        (Kind::VmmHandle, _) => "hipMemRelease",
+        (Kind::VmmRange, _) => "hipMemAddressFree",
+        (Kind::VmmMapping, _) => "hipMemUnmap",
+        (Kind::Ipc, _) => "hipIpcCloseMemHandle",
+        (Kind::External, _) => "hipDestroyExternalMemory",
+        (Kind::Semaphore, _) => "hipDestroyExternalSemaphore",
+        (Kind::UserObject, _) => "hipUserObjectRelease",
+        (Kind::Library, _) => "hipLibraryUnload",
+        (Kind::LinkState, creator) if creator.starts_with("hiprtc") => "hiprtcLinkDestroy",
+        (Kind::LinkState, _) => "hipLinkDestroy",
+        (Kind::RtcProgram, _) => "hiprtcDestroyProgram",
+        (Kind::GraphicsResource, _) => "hipGraphicsUnregisterResource",
+        (Kind::GraphicsMapping, _) => "hipGraphicsUnmapResources",
+        (Kind::Context, "hipGreenCtxCreate") => "hipExecutionCtxDestroy",
+        (Kind::Context, _) => "hipCtxDestroy",
+        (Kind::Scratch | Kind::Runtime, _) => return None,
+    })
+}
+
+fn release_each(kind: Kind, creator: Option<&str>) -> String {
+    match releaser(kind, creator) {
+        Some(call) => format!("Call {call} on each {}", noun(kind)),
+        None => format!("Release each {}", noun(kind)),
+    }
+}
+
+fn on_runtime(version: Option<Version>) -> String {
+    version.map_or_else(|| "On this runtime".to_owned(), |version| format!("On HIP {version}"))
+}
+
+/// For a `leak`, `held` or `dangling`.
+pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recording) -> String {
+    if let Some(advice) = super::caches::advice(finding) {
+        return advice;
+    }
+    let release = release_each(finding.kind, finding.call.as_deref());
+    if let Some(parent) = finding.parent_kind {
+        return format!("{release} {}", outlived(finding.kind, parent, version));
+    }
+    if finding.finding_type == FindingType::Held {
+        return held(recording).to_owned();
+    }
+    let mut advice = match finding.related.iter().any(|related| related.role == Role::Reset) {
+        true => {
+            format!("{release} before the reset. Until then it piles up, and some runtimes never free it.")
+        }
+        false if has_lost_its_caller(&finding.stack) => format!(
+            "{release}. The function that made it, such as a callback or a global's constructor, ended in a jump \
+             and left no frame; build with -fno-optimize-sibling-calls to see it."
+        ),
+        false => match library_entry(finding) {
+            Some(entry) => {
+                return format!(
+                    "{entry} made this for your code. Release what that call gave you, with the library's own \
+                     function. If the library keeps it as a cache, --format suppressions writes a rule for it."
+                );
+            }
+            None => format!("{release} when you are done with it, on error paths too."),
+        },
+    };
+    for &child in finding.children.keys() {
+        if let Some(call) = releaser(child, None) {
+            advice += &format!(" Before that, call {call} on each {}.", noun(child));
+        }
+    }
+    advice
+}
+
+/// The function through which the user's code entered the library that made the handle. The user
+/// never saw such a handle, and cannot pass it to HIP. Python's thin bindings do hand theirs over.
+fn library_entry(finding: &Finding) -> Option<String> {
+    let (inside, own) = finding.stack.split_at(finding.stack.iter().position(|frame| !frame.library)?);
+    let entry = inside.last().filter(|entry| entry.function.is_some() && !own[0].interpreted)?;
+    Some(frame_name(entry))
+}
+
+fn outlived(kind: Kind, parent: Kind, version: Option<Version>) -> String {
+    let (runtime, parent_noun) = (on_runtime(version), noun(parent));
+    match (kind, parent) {
+        (_, Kind::Pool) => "that came from the pool. Destroying a pool does not free its blocks.".to_owned(),
+        (Kind::View, Kind::Mipmap) if version.is_none_or(|version| version < VIEWS_END_WITH_PARENT) => {
+            format!(
+                "before you free the mipmapped array. {runtime}, each call makes a new view, and one live view keeps \
+             every level in VRAM. HIP 7.15 frees the views with their array; this order is right there too."
+            )
+        }
+        (Kind::Surface, _) => {
+            format!(
+                "before you free its {parent_noun}. A surface pins nothing, so it now points at freed memory."
+            )
+        }
+        (Kind::Texture, _) => format!(
+            "before you free its {parent_noun}. {runtime}, the free succeeds, but the memory can stay allocated \
+             for as long as the texture object lives."
+        ),
+        (Kind::VmmMapping, _) => {
+            "too. After hipMemRelease, the memory stays allocated until its last mapping is gone.".to_owned()
+        }
+        _ => format!("before you release its {parent_noun}."),
+    }
+}
+
+fn held(recording: &Recording) -> &'static str {
+    if recording.troubles().any(Trouble::stops_tracking) {
+        "Tracking stopped early, so this may have been released later. Mend the gap below and run again."
+    } else if recording.running || recording.state() == State::Snapshot {
+        "The process was still running, so this may be in use. To see what piles up, take two snapshots \
+         and compare them with hipleak diff."
+    } else {
+        "Let the process exit normally, to learn whether this is a leak. It ran no exit handlers."
+    }
+}
+
+pub fn growth(kind: Kind, growth: &Growth) -> String {
+    let noun = noun(kind);
+    if growth.count_per_second == 0.0 {
+        return format!("Each {noun} made here is larger than the last. Bound whatever decides its size.");
+    }
+    format!(
+        "Something keeps each {noun} made here: a list, a map, a cache without a limit, or a graph of \
+         results. Release it when its step is done, or bound the cache."
+    )
+}
+
+pub fn misuse(finding: &Finding, version: Option<Version>) -> Option<String> {
+    let creator = finding.related.iter().find(|related| related.role == Role::Created);
+    let noun = noun(finding.kind);
+    Some(match finding.misuse? {
+        Misuse::SecondRelease => format!(
+            "Give the {noun} one owner, and remove one of the two releases. Addresses are reused, so the second \
+             can release something else."
+        ),
+        Misuse::NeverCreated => {
+            "Release only what a successful HIP call returned. Look for an uninitialised variable, a failed \
+             creation, or a pointer that is host memory or borrowed."
+                .to_owned()
+        }
+        Misuse::WrongCall => {
+            let call = releaser(finding.kind, creator.and_then(|related| related.call.as_deref()))?;
+            format!("Release the {noun} with {call}. The runtime refused this call, so it stays live.")
+        }
+        Misuse::UseAfterRelease => {
+            format!("Release the {noun} after its last use, and keep no stale copy of it.")
+        }
+        Misuse::WrongOrder => format!(
+            "Release the {noun} first, and then its parent. {}, the other order corrupts memory.",
+            on_runtime(version)
+        ),
+    })
+}

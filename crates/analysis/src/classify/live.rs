@@ -1,0 +1,202 @@
+//! What the program never gave back: `leak`, `held` and `dangling`.
+//!
+//! One cause gives one finding, and each byte is counted once. So a view of a leaked parent is
+//! part of the parent's finding, and a released parent's bytes go to the oldest handle that pins it.
+
+use std::collections::BTreeMap;
+use std::iter::successors;
+
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{HandleRecord, Place, Recording, State, Trouble};
+use hipleak_report::{FindingType, HandleSample, Role};
+use rustc_hash::FxHashMap;
+
+use super::{Case, advice};
+
+/// Real chains are three long: a texture, its view and their mipmap. A damaged file's may not end.
+const MAX_ANCESTORS: usize = 8;
+const MAX_SAMPLES: usize = 8;
+
+/// Handles with one story. Stories that differ only in their related stacks merge later.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Story {
+    site: u32,
+    finding_type: FindingType,
+    reset: Place,
+    parent_kind: Option<Kind>,
+    parent_created: Place,
+    parent_released: Place,
+}
+
+#[derive(Default)]
+struct Tally {
+    count: u64,
+    bytes: u64,
+    driver_bytes: Option<u64>,
+    /// The ids and values of the oldest handles.
+    samples: Vec<(u64, u64)>,
+    /// Views, textures and surfaces that are part of this finding, by their sites.
+    children: BTreeMap<(Kind, Place), u64>,
+}
+
+impl Tally {
+    fn count(&mut self, handle: &HandleRecord) {
+        self.count += 1;
+        let position = self.samples.partition_point(|&(id, _)| id < handle.id);
+        if position < MAX_SAMPLES {
+            self.samples.insert(position, (handle.id, handle.handle));
+            self.samples.truncate(MAX_SAMPLES);
+        }
+    }
+
+    fn add_bytes(&mut self, bytes: u64, cost: Option<&u64>) {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.driver_bytes = self.driver_bytes.into_iter().chain(cost.copied()).reduce(u64::saturating_add);
+    }
+}
+
+/// A released parent's memory, and the oldest live handle that keeps it allocated.
+struct Claim {
+    bytes: u64,
+    holder_id: u64,
+    story: Story,
+}
+
+struct Table<'a> {
+    recording: &'a Recording,
+    /// Whether the program had its last chance to release things, and we would have seen it.
+    ended: bool,
+}
+
+pub fn find(case: &mut Case) {
+    let recording = case.recording;
+    let ended = recording.state() == State::Exited && !recording.troubles().any(Trouble::stops_tracking);
+    let table = Table { recording, ended };
+    let mut tallies = FxHashMap::<Story, Tally>::default();
+    let mut claims = FxHashMap::<u64, Claim>::default();
+    let costs = super::accounting::costs(recording);
+    let mut unexplained = 0u64;
+    for handle in recording.handles.records().filter(|handle| is_owed(handle)) {
+        let Some(kind) = table.kind(handle) else {
+            unexplained += 1;
+            continue;
+        };
+        if let Some(owner) = table.owner(handle) {
+            let children = &mut tallies.entry(table.story(owner)).or_default().children;
+            *children.entry((kind, table.created(handle))).or_default() += 1;
+            continue;
+        }
+        let story = table.story(handle);
+        let tally = tallies.entry(story).or_default();
+        tally.count(handle);
+        match table.pinned_memory(handle) {
+            None if kind == Kind::VmmRange || kind.can_dangle() => {}
+            None => tally.add_bytes(handle.bytes, costs.get(&handle.id)),
+            Some(memory) if memory.has(HandleRecord::RELEASED) => {
+                let claim = Claim { bytes: memory.bytes, holder_id: handle.id, story };
+                if claims.get(&memory.id).is_none_or(|earlier| earlier.holder_id > handle.id) {
+                    claims.insert(memory.id, claim);
+                }
+            }
+            // The memory's own finding counts it.
+            Some(_) => {}
+        }
+    }
+    for (memory, claim) in claims {
+        tallies.entry(claim.story).or_default().add_bytes(claim.bytes, costs.get(&memory));
+    }
+    let mut tallies: Vec<_> = tallies.into_iter().filter(|(_, tally)| tally.count > 0).collect();
+    tallies.sort_unstable_by_key(|(story, tally)| (tally.samples.first().copied(), *story));
+    for (story, tally) in tallies {
+        report(case, story, tally);
+    }
+    if unexplained > 0 {
+        case.add_gap(&format!(
+            "{unexplained} live handles have no site or kind that this hipleak knows; \
+             the recording is damaged, or from a newer hipleak"
+        ));
+    }
+}
+
+fn report(case: &mut Case, story: Story, tally: Tally) {
+    let Some(site) = case.recording.sites.get(story.site) else { return };
+    let Some(mut finding) = case.site_finding(story.finding_type, site) else { return };
+    (finding.count, finding.bytes, finding.parent_kind) = (tally.count, tally.bytes, story.parent_kind);
+    finding.driver_bytes = tally.driver_bytes;
+    let samples =
+        tally.samples.iter().map(|&(id, value)| HandleSample { id, address: format!("{value:#x}") });
+    finding.handles = samples.collect();
+    case.relate(&mut finding, Role::ParentCreated, story.parent_created);
+    case.relate(&mut finding, Role::ParentReleased, story.parent_released);
+    case.relate(&mut finding, Role::Reset, story.reset);
+    for ((kind, place), count) in tally.children {
+        *finding.children.entry(kind).or_default() += count;
+        case.relate(&mut finding, Role::ChildCreated, place);
+    }
+    finding.advice = Some(advice::unreleased(&finding, case.version(site.runtime), case.recording));
+    case.findings.add(finding);
+}
+
+/// Whether the program still owes its release.
+pub fn is_owed(handle: &HandleRecord) -> bool {
+    !handle.has(HandleRecord::RELEASED | HandleRecord::IGNORED)
+}
+
+impl<'a> Table<'a> {
+    fn kind(&self, handle: &HandleRecord) -> Option<Kind> {
+        self.recording.sites.get(handle.site)?.kind()
+    }
+
+    fn created(&self, handle: &HandleRecord) -> Place {
+        self.recording.sites.get(handle.site).map(|site| site.place).unwrap_or_default()
+    }
+
+    fn can_dangle(&self, handle: &HandleRecord) -> bool {
+        self.kind(handle).is_some_and(Kind::can_dangle)
+    }
+
+    /// The unreleased ancestor whose finding a view, texture or surface is part of.
+    fn owner(&self, handle: &'a HandleRecord) -> Option<&'a HandleRecord> {
+        let step = |child: &&'a HandleRecord| {
+            let parent = self.recording.parent(child).filter(|_| self.can_dangle(child))?;
+            (is_owed(parent) && self.kind(parent).is_some()).then_some(parent)
+        };
+        successors(step(&handle), step).take(MAX_ANCESTORS).last()
+    }
+
+    /// The outermost ancestor with memory that the handle keeps allocated. A mapping's bytes are
+    /// its physical handle's, whether or not it pins them.
+    fn pinned_memory(&self, handle: &'a HandleRecord) -> Option<&'a HandleRecord> {
+        let step = |child: &&'a HandleRecord| {
+            let parent = self.recording.parent(child)?;
+            let shares =
+                self.kind(child) == Some(Kind::VmmMapping) && self.kind(parent) == Some(Kind::VmmHandle);
+            (shares || child.has(HandleRecord::PINS_PARENT)).then_some(parent)
+        };
+        let has_memory = |ancestor: &&HandleRecord| {
+            ancestor.bytes > 0 && !matches!(self.kind(ancestor), Some(Kind::Pool | Kind::VmmRange))
+        };
+        successors(step(&handle), step).take(MAX_ANCESTORS).filter(has_memory).last()
+    }
+
+    fn story(&self, handle: &HandleRecord) -> Story {
+        let was_reset = handle.has(HandleRecord::RESET);
+        let reset = if was_reset { handle.released } else { Place::default() };
+        let released = self.recording.parent(handle).filter(|parent| parent.has(HandleRecord::RELEASED));
+        let pool = handle.pool.slot().and_then(|slot| self.recording.pools.get(slot));
+        let destroyed_pool = pool.filter(|pool| pool.destroyed.known().is_some() && pool.destroyed != reset);
+        let (parent_kind, parent_created, parent_released) = match (released, destroyed_pool) {
+            (Some(parent), _) => (self.kind(parent), self.created(parent), parent.released),
+            (None, Some(pool)) if self.kind(handle) != Some(Kind::Pool) => {
+                (Some(Kind::Pool), pool.created, pool.destroyed)
+            }
+            _ => Default::default(),
+        };
+        let finding_type = match (was_reset, self.ended) {
+            (false, false) => FindingType::Held,
+            (false, true) if released.is_some() && self.can_dangle(handle) => FindingType::Dangling,
+            _ => FindingType::Leak,
+        };
+        Story { site: handle.site, finding_type, reset, parent_kind, parent_created, parent_released }
+    }
+}

@@ -1,0 +1,95 @@
+//! What a recording says about its process as a whole.
+
+use hipleak_recording::ranks::Rank;
+use hipleak_recording::{Recording, Runtime, State};
+use hipleak_report::{DeviceSummary, PoolSummary, ProcessSummary, RuntimeSummary};
+
+use super::Case;
+
+pub fn summarize(case: &mut Case) {
+    let recording = case.recording;
+    case.process = ProcessSummary {
+        pid: recording.process.pid,
+        command: recording.process.command.clone(),
+        exit_code: (recording.state() == State::Exited)
+            .then_some(i32::from(recording.header.exit_code as u8)),
+        peak_bytes: recording.devices.records().map(|device| device.peak_bytes).max().unwrap_or(0),
+        host: recording.process.host.clone(),
+        rank: Rank::of(&recording.process).map(|rank| rank.rank),
+        test: test_name(recording),
+        duration_ns: recording.header.updated_ns,
+        runtimes: recording.runtimes.values().map(runtime).collect(),
+        devices: devices(recording),
+        pools: pools(recording),
+        ..ProcessSummary::default()
+    };
+    for site in recording.sites.records().filter(|site| site.created > 0) {
+        if let Some(kind) = site.kind() {
+            let created = case.process.created.entry(kind).or_default();
+            *created = created.saturating_add(site.created);
+        }
+    }
+    for gap in recording.gaps() {
+        case.add_gap(gap);
+    }
+    if recording.running && recording.state() == State::Open {
+        case.add_gap("it is still running, so this is only what it has done so far");
+    }
+    case.remarks.extend(recording.remarks.iter().cloned());
+    case.remarks.extend(recording.runtimes.values().filter_map(unknown_calls_remark));
+}
+
+fn test_name(recording: &Recording) -> Option<String> {
+    let variable = |name: &str| {
+        let mut variables = recording.process.environment.iter();
+        variables.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+    };
+    // pytest appends the phase, as in `test_a.py::test_b (call)`.
+    let pytest =
+        || variable("PYTEST_CURRENT_TEST").map(|test| test.rsplit_once(" (").map_or(test, |(name, _)| name));
+    variable("HIPLEAK_TEST").or_else(pytest).map(str::to_owned)
+}
+
+fn runtime(runtime: &Runtime) -> RuntimeSummary {
+    RuntimeSummary {
+        path: runtime.path.clone(),
+        version: runtime.version.to_string(),
+        unknown_calls: runtime.unknown_calls.clone(),
+    }
+}
+
+fn unknown_calls_remark(runtime: &Runtime) -> Option<String> {
+    (!runtime.unknown_calls.is_empty()).then(|| {
+        format!(
+            "HIP {} has calls that seem to create or release something and that this hipleak does not track: {}",
+            runtime.version,
+            runtime.unknown_calls.join(", ")
+        )
+    })
+}
+
+fn devices(recording: &Recording) -> Vec<DeviceSummary> {
+    let summaries = recording.devices.records().map(|device| DeviceSummary {
+        device: device.ordinal(),
+        total_bytes: (device.total_bytes != 0).then_some(device.total_bytes),
+        live_bytes: device.live_bytes,
+        peak_bytes: device.peak_bytes,
+        peak_ns: device.peak_ns,
+        ..DeviceSummary::default()
+    });
+    let mut summaries: Vec<_> = summaries.collect();
+    summaries.sort_by_key(|summary| summary.device);
+    summaries
+}
+
+fn pools(recording: &Recording) -> Vec<PoolSummary> {
+    let summaries = recording.pools.records().map(|pool| PoolSummary {
+        number: pool.number,
+        device: u32::try_from(pool.device).ok(),
+        default: pool.created.known().is_none(),
+        destroyed: pool.destroyed.known().is_some(),
+        used_bytes: pool.used_bytes,
+        high_water_bytes: pool.high_water_bytes,
+    });
+    summaries.collect()
+}

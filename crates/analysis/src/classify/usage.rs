@@ -1,0 +1,156 @@
+//! Who held the memory: at each device's peak, over time, and when it ran out.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
+use hipleak_report::{Holding, OutOfMemory, SiteSeries, Timeline, site_key};
+use rustc_hash::FxHashMap;
+use zerocopy::FromZeros;
+
+use super::Case;
+use super::clock::{Clock, add_series};
+
+/// More than any machine has. Each costs a pass over the sites.
+const MAX_DEVICES: usize = 128;
+const MAX_PEAK_HOLDERS: usize = 10_000;
+const MAX_TIMELINE_SITES: usize = 8;
+/// An unrolled loop makes many stacks of one site, which merge once they are named.
+const MAX_TIMELINE_STACKS: usize = 64;
+
+pub fn describe(case: &mut Case) {
+    let recording = case.recording;
+    for position in 0..case.process.devices.len().min(MAX_DEVICES) {
+        let summary = &mut case.process.devices[position];
+        let Some(device) = recording.device(summary.device) else {
+            summary.timeline = super::accounting::timeline(recording, summary);
+            continue;
+        };
+        let at_peak = sites_on(recording, device).map(|site| (site, site.at_peak(device)));
+        case.process.devices[position].peak_holders = holdings(case, at_peak.collect());
+        case.process.devices[position].timeline = timeline(case, device);
+    }
+    let mut failures: Vec<_> = recording.failures.records().collect();
+    failures.sort_by_key(|failure| Reverse(failure.last_ns));
+    let failures = failures.into_iter().filter_map(|failure| out_of_memory(case, failure)).collect();
+    case.process.out_of_memory = merged(
+        failures,
+        |failure: &OutOfMemory| (failure.device, failure.call.clone(), site_key(&failure.stack)),
+        |latest, earlier| {
+            latest.count = latest.count.saturating_add(earlier.count);
+            latest.first_ns = latest.first_ns.min(earlier.first_ns);
+        },
+    );
+}
+
+fn sites_on<'a>(recording: &'a Recording, device: &DeviceRecord) -> impl Iterator<Item = &'a SiteRecord> {
+    let ordinal = Some(device.ordinal());
+    let sites = recording.sites.records();
+    sites.filter(move |site| site.device() == ordinal && site.kind().is_some_and(Kind::occupies_device))
+}
+
+/// Largest first, with equal sites merged.
+fn holdings(case: &mut Case, mut sites: Vec<(&SiteRecord, Amount)>) -> Vec<Holding> {
+    sites.retain(|(_, held)| held.bytes > 0);
+    sites.sort_by_key(|(_, held)| Reverse(held.bytes));
+    let named = sites.into_iter().take(MAX_PEAK_HOLDERS).filter_map(|(site, Amount { count, bytes })| {
+        let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
+        Some(Holding { kind: site.kind()?, call, count, bytes, stack })
+    });
+    let mut holdings = merged(
+        named.collect(),
+        |holding: &Holding| (holding.kind, holding.call.clone(), site_key(&holding.stack)),
+        |total, other| {
+            total.count = total.count.saturating_add(other.count);
+            total.bytes = total.bytes.saturating_add(other.bytes);
+        },
+    );
+    holdings.sort_by_key(|holding| Reverse(holding.bytes));
+    holdings
+}
+
+fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory> {
+    let sites = &case.recording.sites;
+    let holders =
+        failure.holders.iter().filter_map(|holder| Some((sites.get(holder.site.slot()?)?, holder.live)));
+    Some(OutOfMemory {
+        kind: Kind::from_repr(failure.kind)?,
+        call: case.call(failure.place),
+        device: u32::try_from(failure.device).ok(),
+        count: failure.count,
+        requested_bytes: failure.requested_bytes,
+        live_bytes: failure.live_bytes,
+        first_ns: failure.first_ns,
+        last_ns: failure.last_ns,
+        stack: case.stacks.get(failure.place.stack()),
+        holders: holdings(case, holders.collect()),
+    })
+}
+
+fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
+    let recording = case.recording;
+    let clock = Clock::of(recording)?;
+    let subject = Subject::Device(device.ordinal()).to_word();
+    let blank = blank_history(recording)?;
+    let total = recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
+    let mut most_bytes = clock.series(total, &total.most_bytes, device.live_bytes, u64::max);
+    // The peak may lie in the bucket that was still open.
+    let peak_bucket = device.peak_ns.saturating_sub(clock.start_ns) / clock.bucket_ns;
+    most_bytes[(peak_bucket as usize).min(clock.buckets - 1)] = device.peak_bytes;
+
+    let series = sites_on(recording, device).filter_map(|site| {
+        let at_peak = site.at_peak(device).bytes;
+        let history = site.history.slot().and_then(|slot| recording.histories.get(slot));
+        let history = history.or((at_peak > 0 && !site.is_ignored()).then_some(&blank))?;
+        Some((site, clock.last_bytes(history, site.live.bytes), at_peak))
+    });
+    // A site may make the peak, and have nothing at any bucket's end.
+    let height = |bytes: &[u64], at_peak: u64| bytes.iter().copied().fold(at_peak, u64::max);
+    let mut largest: Vec<_> = series.filter(|(_, bytes, at_peak)| height(bytes, *at_peak) > 0).collect();
+    largest.sort_by_cached_key(|(_, bytes, at_peak)| Reverse(height(bytes, *at_peak)));
+    let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, bytes, at_peak)| {
+        let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
+        Some((SiteSeries { kind: site.kind()?, call, stack, bytes }, at_peak))
+    });
+    let mut sites = merged(
+        named.collect(),
+        |(series, _): &(SiteSeries, u64)| (series.kind, series.call.clone(), site_key(&series.stack)),
+        |(total, total_at_peak), (other, at_peak)| {
+            add_series(&mut total.bytes, &other.bytes);
+            *total_at_peak = total_at_peak.saturating_add(at_peak);
+        },
+    );
+    sites.sort_by_cached_key(|(series, at_peak)| Reverse(height(&series.bytes, *at_peak)));
+    let sites = sites.into_iter().take(MAX_TIMELINE_SITES).map(|(series, _)| series).collect();
+    let bytes = clock.last_bytes(total, device.live_bytes);
+    let driver_bytes = super::accounting::series(recording, device.ordinal(), clock);
+    let Clock { start_ns, bucket_ns, .. } = clock;
+    Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes, sites })
+}
+
+/// For what was first used after the last bucket closed, and so has no record: nothing until then.
+pub fn blank_history(recording: &Recording) -> Option<HistoryRecord> {
+    let latest = recording.histories.records().max_by_key(|record| (record.bucket_ns, record.closed))?;
+    let HistoryRecord { start_ns, bucket_ns, closed, .. } = *latest;
+    Some(HistoryRecord { start_ns, bucket_ns, closed, ..HistoryRecord::new_zeroed() })
+}
+
+/// Folds each item into the first one with its key.
+fn merged<T, K: Eq + std::hash::Hash>(
+    items: Vec<T>,
+    key: impl Fn(&T) -> K,
+    absorb: impl Fn(&mut T, T),
+) -> Vec<T> {
+    let (mut kept, mut positions) = (Vec::new(), FxHashMap::default());
+    for item in items {
+        match positions.entry(key(&item)) {
+            Entry::Occupied(position) => absorb(&mut kept[*position.get()], item),
+            Entry::Vacant(position) => {
+                position.insert(kept.len());
+                kept.push(item);
+            }
+        }
+    }
+    kept
+}

@@ -1,0 +1,168 @@
+//! What happened, as one sentence for each finding.
+
+use hipleak_recording::Misuse;
+use hipleak_recording::kind::Kind;
+use hipleak_report::wording::{bytes, counted, duration, listed, number};
+use hipleak_report::{Finding, FindingType, Growth, Role};
+
+/// What a user calls one handle of a kind.
+pub fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Device => "device block",
+        Kind::Pinned => "pinned host block",
+        Kind::Managed => "managed block",
+        Kind::Registered => "registered host range",
+        Kind::Mipmap => "mipmapped array",
+        Kind::Texture => "texture object",
+        Kind::Surface => "surface object",
+        Kind::Pool => "memory pool",
+        Kind::GraphExec => "executable graph",
+        Kind::VmmHandle => "physical memory handle",
+        Kind::VmmRange => "address reservation",
+        Kind::VmmMapping => "virtual memory mapping",
+        Kind::Ipc => "IPC mapping",
+        Kind::External => "external memory object",
+        Kind::Scratch => "scratch block",
+        Kind::Runtime => "HSA block",
+        Kind::Semaphore => "external semaphore",
+        Kind::UserObject => "user object",
+        Kind::LinkState => "link state",
+        Kind::RtcProgram => "hipRTC program",
+        Kind::GraphicsResource => "graphics resource",
+        Kind::GraphicsMapping => "graphics mapping",
+        other => other.into(),
+    }
+}
+
+/// The sentence for a finding's merged totals. None for a type whose source writes its own.
+pub fn summary(finding: &Finding) -> Option<String> {
+    let mut sentence = match finding.finding_type {
+        FindingType::Leak | FindingType::Held => unreleased(finding),
+        FindingType::Dangling => dangling(finding),
+        FindingType::Misuse => misuse(finding),
+        FindingType::Growth => grown(finding),
+        FindingType::Retained => super::retained::summary(finding),
+    };
+    if !finding.children.is_empty() {
+        let children = finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind)));
+        sentence +=
+            &format!(", along with {} made from {}", listed(children), by_count(finding, "it", "them"));
+    }
+    sentence.push('.');
+    sentence.extend(super::accounting::cost_sentence(finding));
+    sentence.extend(finding.growth.as_ref().map(|growth| climb(finding, growth)));
+    Some(sentence)
+}
+
+/// As in ` on devices 0 and 1`, or nothing.
+pub fn on_devices(finding: &Finding) -> String {
+    match finding.devices.as_slice() {
+        [] => String::new(),
+        [device] => format!(" on device {device}"),
+        devices => format!(" on devices {}", listed(devices.iter().map(u32::to_string))),
+    }
+}
+
+fn by_count<'a>(finding: &Finding, one: &'a str, many: &'a str) -> &'a str {
+    if finding.count == 1 { one } else { many }
+}
+
+fn handles(finding: &Finding) -> String {
+    counted(finding.count, noun(finding.kind))
+}
+
+fn size(finding: &Finding) -> String {
+    if finding.bytes > 0 { format!(" ({})", bytes(finding.bytes)) } else { String::new() }
+}
+
+fn grown(finding: &Finding) -> String {
+    format!(
+        "{}{}{} {} live at the peak",
+        handles(finding),
+        size(finding),
+        on_devices(finding),
+        by_count(finding, "was", "were")
+    )
+}
+
+fn climb(finding: &Finding, growth: &Growth) -> String {
+    let subject = match growth.spread {
+        Some(spread) if finding.finding_type == FindingType::Growth => {
+            format!("Its {} together", counted(spread.sites, "site"))
+        }
+        Some(spread) => format!("The {} with this caller together", counted(spread.sites, "site")),
+        None => "The site".to_owned(),
+    };
+    let periods = [(1.0, "a second"), (60.0, "a minute"), (3_600.0, "an hour"), (86_400.0, "a day")];
+    let is_readable = |&(seconds, _): &(f64, &str)| match growth.count_per_second {
+        0.0 => growth.bytes_per_second * seconds >= 1024.0,
+        count => count * seconds >= 5.0,
+    };
+    let (seconds, period) = periods.into_iter().find(is_readable).unwrap_or(periods[3]);
+    let (count, size) =
+        ((growth.count_per_second * seconds).round() as u64, (growth.bytes_per_second * seconds) as u64);
+    let amount = match (count, size) {
+        (0, size) => bytes(size),
+        (count, 0) => number(count),
+        (count, size) => format!("{} ({})", number(count), bytes(size)),
+    };
+    let full = growth
+        .seconds_to_full
+        .map(|seconds| format!("; at that rate the device is full in {}", duration((seconds * 1e9) as u64)));
+    format!(
+        " {subject} kept growing for {}, by {amount} {period}{}.",
+        duration(growth.duration_ns),
+        full.unwrap_or_default()
+    )
+}
+
+fn unreleased(finding: &Finding) -> String {
+    let size = size(finding);
+    let fate = if finding.finding_type == FindingType::Held { "still live" } else { "never released" };
+    let mut sentence = format!(
+        "{}{size}{} {} {fate}",
+        handles(finding),
+        on_devices(finding),
+        by_count(finding, "was", "were")
+    );
+    if let Some(parent) = finding.parent_kind {
+        sentence += &format!(", and outlived {} {}", by_count(finding, "its", "their"), noun(parent));
+    }
+    if finding.related.iter().any(|related| related.role == Role::Reset) {
+        sentence += " before the device was reset";
+    }
+    sentence
+}
+
+fn dangling(finding: &Finding) -> String {
+    let parent = finding.parent_kind.map_or("parent", noun);
+    let start = format!("{} outlived {} {parent}", handles(finding), by_count(finding, "its", "their"));
+    match finding.bytes {
+        0 => start + &on_devices(finding),
+        pinned => {
+            format!(
+                "{start} and {} {}{}",
+                by_count(finding, "pins", "pin"),
+                bytes(pinned),
+                on_devices(finding)
+            )
+        }
+    }
+}
+
+fn misuse(finding: &Finding) -> String {
+    let (call, noun) = (finding.call.as_deref().unwrap_or("A call"), noun(finding.kind));
+    let article = if noun.starts_with(['a', 'e', 'I']) { "an" } else { "a" };
+    let handle = format!("{article} {noun}{}", on_devices(finding));
+    let wrong = match finding.misuse {
+        Some(Misuse::SecondRelease) => format!("released {handle} that was already released"),
+        Some(Misuse::NeverCreated) => format!("was asked to release {handle} that was never created"),
+        Some(Misuse::WrongCall) => format!("was given {handle}, which it cannot release"),
+        Some(Misuse::UseAfterRelease) => format!("used {handle} after its release"),
+        Some(Misuse::WrongOrder) => format!("released {handle} after its parent"),
+        None => format!("misused {handle}"),
+    };
+    let times =
+        if finding.count > 1 { format!(", {}", counted(finding.count, "time")) } else { String::new() };
+    format!("{call} {wrong}{times}")
+}

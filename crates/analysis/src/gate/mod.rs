@@ -1,0 +1,182 @@
+//! The gate: which findings count, which of them fail, and the verdict.
+
+mod baseline;
+mod climbs;
+mod file;
+pub(crate) mod pattern;
+mod size;
+pub mod suppressions;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+pub use baseline::Baseline;
+pub use file::read_text;
+pub use size::parse_size;
+pub use suppressions::Suppressions;
+
+use self::suppressions::{Candidate, Rule};
+use hipleak_report::{
+    ByteLimit, Finding, FindingType, Outcome, Peak, PeakLimit, ProcessSummary, Report, RuleUse, SetUse,
+    Tally, Verdict,
+};
+
+const NO_HIP_CAUSES: &str = "Likely causes: the tests were skipped or found no GPU; the launcher dropped \
+    LD_PRELOAD or HIPLEAK_OPTIONS (lit, tox, sudo, env -i, a container, another host); HIP is linked \
+    statically. Pass --allow-no-hip if this is expected.";
+
+const HELD: &str = "Some handles are held by a process that did not run its exit handlers (a signal, \
+    _exit or exec, or it is still running), so they may or may not be leaks. Pass --allow-held to accept \
+    them, or add held to --fail-on.";
+
+#[derive(Clone, Debug)]
+pub struct Gate {
+    /// The user's files. The first rule that matches takes the finding, and the default sets come last.
+    pub suppressions: Vec<Suppressions>,
+    pub default_sets: Vec<Suppressions>,
+    pub baseline: Option<Baseline>,
+    pub fail_on: BTreeSet<FindingType>,
+    pub max_bytes: Option<u64>,
+    pub max_peak: Option<u64>,
+    pub allow_no_hip: bool,
+    pub allow_held: bool,
+    /// The file that some of these settings came from, for the report.
+    pub config: Option<String>,
+}
+
+impl Default for Gate {
+    fn default() -> Gate {
+        use FindingType::{Dangling, Leak, Misuse, Retained};
+        Gate {
+            suppressions: Vec::new(),
+            default_sets: Suppressions::default_sets(),
+            baseline: None,
+            fail_on: [Leak, Dangling, Misuse, Retained].into(),
+            max_bytes: None,
+            max_peak: None,
+            allow_no_hip: false,
+            allow_held: false,
+            config: None,
+        }
+    }
+}
+
+/// Takes back all that a gate added, which leaves what the recordings gave.
+pub fn forget(report: &mut Report) {
+    let earlier = std::mem::take(&mut report.gate);
+    report.incomplete.retain(|reason| !earlier.incomplete.contains(reason));
+    report.findings.retain(|finding| finding.growth_of.is_none());
+    for finding in &mut report.findings {
+        (finding.suppressed, finding.fails) = (false, false);
+        (finding.suppressed_by, finding.baseline) = (None, None);
+    }
+}
+
+impl Gate {
+    /// Replaces whatever an earlier gate decided about the report.
+    pub fn judge(&self, report: &mut Report) {
+        forget(report);
+        let mut outcome = Outcome { config: self.config.clone(), ..Outcome::default() };
+        self.suppress(&mut report.findings, &mut outcome);
+        let climbs = climbs::hidden_climbs(&report.findings);
+        if !climbs.is_empty() {
+            // A rule that names growth may take these too, so all are judged afresh.
+            forget(report);
+            report.findings.extend(climbs);
+            hipleak_report::sort(&mut report.findings);
+            (outcome.suppressions, outcome.default_sets) = Default::default();
+            self.suppress(&mut report.findings, &mut outcome);
+        }
+        outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
+        for finding in &mut report.findings {
+            // A finding whose site also climbed stands for the `growth` that it replaces.
+            let fails_as_growth = finding.grew() && self.fail_on.contains(&FindingType::Growth);
+            finding.fails =
+                finding.is_open() && (fails_as_growth || self.fail_on.contains(&finding.finding_type));
+        }
+        outcome.max_bytes = self.max_bytes.map(|limit| allow_bytes(limit, &mut report.findings));
+        outcome.max_peak = self.max_peak.map(|limit| check_peaks(limit, &report.processes));
+        outcome.incomplete = self.reasons_to_doubt(report);
+
+        report.incomplete.extend_from_slice(&outcome.incomplete);
+        let fails = report.findings.iter().any(|finding| finding.fails);
+        report.verdict = if fails || !outcome.exceeded_peaks().is_empty() {
+            Verdict::Findings
+        } else if report.incomplete.is_empty() {
+            Verdict::Clean
+        } else {
+            Verdict::Incomplete
+        };
+        report.gate = outcome;
+    }
+
+    fn suppress(&self, findings: &mut [Finding], outcome: &mut Outcome) {
+        let rules = self.suppressions.iter().flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
+        let mut rules: Vec<_> = rules.map(|(file, rule)| (file, rule, Tally::default())).collect();
+        let mut sets: Vec<_> = self.default_sets.iter().map(|set| (set, Tally::default())).collect();
+        for finding in findings {
+            let candidate = Candidate::new(finding);
+            let fits = |rule: &Rule| rule.takes(&candidate);
+            if let Some((file, rule, tally)) = rules.iter_mut().find(|(_, rule, _)| fits(rule)) {
+                take(finding, format!("{}:{}", file.name, rule.line), tally);
+            } else if let Some((set, tally)) = sets.iter_mut().find(|(set, _)| set.rules.iter().any(fits)) {
+                take(finding, set.name.clone(), tally);
+            }
+        }
+        for (file, rule, suppressed) in rules {
+            let (file, line, rule) = (file.name.clone(), rule.line, rule.text.clone());
+            outcome.suppressions.push(RuleUse { file, line, rule, suppressed });
+        }
+        for (set, suppressed) in sets.into_iter().filter(|(_, tally)| tally.findings > 0) {
+            outcome.default_sets.push(SetUse { name: set.name.clone(), suppressed });
+        }
+    }
+
+    fn reasons_to_doubt(&self, report: &Report) -> Vec<String> {
+        let is_held = |finding: &Finding| finding.finding_type == FindingType::Held && !finding.suppressed;
+        let unseen = match (report.runs_without_hip.first(), report.runs_without_hip.len()) {
+            (None, _) => report.processes.is_empty().then(String::new),
+            (Some(run), 1) => Some(format!(" in {run}")),
+            (Some(run), all) => Some(format!(" in {all} runs, such as {run}")),
+        };
+        let no_hip = unseen.filter(|_| !self.allow_no_hip);
+        let no_hip = no_hip.map(|place| format!("No HIP call was seen{place}. {NO_HIP_CAUSES}"));
+        let held = report.findings.iter().any(is_held) && !self.allow_held;
+        no_hip.into_iter().chain(held.then(|| HELD.into())).collect()
+    }
+}
+
+fn take(finding: &mut Finding, label: String, tally: &mut Tally) {
+    finding.suppressed = true;
+    finding.suppressed_by = Some(label);
+    tally.findings += 1;
+    tally.count = tally.count.saturating_add(finding.count);
+    tally.bytes = tally.bytes.saturating_add(finding.bytes);
+}
+
+/// A misuse is wrong whatever the size of its block, so no allowance covers it.
+fn allow_bytes(limit: u64, findings: &mut [Finding]) -> ByteLimit {
+    let counts = |finding: &&mut Finding| {
+        finding.fails && finding.bytes > 0 && finding.finding_type != FindingType::Misuse
+    };
+    let counted: Vec<_> = findings.iter_mut().filter(counts).collect();
+    let bytes = counted.iter().map(|finding| finding.bytes).fold(0, u64::saturating_add);
+    for finding in counted {
+        finding.fails = bytes > limit;
+    }
+    ByteLimit { limit, bytes }
+}
+
+fn check_peaks(limit: u64, processes: &[ProcessSummary]) -> PeakLimit {
+    let mut exceeded = Vec::new();
+    for (process, summary) in processes.iter().enumerate() {
+        let devices = summary.devices.iter().map(|device| (Some(device.device), device.peak_bytes));
+        let peaks = devices.chain(summary.devices.is_empty().then_some((None, summary.peak_bytes)));
+        let over = peaks.filter(|&(_, bytes)| bytes > limit);
+        exceeded.extend(over.map(|(device, bytes)| Peak { process, device, bytes }));
+    }
+    exceeded.sort_by_key(|peak| Reverse(peak.bytes));
+    PeakLimit { limit, exceeded }
+}

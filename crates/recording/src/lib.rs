@@ -1,0 +1,135 @@
+//! The recording: the live table of one process, in a file that is valid at every instant.
+
+pub mod bundle;
+pub mod distress;
+mod driver;
+mod follow;
+mod history;
+pub mod journal;
+pub mod kind;
+pub mod layout;
+mod liveness;
+mod marks;
+mod notes;
+pub mod options;
+pub mod ranks;
+mod read;
+mod scratch;
+mod since;
+mod trace;
+mod write;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+pub use bundle::Location;
+pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, PileRecord};
+pub use follow::Follower;
+pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
+pub use layout::{
+    Amount, CallId, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
+    RawFrame, Record, SiteRecord, StackId, State, Trouble,
+};
+pub use liveness::is_being_written;
+pub use marks::MarkRecord;
+pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
+pub use read::{Chunk, Source, chunks, read_header};
+pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
+pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
+pub use write::of_notes;
+
+/// An error means that tracking cannot go on.
+pub type Tracked<T = ()> = Result<T, Trouble>;
+
+/// A recording, read into memory. The file may be damaged, so every reference between its parts
+/// is looked up and may be missing, and every number may be huge.
+#[derive(Debug, Default)]
+pub struct Recording {
+    pub header: Header,
+    /// Whether its process still had it mapped when it was opened.
+    pub running: bool,
+    pub process: Process,
+    pub runtimes: BTreeMap<u8, Runtime>,
+    pub modules: FxHashMap<u32, Module>,
+    pub interpreted_frames: FxHashMap<u32, InterpretedFrame>,
+    pub calls: FxHashMap<CallId, String>,
+    pub scopes: FxHashMap<u32, String>,
+    pub noted_gaps: Vec<String>,
+    pub remarks: Vec<String>,
+    pub stacks: FxHashMap<StackId, Vec<RawFrame>>,
+    pub handles: Table<HandleRecord>,
+    pub sites: Table<SiteRecord>,
+    pub devices: Table<DeviceRecord>,
+    pub pools: Table<PoolRecord>,
+    pub misuses: Table<MisuseRecord>,
+    pub histories: Table<HistoryRecord>,
+    pub failures: Table<FailureRecord>,
+    pub marks: Table<MarkRecord>,
+    pub scratch: Table<ScratchRecord>,
+    pub driver_devices: Table<DriverDeviceRecord>,
+    pub costs: Table<CostRecord>,
+    pub piles: Table<PileRecord>,
+    pub hsa_clients: FxHashMap<u8, String>,
+}
+
+impl Recording {
+    pub fn state(&self) -> State {
+        State::from_repr(self.header.state).unwrap_or(State::Open)
+    }
+
+    pub fn troubles(&self) -> impl Iterator<Item = Trouble> {
+        let bits = self.header.troubles;
+        (0..u64::BITS).filter_map(Trouble::from_repr).filter(move |trouble| bits & trouble.bit() != 0)
+    }
+
+    /// Everything that we did not see, as sentences for the user.
+    pub fn gaps(&self) -> impl Iterator<Item = &str> {
+        let troubles = self.troubles().map(|trouble| trouble.explanation());
+        self.noted_gaps.iter().map(String::as_str).chain(troubles)
+    }
+
+    /// From the caller of the API function outward.
+    pub fn stack(&self, id: StackId) -> &[RawFrame] {
+        self.stacks.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn call_name(&self, id: CallId) -> Option<&str> {
+        self.calls.get(&id).map(String::as_str)
+    }
+
+    /// The record that `child` holds. A parent is older than its child, which rules out cycles,
+    /// and a slot that was reused while the file was being read.
+    pub fn parent(&self, child: &HandleRecord) -> Option<&HandleRecord> {
+        self.handles.get(child.parent.slot()?).filter(|parent| parent.id < child.id)
+    }
+
+    pub fn device(&self, ordinal: u32) -> Option<&DeviceRecord> {
+        self.devices.records().find(|device| device.ordinal() == ordinal)
+    }
+}
+
+/// Every slot of one table, free ones included.
+#[derive(Debug)]
+pub struct Table<R>(pub Vec<R>);
+
+impl<R> Default for Table<R> {
+    fn default() -> Self {
+        Table(Vec::new())
+    }
+}
+
+impl<R: Record> Table<R> {
+    pub fn get(&self, slot: u32) -> Option<&R> {
+        self.0.get(slot as usize).filter(|record| record.in_use())
+    }
+
+    /// The slots in use, with their numbers.
+    pub fn slots(&self) -> impl Iterator<Item = (u32, &R)> {
+        (0..).zip(&self.0).filter(|(_, record)| record.in_use())
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &R> {
+        self.0.iter().filter(|record| record.in_use())
+    }
+}

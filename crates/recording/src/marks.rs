@@ -1,0 +1,53 @@
+//! What the program has said about itself through `hipleak.h`.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::layout::{Record, Tag};
+use crate::{Recording, SiteRecord};
+
+/// A moment that the program has named. The table is bounded: frequent marks are thinned out.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct MarkRecord {
+    /// Counts from 1 over all of the process's marks, those included that were not kept.
+    pub number: u64,
+    pub time_ns: u64,
+    /// The id of the newest handle at that time.
+    pub last_id: u64,
+    pub flags: u64,
+    /// UTF-8, filled up with zeros.
+    pub label: [u8; MarkRecord::LABEL_BYTES],
+}
+
+impl MarkRecord {
+    pub const LABEL_BYTES: usize = 96;
+    pub const ENDS_WARM_UP: u64 = 1;
+
+    pub fn ends_warm_up(&self) -> bool {
+        self.flags & Self::ENDS_WARM_UP != 0
+    }
+
+    pub fn label(&self) -> String {
+        String::from_utf8_lossy(&self.label).trim_end_matches('\0').to_owned()
+    }
+}
+
+impl Record for MarkRecord {
+    const TAG: Tag = Tag::Marks;
+}
+
+impl SiteRecord {
+    /// The `scope` of a site that makes nothing, and takes over the ignored handles of another.
+    pub const IGNORED_SCOPE: u32 = u32::MAX;
+
+    /// Whether it counts only handles that the program asked never to be reported.
+    pub fn is_ignored(&self) -> bool {
+        self.scope == Self::IGNORED_SCOPE
+    }
+}
+
+impl Recording {
+    pub fn end_of_warm_up(&self) -> Option<&MarkRecord> {
+        self.marks.records().find(|mark| mark.ends_warm_up())
+    }
+}

@@ -1,0 +1,40 @@
+//! Narrows a recording to the handles that were made in a part of the run.
+
+use crate::{HandleRecord, Recording};
+
+impl Recording {
+    /// Drops all that could give a finding other than a live handle.
+    pub fn into_handles_only(self) -> Recording {
+        Recording {
+            header: self.header,
+            running: self.running,
+            process: self.process,
+            runtimes: self.runtimes,
+            modules: self.modules,
+            interpreted_frames: self.interpreted_frames,
+            calls: self.calls,
+            scopes: self.scopes,
+            noted_gaps: self.noted_gaps,
+            remarks: self.remarks,
+            stacks: self.stacks,
+            handles: self.handles,
+            sites: self.sites,
+            pools: self.pools,
+            ..Recording::default()
+        }
+    }
+
+    /// Ignores the handles outside `since < id <= until`. They stay, as parents of the others.
+    pub fn narrow(&mut self, since: u64, until: u64) {
+        for handle in self.handles.0.iter_mut().filter(|handle| !handle.is_between(since, until)) {
+            handle.flags |= HandleRecord::IGNORED;
+        }
+    }
+}
+
+impl HandleRecord {
+    /// Whether it was made after the mark `since`, and by the mark `until`.
+    pub fn is_between(&self, since: u64, until: u64) -> bool {
+        since < self.id && self.id <= until
+    }
+}

@@ -1,0 +1,70 @@
+//! All that the driver held on a device, at its peak and at the end.
+
+use std::cmp::Reverse;
+use std::io;
+
+use hipleak_report::{Accounting, Report, ScratchSummary};
+
+use super::page::{FAINT, Page, STRONG};
+use super::{TextOptions, bytes, counted, number};
+
+const MAX_SHOWN: usize = 2;
+
+pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
+    let mut accounts = Vec::new();
+    for process in &report.processes {
+        let owner =
+            if report.processes.len() > 1 { format!(" in {}", process.label()) } else { String::new() };
+        for device in &process.devices {
+            accounts.extend(
+                device.accounting.as_ref().map(|accounting| (device.device, owner.clone(), accounting)),
+            );
+        }
+    }
+    accounts.sort_by_key(|(device, _, accounting)| (*device, Reverse(accounting.peak.driver_bytes)));
+    if !options.all {
+        // Of many processes, the one with the largest peak speaks for each device.
+        accounts.dedup_by_key(|(device, ..)| *device);
+        accounts.retain(|(.., accounting)| !accounting.is_idle());
+        accounts.sort_by_key(|(.., accounting)| Reverse(accounting.peak.driver_bytes));
+    }
+    let shown = if options.all { accounts.len() } else { accounts.len().min(MAX_SHOWN) };
+    for (device, owner, accounting) in &accounts[..shown] {
+        page.block()?;
+        page.styled(0, &[(STRONG, &format!("VRAM on device {device}{owner}, as the driver counts it"))])?;
+        write_table(accounting, page)?;
+    }
+    match accounts.len() - shown {
+        0 => Ok(()),
+        more => {
+            page.line(3, &format!("… and on {}, which --all shows.", counted(more as u64, "more device")))
+        }
+    }
+}
+
+fn write_table(accounting: &Accounting, page: &mut Page) -> io::Result<()> {
+    let size = |size: Option<u64>| size.map_or("unknown".to_owned(), bytes);
+    let row = |peak, end, label: &str| format!("{:>10}  {:>10}  {label}", size(peak), size(end));
+    page.styled(3, &[(FAINT, &format!("{:>10}  {:>10}", "at peak", "at end"))])?;
+    for line in accounting.lines() {
+        page.line(3, &row(line.peak_bytes, line.end_bytes, &line.label))?;
+    }
+    page.styled(
+        3,
+        &[(STRONG, &row(Some(accounting.peak.driver_bytes), Some(accounting.end.driver_bytes), "in all"))],
+    )?;
+    match accounting.scratch.as_ref().filter(|scratch| scratch.allocations > 0) {
+        Some(scratch) => page.line(3, &describe_scratch(scratch)),
+        None => Ok(()),
+    }
+}
+
+fn describe_scratch(scratch: &ScratchSummary) -> String {
+    format!(
+        "Scratch in queues: {} at most and {} at the end; {}, {} for one launch only.",
+        bytes(scratch.peak_bytes),
+        bytes(scratch.current_bytes),
+        counted(scratch.allocations, "allocation"),
+        number(scratch.use_once),
+    )
+}

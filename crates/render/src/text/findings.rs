@@ -1,0 +1,184 @@
+//! The findings, those with one `id` together.
+
+use std::collections::HashSet;
+use std::io;
+
+use hipleak_analysis::classify::wording::noun;
+use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, user_frame};
+
+use super::heading::Headings;
+use super::page::{GOOD, PLAIN, Page, STRONG};
+use super::{TextOptions, bytes, counted, listed, occurrences, site_name, stack};
+
+const MAX_SHOWN: usize = 10;
+/// Of one `id`, however many others compete for the room.
+const MIN_SITES_SHOWN: usize = 3;
+const INDENT: usize = 3;
+const FRAME_INDENT: usize = 7;
+
+/// The findings of one `id`.
+pub type Group<'a> = Vec<&'a Finding>;
+
+/// The findings to show.
+pub fn groups(report: &Report) -> Vec<Group<'_>> {
+    let shown: Vec<_> = report.findings.iter().filter(|finding| finding.is_open()).collect();
+    shown.chunk_by(|one, other| one.id == other.id).map(<[_]>::to_vec).collect()
+}
+
+/// Whether `--all` would show more findings.
+pub fn is_abridged(groups: &[Group]) -> bool {
+    let limit = site_limit(groups);
+    groups.len() > MAX_SHOWN || groups.iter().any(|group| group.len() > limit)
+}
+
+fn site_limit(groups: &[Group]) -> usize {
+    let sites: usize = groups.iter().map(Vec::len).sum();
+    if sites <= MAX_SHOWN { sites } else { MIN_SITES_SHOWN }
+}
+
+pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
+    let (groups, all) = (groups(report), options.all);
+    let site_limit = if all { usize::MAX } else { site_limit(&groups) };
+    let (shown, hidden) = choose(groups, if all { usize::MAX } else { MAX_SHOWN });
+    let headings = Headings::among(&shown);
+    for (number, group) in (1..).zip(&shown) {
+        page.block()?;
+        headings.write(&format!("{number}. "), group, page)?;
+        write_group(group, site_limit, report, all, page)?;
+    }
+    if !hidden.is_empty() {
+        page.block()?;
+        page.line(0, &left_out(hidden.len(), "more finding", &hidden.concat()))?;
+    }
+    write_missing_lines(&shown, report, page)
+}
+
+/// The first `limit` groups, except that none that passes takes the place of one that fails.
+fn choose(groups: Vec<Group>, limit: usize) -> (Vec<Group>, Vec<Group>) {
+    let failing = groups.iter().filter(|group| fails(group)).count().min(limit);
+    let mut room = [limit - failing, failing];
+    groups.into_iter().partition(|group| {
+        let room = &mut room[usize::from(fails(group))];
+        room.checked_sub(1).map(|left| *room = left).is_some()
+    })
+}
+
+pub fn fails(group: &[&Finding]) -> bool {
+    group.iter().any(|finding| finding.fails)
+}
+
+/// All that stands below the heading.
+pub fn write_group(
+    group: &[&Finding],
+    site_limit: usize,
+    report: &Report,
+    all: bool,
+    page: &mut Page,
+) -> io::Result<()> {
+    let (sites, more_sites) = group.split_at(group.len().min(site_limit));
+    write_site(sites[0], None, all, page)?;
+    for finding in &sites[1..] {
+        let name = site_name(&finding.stack);
+        let is_same_line = name == site_name(&sites[0].stack);
+        let heading = if is_same_line { "Also by another path:".into() } else { format!("Also in {name}:") };
+        page.styled(INDENT, &[(STRONG, &heading)])?;
+        write_site(finding, Some(sites[0]), all, page)?;
+    }
+    if !more_sites.is_empty() {
+        page.line(INDENT, &left_out(more_sites.len(), "more site", more_sites))?;
+    }
+    occurrences::write(group, report, INDENT, all, page)?;
+    write_advice(sites, page)
+}
+
+/// None where they have no bytes.
+pub fn total_size<'a>(findings: impl IntoIterator<Item = &'a &'a Finding>) -> Option<String> {
+    let total = findings.into_iter().fold(0u64, |total, finding| total.saturating_add(finding.bytes));
+    (total > 0).then(|| bytes(total))
+}
+
+fn left_out(count: usize, noun: &str, findings: &[&Finding]) -> String {
+    let size = total_size(findings).map(|size| format!(" ({size})")).unwrap_or_default();
+    format!("… and {}{size}, which --all shows.", counted(count as u64, noun))
+}
+
+/// A later site of an `id` leaves out what it shares with the `first`.
+fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut Page) -> io::Result<()> {
+    page.paragraph(INDENT, (PLAIN, ""), &finding.summary)?;
+    match finding.warmup_count {
+        0 => {}
+        early if early >= finding.count => page.line(INDENT, "Made during warm-up only.")?,
+        early => page.line(INDENT, &format!("{} made during warm-up.", counted(early, "handle")))?,
+    }
+    if !finding.scopes.is_empty() {
+        let scopes = listed(finding.scopes.iter().map(|scope| format!("\"{scope}\"")));
+        page.paragraph(INDENT, (PLAIN, "In scope "), &scopes)?;
+    }
+    if first.is_none() {
+        let heading = match (&finding.call, finding.finding_type) {
+            (Some(call), FindingType::Misuse) => format!("The call to {call}:"),
+            (call, _) => by_call("Made", call.as_deref()),
+        };
+        page.line(INDENT, &heading)?;
+    }
+    let above: &[Frame] = first.map_or(&[], |first| &first.stack);
+    stack::write_below(&finding.stack, above, FRAME_INDENT, all, page)?;
+    for related in &finding.related {
+        if all || !first.is_some_and(|first| first.related.contains(related)) {
+            page.line(INDENT, &related_heading(finding, related))?;
+            stack::write_below(&related.stack, &finding.stack, FRAME_INDENT, all, page)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
+    let mut given = HashSet::new();
+    for advice in sites.iter().filter_map(|finding| finding.advice.as_deref()) {
+        if given.insert(advice) {
+            page.paragraph(INDENT, (GOOD, "Fix: "), advice)?;
+        }
+    }
+    Ok(())
+}
+
+/// A module that was rebuilt or is missing has a remark of its own.
+fn write_missing_lines(groups: &[Group], report: &Report, page: &mut Page) -> io::Result<()> {
+    let is_explained = |module: &str| report.remarks.iter().any(|remark| remark.contains(module));
+    let lineless = (groups.iter().filter_map(|group| user_frame(&group[0].stack)))
+        .filter(|frame| frame.file.is_none() && !frame.library);
+    let mut named = HashSet::new();
+    let modules: Vec<_> = lineless
+        .filter(|frame| frame.module.as_deref().is_some_and(|path| named.insert(path) && !is_explained(path)))
+        .filter_map(|frame| frame.module_name().map(String::from))
+        .take(MAX_SHOWN)
+        .collect();
+    if modules.is_empty() {
+        return Ok(());
+    }
+    page.block()?;
+    let hint =
+        format!("To see lines, build {} with -g, or give debug files with --debug-dir.", listed(modules));
+    page.styled(0, &[(STRONG, "Note: "), (PLAIN, &hint)])
+}
+
+pub fn related_heading(finding: &Finding, related: &Related) -> String {
+    let parent = finding.parent_kind.map_or("parent", noun);
+    let event = match related.role {
+        Role::Created if finding.finding_type == FindingType::Growth => {
+            return "One of the sites:".to_owned();
+        }
+        Role::Created => "It was made".to_owned(),
+        Role::Released if finding.finding_type == FindingType::Retained => "Released".to_owned(),
+        Role::Released => "It had been released".to_owned(),
+        Role::ParentCreated => format!("The {parent} was made"),
+        Role::ParentReleased => format!("The {parent} was released"),
+        Role::Reset => "The device was reset".to_owned(),
+        Role::ChildCreated => "Made from it".to_owned(),
+    };
+    by_call(&event, related.call.as_deref())
+}
+
+fn by_call(event: &str, call: Option<&str>) -> String {
+    call.map_or_else(|| format!("{event}:"), |call| format!("{event} by {call}:"))
+}

@@ -1,0 +1,101 @@
+//! The last lines: the verdict, what it covers, and the next command worth running.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use hipleak_report::{FindingType, Report, Verdict};
+
+use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
+use super::{TextOptions, counted, findings, listed, number};
+
+pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
+    let groups = findings::groups(report);
+    let (style, verdict) = match report.verdict {
+        Verdict::Clean => (GOOD, "clean"),
+        Verdict::Findings => (BAD, "failed"),
+        Verdict::Incomplete => (DOUBTFUL, "incomplete"),
+    };
+    page.block()?;
+    let details = format!(": {}", verdict_details(report));
+    page.styled(0, &[(STRONG, "hipleak: "), (style, verdict), (PLAIN, &details)])?;
+    let flags = if !options.all && findings::is_abridged(&groups) {
+        "--all"
+    } else if !groups.is_empty() {
+        "--output hipleak.html"
+    } else {
+        return Ok(());
+    };
+    match &options.report_command {
+        Some(command) => page.styled(0, &[(STRONG, "Next: "), (PLAIN, &format!("{command} {flags}"))]),
+        None => Ok(()),
+    }
+}
+
+/// The sentence that follows the verdict.
+pub fn verdict_details(report: &Report) -> String {
+    let groups = findings::groups(report);
+    let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
+    match report.processes.is_empty() && groups.is_empty() {
+        true => "no process that used HIP was seen.".to_owned(),
+        false => format!(
+            "{peak}{} in {}{}{}.",
+            tally(report, &groups),
+            coverage(report),
+            accepted(report),
+            killing(report)
+        ),
+    }
+}
+
+/// Without it, a program that crashed while it held nothing would simply be called clean.
+fn killing(report: &Report) -> String {
+    let signal = report.processes.iter().find_map(|process| process.signal);
+    signal.map(|signal| format!("; the command was killed by signal {signal}")).unwrap_or_default()
+}
+
+/// As in `3 findings (2 leak, 1 misuse) of 4 MiB`. It counts as the text numbers them: by `id`.
+fn tally(report: &Report, groups: &[findings::Group]) -> String {
+    if groups.is_empty() {
+        let created = report.processes.iter().flat_map(|process| process.created.values());
+        let created = created.fold(0u64, |total, &count| total.saturating_add(count));
+        let findings = if report.findings.is_empty() { "no findings" } else { "no new findings" };
+        return format!("{findings} among {}", counted(created, "handle"));
+    }
+    let mut types = BTreeMap::<FindingType, u64>::new();
+    for group in groups {
+        *types.entry(group[0].finding_type).or_default() += 1;
+    }
+    let types: Vec<_> = types.iter().map(|(name, &count)| format!("{} {name}", number(count))).collect();
+    // What grew was a site's at its peak, and may have been freed since.
+    let lost = groups.iter().flatten().filter(|finding| finding.finding_type != FindingType::Growth);
+    let size = findings::total_size(lost).map(|size| format!(" of {size}")).unwrap_or_default();
+    format!("{} ({}){size}", counted(groups.len() as u64, "finding"), types.join(", "))
+}
+
+/// As in `; 2 suppressed and 1 in the baseline`, or nothing.
+fn accepted(report: &Report) -> String {
+    let suppressed = report.findings.iter().filter(|finding| finding.suppressed);
+    let suppressed = suppressed.map(|finding| &finding.id).collect::<BTreeSet<_>>().len();
+    let known = report.gate.baseline.as_ref().map_or(0, |comparison| comparison.known.len());
+    let parts = [(suppressed, "suppressed"), (known, "in the baseline")].into_iter();
+    let parts = parts.filter(|&(count, _)| count > 0);
+    let parts = listed(parts.map(|(count, fate)| format!("{} {fate}", number(count as u64))));
+    if parts.is_empty() { parts } else { format!("; {parts}") }
+}
+
+/// As in `2 runs, 8 processes, 4 ranks and 2 hosts`.
+fn coverage(report: &Report) -> String {
+    let processes = &report.processes;
+    let count = |amount: usize, noun: &str| counted(amount as u64, noun);
+    if processes.len() < 2 {
+        return count(processes.len(), "process");
+    }
+    let runs: BTreeSet<_> = processes.iter().map(|process| &process.run).collect();
+    let ranks: BTreeSet<_> = processes.iter().filter_map(|process| process.rank).collect();
+    let hosts: BTreeSet<_> =
+        processes.iter().map(|process| &process.host).filter(|host| !host.is_empty()).collect();
+    let mut parts = vec![count(runs.len(), "run"), count(processes.len(), "process")];
+    parts.extend((!ranks.is_empty()).then(|| count(ranks.len(), "rank")));
+    parts.push(count(hosts.len().max(1), "host"));
+    listed(parts)
+}

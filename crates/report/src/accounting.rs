@@ -1,0 +1,122 @@
+//! Where a device's VRAM went, as the driver counts it. `docs/vram.md` explains each part.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Finding;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Accounting {
+    /// When the driver held the most.
+    pub peak: Balance,
+    /// After the last exit handler, or where the recording stops.
+    pub end: Balance,
+    /// None where the runtime does not tell of its scratch memory.
+    pub scratch: Option<ScratchSummary>,
+}
+
+/// All that the driver holds at one moment. The parts add up to `driver_bytes`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Balance {
+    pub time_ns: u64,
+    pub driver_bytes: u64,
+    /// What the program asked for and has not given back.
+    pub handles_bytes: u64,
+    /// What the driver spends on those handles beyond that, and the runtime's cache of small blocks.
+    pub rounding_bytes: u64,
+    /// What memory pools keep for reuse.
+    pub pool_reserve_bytes: u64,
+    /// None where it is unknown, and so part of `runtime_bytes`.
+    pub scratch_bytes: Option<u64>,
+    /// The runtime's own: queues, code, kernel arguments, and whatever it retains.
+    pub runtime_bytes: u64,
+    /// What others took straight from HSA, largest first.
+    pub libraries: Vec<LibraryShare>,
+    pub unexplained_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LibraryShare {
+    /// The path of the library or program that called HSA.
+    pub module: String,
+    pub bytes: u64,
+}
+
+/// What the runtime gave to a device's queues, over the whole run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ScratchSummary {
+    pub current_bytes: u64,
+    pub peak_bytes: u64,
+    pub allocations: u64,
+    /// How many of the allocations were for one launch only.
+    pub use_once: u64,
+    pub frees: u64,
+    pub reclaims: u64,
+}
+
+/// One line of an accounting. A size is None where it is unknown.
+pub struct AccountingLine {
+    pub label: String,
+    pub peak_bytes: Option<u64>,
+    pub end_bytes: Option<u64>,
+}
+
+impl Accounting {
+    /// Some runtimes take one block on every device, used or not.
+    pub fn is_idle(&self) -> bool {
+        self.peak.handles_bytes == 0 && self.peak.libraries.is_empty() && self.peak.driver_bytes <= 2 << 20
+    }
+
+    /// The parts, in the order and the words that every readable format uses.
+    pub fn lines(&self) -> Vec<AccountingLine> {
+        let line = |label: &str, part: &dyn Fn(&Balance) -> Option<u64>| AccountingLine {
+            label: label.to_owned(),
+            peak_bytes: part(&self.peak),
+            end_bytes: part(&self.end),
+        };
+        let mut lines = vec![
+            line("the program's handles", &|balance| Some(balance.handles_bytes)),
+            line("rounding", &|balance| Some(balance.rounding_bytes)),
+            line("pool reserves", &|balance| Some(balance.pool_reserve_bytes)),
+            line("scratch", &|balance| balance.scratch_bytes),
+            line("the runtime's own", &|balance| Some(balance.runtime_bytes)),
+        ];
+        let mut libraries = std::collections::BTreeMap::<&str, [u64; 2]>::new();
+        for (moment, balance) in [&self.peak, &self.end].into_iter().enumerate() {
+            for share in &balance.libraries {
+                libraries.entry(&share.module).or_default()[moment] = share.bytes;
+            }
+        }
+        lines.extend(libraries.into_iter().map(|(module, [peak, end])| AccountingLine {
+            label: format!("{}, from HSA", module.rsplit('/').next().unwrap_or(module)),
+            peak_bytes: Some(peak),
+            end_bytes: Some(end),
+        }));
+        lines.push(line("unexplained", &|balance| Some(balance.unexplained_bytes)));
+        lines
+    }
+}
+
+/// How the runtime piled up the memory of a `retained` finding.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retention {
+    /// How many times the call took VRAM that stayed.
+    pub repetitions: u64,
+    pub bytes_per_repetition: u64,
+    pub runtime_version: Option<String>,
+}
+
+impl Finding {
+    /// Takes in the driver's figures of an equal finding, whose bytes it has already added.
+    pub(super) fn absorb_driver_figures(&mut self, driver_bytes: Option<u64>, retention: Option<Retention>) {
+        self.driver_bytes = self.driver_bytes.into_iter().chain(driver_bytes).reduce(u64::saturating_add);
+        if let (Some(total), Some(other)) = (&mut self.retention, retention) {
+            total.repetitions = total.repetitions.saturating_add(other.repetitions);
+            total.bytes_per_repetition = self.bytes / total.repetitions.max(1);
+        }
+    }
+}

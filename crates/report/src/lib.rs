@@ -1,0 +1,20 @@
+//! The report: what every renderer formats, and what the JSON format stores.
+
+#![forbid(unsafe_code)]
+
+mod accounting;
+mod json;
+mod merge;
+mod model;
+pub mod names;
+mod outcome;
+mod site;
+mod usage;
+pub mod wording;
+
+pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, Retention, ScratchSummary};
+pub use merge::{Findings, sort};
+pub use model::*;
+pub use outcome::*;
+pub use site::{finding_id, id_frames, is_id, site_key, user_frame};
+pub use usage::*;

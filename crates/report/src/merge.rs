@@ -1,0 +1,142 @@
+//! Merges the findings of one cause and site, within a process and across processes.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+
+use hipleak_recording::Misuse;
+use hipleak_recording::kind::Kind;
+use rustc_hash::FxHashMap;
+
+use crate::{Finding, FindingType, Related, Stack, finding_id, site_key};
+
+const MAX_HANDLES: usize = 8;
+const MAX_SCOPES: usize = 16;
+const MAX_RELATED_PER_ROLE: usize = 4;
+
+type Key = (FindingType, Kind, Option<Misuse>, Option<String>, u64);
+
+/// A set of findings in which no two have the same cause and site.
+#[derive(Default)]
+pub struct Findings {
+    list: Vec<Finding>,
+    positions: FxHashMap<Key, usize>,
+}
+
+impl Findings {
+    pub fn add(&mut self, finding: Finding) {
+        match self.positions.entry(finding.key()) {
+            Entry::Occupied(position) => self.list[*position.get()].absorb(finding),
+            Entry::Vacant(position) => {
+                position.insert(self.list.len());
+                self.list.push(finding);
+            }
+        }
+    }
+
+    /// The one with the type, kind, call and site of `like`.
+    pub fn get_mut(&mut self, like: &Finding) -> Option<&mut Finding> {
+        self.positions.get(&like.key()).map(|&position| &mut self.list[position])
+    }
+
+    /// Leave each one's type, kind, call and stack as they are.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.list.iter_mut()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub fn into_unsorted(self) -> Vec<Finding> {
+        self.list
+    }
+}
+
+/// Misuse, then whatever grew, then by size. Findings with one `id` stand together.
+pub fn sort(findings: &mut [Finding]) {
+    let mut totals = FxHashMap::<String, (bool, bool, u64, u64)>::default();
+    for finding in &*findings {
+        let (misuse, grew, bytes, count) = totals.entry(finding.id.clone()).or_default();
+        *misuse |= finding.finding_type == FindingType::Misuse;
+        *grew |= finding.grew();
+        *bytes = bytes.saturating_add(finding.bytes);
+        *count = count.saturating_add(finding.count);
+    }
+    findings.sort_by_cached_key(|finding| {
+        let within_id =
+            (Reverse((finding.bytes, finding.count)), finding.finding_type, finding.stack.clone());
+        (Reverse(totals[&finding.id]), finding.id.clone(), within_id)
+    });
+}
+
+impl Finding {
+    /// A finding with its `id`, and nothing counted yet.
+    pub fn new(finding_type: FindingType, kind: Kind, call: Option<String>, stack: Stack) -> Finding {
+        Finding {
+            id: finding_id(finding_type, kind, call.as_deref(), &stack),
+            finding_type,
+            kind,
+            call,
+            stack,
+            ..Finding::default()
+        }
+    }
+
+    /// Whether its site kept climbing, which puts it near the top of the report.
+    pub fn grew(&self) -> bool {
+        self.growth.is_some()
+    }
+
+    /// Adds a related stack, unless it has that one, or enough in that role.
+    pub fn relate(&mut self, related: Related) {
+        let peers = || self.related.iter().filter(|peer| peer.role == related.role);
+        let is_same = |peer: &Related| {
+            peer.call == related.call
+                && (peer.stack == related.stack || site_key(&peer.stack) == site_key(&related.stack))
+        };
+        if peers().count() < MAX_RELATED_PER_ROLE && !peers().any(is_same) {
+            let after_peers = self.related.partition_point(|peer| peer.role <= related.role);
+            self.related.insert(after_peers, related);
+        }
+    }
+
+    fn key(&self) -> Key {
+        (self.finding_type, self.kind, self.misuse, self.call.clone(), site_key(&self.stack))
+    }
+
+    /// Each field of a finding that is not part of its key has its rule here.
+    fn absorb(&mut self, other: Finding) {
+        self.count = self.count.saturating_add(other.count);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.absorb_driver_figures(other.driver_bytes, other.retention);
+        self.warmup_count = self.warmup_count.saturating_add(other.warmup_count);
+        self.advice = self.advice.take().or(other.advice);
+        match (&mut self.growth, other.growth) {
+            (Some(growth), Some(other)) => growth.absorb(other),
+            (growth, other) => *growth = growth.take().or(other),
+        }
+        self.parent_kind = self.parent_kind.or(other.parent_kind);
+        for (kind, count) in other.children {
+            let total = self.children.entry(kind).or_default();
+            *total = total.saturating_add(count);
+        }
+        for related in other.related {
+            self.relate(related);
+        }
+        unite(&mut self.devices, other.devices, usize::MAX);
+        unite(&mut self.scopes, other.scopes, MAX_SCOPES);
+        self.handles.extend(other.handles);
+        self.handles.truncate(MAX_HANDLES);
+        self.occurrences.extend(other.occurrences);
+    }
+}
+
+fn unite<T: Ord>(sorted: &mut Vec<T>, others: Vec<T>, limit: usize) {
+    for item in others {
+        if let Err(position) = sorted.binary_search(&item)
+            && sorted.len() < limit
+        {
+            sorted.insert(position, item);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What the gate adds to a report, kept apart so that a stored report can be judged again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, Report, Verdict};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    /// Those of the report's `incomplete` that come from the gate's settings, not from a recording.
+    pub incomplete: Vec<String>,
+    /// The `hipleak.toml` that was read.
+    pub config: Option<String>,
+    /// Every rule of the user's files.
+    pub suppressions: Vec<RuleUse>,
+    /// Only those that suppressed something.
+    pub default_sets: Vec<SetUse>,
+    pub baseline: Option<Comparison>,
+    pub max_bytes: Option<ByteLimit>,
+    pub max_peak: Option<PeakLimit>,
+}
+
+/// What a rule or a set suppressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub findings: u64,
+    pub count: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RuleUse {
+    pub file: String,
+    pub line: usize,
+    pub rule: String,
+    #[serde(flatten)]
+    pub suppressed: Tally,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetUse {
+    pub name: String,
+    #[serde(flatten)]
+    pub suppressed: Tally,
+}
+
+/// A report against a baseline, by id.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Comparison {
+    pub file: String,
+    pub known: Vec<Entry>,
+    pub new: Vec<Entry>,
+    pub grown: Vec<Grown>,
+    /// In the baseline and not in the report: fixed, or not reached.
+    pub fixed: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: String,
+    /// The largest in any one process.
+    pub count: u64,
+    pub description: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grown {
+    #[serde(flatten)]
+    pub now: Entry,
+    pub baseline_count: u64,
+}
+
+/// A finding against a baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    New,
+    Known,
+    Grown,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ByteLimit {
+    pub limit: u64,
+    /// The sum over the findings that would fail without the limit.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeakLimit {
+    pub limit: u64,
+    /// Highest first.
+    pub exceeded: Vec<Peak>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Peak {
+    /// An index into the report's processes.
+    pub process: usize,
+    pub device: Option<u32>,
+    pub bytes: u64,
+}
+
+impl Outcome {
+    pub fn exceeded_peaks(&self) -> &[Peak] {
+        self.max_peak.as_ref().map_or(&[], |limit| &limit.exceeded)
+    }
+}
+
+impl Report {
+    /// Whether the gate that judged it objected that no HIP call was seen.
+    pub fn failed_for_no_hip(&self) -> bool {
+        self.processes.is_empty() && !self.gate.incomplete.is_empty()
+    }
+}
+
+impl Finding {
+    /// Whether it is neither suppressed nor accepted by the baseline.
+    pub fn is_open(&self) -> bool {
+        !self.suppressed && self.baseline != Some(Standing::Known)
+    }
+}
+
+impl Verdict {
+    /// The exit status of `run` and `check`.
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Verdict::Clean => 0,
+            Verdict::Findings => 23,
+            Verdict::Incomplete => 24,
+        }
+    }
+}

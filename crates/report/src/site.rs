@@ -1,0 +1,107 @@
+//! What makes two stacks one site, and two findings one `id`.
+
+use std::hash::{Hash, Hasher};
+
+use hipleak_recording::kind::Kind;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::names;
+use crate::{FindingType, Frame};
+
+const NAMES_IN_ID: usize = 3;
+const LAMBDA: &str = "operator()";
+
+/// The innermost frame in the user's own code, or where there is none, the innermost of all.
+pub fn user_frame(stack: &[Frame]) -> Option<&Frame> {
+    stack.iter().find(|frame| !frame.library).or(stack.first())
+}
+
+/// Equal for stacks with the same functions, files and lines. It is for merging, and never stored.
+pub fn site_key(stack: &[Frame]) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    for frame in stack {
+        (&frame.function, &frame.file, frame.line).hash(&mut hasher);
+        if let (None, Some(module)) = (&frame.function, &frame.module) {
+            (module, frame.offset).hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
+
+/// Baselines store it, so what it hashes must never change.
+pub fn finding_id(finding_type: FindingType, kind: Kind, call: Option<&str>, stack: &[Frame]) -> String {
+    let finding_type = if finding_type == FindingType::Held { FindingType::Leak } else { finding_type };
+    let names: Vec<_> = id_frames(stack).into_iter().map(|(name, _)| name).collect();
+    let text = format!("{finding_type}\n{kind}\n{}\n{}", call.unwrap_or_default(), names.join("\n"));
+    format!("{:012x}", xxh3_64(text.as_bytes()) >> 16)
+}
+
+/// Whether the text is written as [`finding_id`] writes one.
+pub fn is_id(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// The names that an `id` hashes, innermost first, each with its frame.
+pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
+    let has_own_code = stack.iter().any(|frame| !frame.library);
+    let mut names: Vec<(String, &Frame)> = Vec::new();
+    for frame in stack.iter().filter(|frame| !(has_own_code && frame.library || is_generated(frame))) {
+        let name = frame.stable_name();
+        // A function stands twice in a row where gcc split it, and once where a loop replaced its
+        // recursion.
+        if names.last().is_none_or(|(last, _)| *last != name) {
+            names.push((name, frame));
+        }
+        if names.len() == NAMES_IN_ID {
+            break;
+        }
+    }
+    // A thread's lambda has no caller to tell it from every other.
+    if let [(name, frame)] = &mut names[..]
+        && name == LAMBDA
+        && let Some(file) = frame.file_name()
+    {
+        *name = format!("{LAMBDA} in {file}");
+    }
+    names
+}
+
+/// Functions that a compiler makes up, and names or leaves out as it likes.
+fn is_generated(frame: &Frame) -> bool {
+    const PREFIXES: [&str; 5] = [
+        "_GLOBAL__",
+        "__static_initialization_and_destruction",
+        "__cxx_global_",
+        "__tls_init",
+        ".omp_outlined",
+    ];
+    const COMPREHENSIONS: [&str; 3] = ["<listcomp>", "<dictcomp>", "<setcomp>"];
+    frame.function.as_deref().is_some_and(|name| {
+        PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || COMPREHENSIONS.iter().any(|suffix| name.ends_with(suffix))
+            || name == "_FUN"
+            || name.ends_with("::_FUN")
+            || name.ends_with("::__invoke")
+    })
+}
+
+impl Frame {
+    /// What every build calls it.
+    pub fn stable_name(&self) -> String {
+        match self.function.as_deref() {
+            Some(function) if self.interpreted => function.rsplit('.').next().unwrap_or(function).to_owned(),
+            Some(function) => names::stable(function, self.internal),
+            None => self.module_name().unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The module's file name, without its folder.
+    pub fn module_name(&self) -> Option<&str> {
+        self.module.as_deref()?.rsplit('/').next()
+    }
+
+    /// The source file's name, without its folder.
+    pub fn file_name(&self) -> Option<&str> {
+        self.file.as_deref()?.rsplit('/').next()
+    }
+}

@@ -1,0 +1,102 @@
+//! The fields of a report that say how memory moved over the run. As in `model.rs`, never rename one.
+
+use hipleak_recording::kind::Kind;
+use serde::{Deserialize, Serialize};
+
+use crate::Stack;
+
+/// How a finding's site climbed. Over several processes, rates and peaks are sums.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Growth {
+    /// Over the later half of the climb. It is 0 where one block is replaced by larger ones.
+    pub count_per_second: f64,
+    pub bytes_per_second: f64,
+    /// How long the climb lasted.
+    pub duration_ns: u64,
+    /// At this rate, from the device's peak. None for host memory, and for a device of unknown size.
+    pub seconds_to_full: Option<f64>,
+    pub peak_count: u64,
+    pub peak_bytes: u64,
+    /// Set where no one site climbs, but these figures are those of many together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Spread>,
+}
+
+/// Sites that share their innermost native caller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spread {
+    pub sites: u64,
+    /// How many inner frames all their stacks have in common.
+    pub shared_frames: usize,
+}
+
+impl Growth {
+    pub fn absorb(&mut self, other: Growth) {
+        // A stored report may hold any number, and JSON has no infinity.
+        self.count_per_second = (self.count_per_second + other.count_per_second).min(f64::MAX);
+        self.bytes_per_second = (self.bytes_per_second + other.bytes_per_second).min(f64::MAX);
+        self.duration_ns = self.duration_ns.max(other.duration_ns);
+        self.seconds_to_full = self.seconds_to_full.into_iter().chain(other.seconds_to_full).reduce(f64::min);
+        self.peak_count = self.peak_count.saturating_add(other.peak_count);
+        self.peak_bytes = self.peak_bytes.saturating_add(other.peak_bytes);
+        self.spread = self.spread.or(other.spread);
+    }
+}
+
+/// What one site held at some moment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holding {
+    pub kind: Kind,
+    pub call: Option<String>,
+    pub count: u64,
+    pub bytes: u64,
+    pub stack: Stack,
+}
+
+/// The allocations at one site that failed for lack of memory, as of the last of them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OutOfMemory {
+    pub kind: Kind,
+    pub call: Option<String>,
+    pub device: Option<u32>,
+    /// How many times it failed.
+    pub count: u64,
+    pub requested_bytes: u64,
+    /// What the program held of the same memory.
+    pub live_bytes: u64,
+    pub first_ns: u64,
+    pub last_ns: u64,
+    pub stack: Stack,
+    /// Largest first.
+    pub holders: Vec<Holding>,
+}
+
+/// A device's memory in buckets of equal time. All series have one length, and their last bucket
+/// is the one in which the recording ends.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timeline {
+    pub start_ns: u64,
+    pub bucket_ns: u64,
+    /// What the program held at each bucket's end.
+    pub bytes: Vec<u64>,
+    /// The most that it held within each bucket.
+    pub most_bytes: Vec<u64>,
+    /// What the driver held at each bucket's end, where it could be watched.
+    pub driver_bytes: Option<Vec<u64>>,
+    /// The largest shares of `bytes`, largest first.
+    pub sites: Vec<SiteSeries>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SiteSeries {
+    pub kind: Kind,
+    pub call: Option<String>,
+    pub stack: Stack,
+    pub bytes: Vec<u64>,
+}

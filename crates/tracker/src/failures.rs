@@ -1,0 +1,76 @@
+//! Allocations that failed for lack of memory. Retries at one place share a record.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{FailureRecord, Holder, Place, SiteRecord};
+use rustc_hash::FxHashMap;
+
+use crate::Creation;
+use crate::counters::Counters;
+
+/// Beyond it, a new place takes the record of the one that failed longest ago.
+const MAX_PLACES: usize = 256;
+
+pub struct Failures {
+    records: Table<FailureRecord>,
+    slots: FxHashMap<(Place, i16), u32>,
+}
+
+impl Failures {
+    pub fn new(journal: &'static Journal) -> Failures {
+        Failures { records: Table::new(journal), slots: FxHashMap::default() }
+    }
+
+    pub fn add(&mut self, request: &Creation, counters: &Counters) -> Tracked {
+        let (place, device, kind) = (request.place, request.device.ordinal, request.handle.kind);
+        let is_host = |kind| matches!(kind, Kind::Pinned | Kind::Registered);
+        let competes = |slot, site: &SiteRecord| match counters.kind(slot) {
+            held if is_host(kind) => is_host(held),
+            held => held.occupies_device() && site.device == device,
+        };
+        let sites =
+            counters.sites.slots().filter(|&(slot, site)| site.live.bytes > 0 && competes(slot, site));
+        let mut largest: BinaryHeap<_> = sites.map(|(slot, site)| (site.live.bytes, Reverse(slot))).collect();
+        let mut record = FailureRecord {
+            count: 1,
+            place,
+            device,
+            kind: kind as u8,
+            requested_bytes: request.bytes,
+            live_bytes: largest.iter().fold(0, |sum, (bytes, _)| bytes.saturating_add(sum)),
+            first_ns: request.now_ns,
+            last_ns: request.now_ns,
+            ..FailureRecord::default()
+        };
+        for (holder, (_, Reverse(slot))) in
+            record.holders.iter_mut().zip(std::iter::from_fn(|| largest.pop()))
+        {
+            *holder = Holder { site: Some(slot).into(), unused: 0, live: counters.sites[slot].live };
+        }
+        match self.slots.get(&(place, device)) {
+            Some(&slot) => {
+                let earlier = &mut self.records[slot];
+                *earlier = FailureRecord { count: earlier.count + 1, first_ns: earlier.first_ns, ..record };
+            }
+            None => {
+                self.make_room();
+                self.slots.insert((place, device), self.records.insert(record)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self) {
+        if self.slots.len() == MAX_PLACES
+            && let Some((&key, &slot)) =
+                self.slots.iter().min_by_key(|&(_, &slot)| self.records[slot].last_ns)
+        {
+            self.slots.remove(&key);
+            self.records.remove(slot);
+        }
+    }
+}

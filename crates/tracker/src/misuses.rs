@@ -1,0 +1,43 @@
+//! The table of misuses, in which equal ones share a record.
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::{Link, MisuseRecord, Place};
+use rustc_hash::FxHashMap;
+
+type Key = (Place, Link, Place, u8);
+
+pub struct Misuses {
+    records: Table<MisuseRecord>,
+    slots: FxHashMap<Key, u32>,
+}
+
+fn key(record: &MisuseRecord) -> Key {
+    (record.place, record.created, record.released, record.misuse)
+}
+
+impl Misuses {
+    pub fn new(journal: &'static Journal) -> Misuses {
+        Misuses { records: Table::new(journal), slots: FxHashMap::default() }
+    }
+
+    pub fn add(&mut self, record: MisuseRecord) -> Tracked<u32> {
+        if let Some(&slot) = self.slots.get(&key(&record)) {
+            self.records[slot].count += 1;
+            return Ok(slot);
+        }
+        let slot = self.records.insert(record)?;
+        self.slots.insert(key(&record), slot);
+        Ok(slot)
+    }
+
+    /// Takes back one that turned out to be none.
+    pub fn retract(&mut self, slot: u32) {
+        if self.records[slot].count > 1 {
+            self.records[slot].count -= 1;
+        } else {
+            self.slots.remove(&key(&self.records[slot]));
+            self.records.remove(slot);
+        }
+    }
+}

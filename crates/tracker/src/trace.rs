@@ -1,0 +1,67 @@
+//! With `trace=1`, logs every handle's creation and end. A log that cannot go on says so in its last
+//! event, and leaves the tracking alone.
+
+use hipleak_recording::journal::Table;
+use hipleak_recording::{HandleRecord, MAX_TRACE_EVENTS, TraceRecord, read_header};
+
+use crate::Tracker;
+use crate::books::Books;
+
+pub struct Trace {
+    events: Table<TraceRecord>,
+    started_boot_ns: u64,
+}
+
+impl Tracker {
+    pub fn tracing(mut self, is_wanted: bool) -> Tracker {
+        if is_wanted && let Ok(header) = read_header(self.journal) {
+            let trace = Trace { events: Table::new(self.journal), started_boot_ns: header.started_boot_ns };
+            self.books.get_mut().trace = Some(Box::new(trace));
+        }
+        self
+    }
+}
+
+impl Books {
+    /// `event` is one of the flags of [`TraceRecord`].
+    #[inline]
+    pub fn log(&mut self, slot: u32, event: u32) {
+        if self.trace.is_some() {
+            self.append_to_trace(slot, event);
+        }
+    }
+
+    #[cold]
+    fn append_to_trace(&mut self, slot: u32, event: u32) {
+        let Some(trace) = &mut self.trace else { return };
+        let record = &self.handles[slot];
+        let last = trace.events.len().checked_sub(1).map(|last| last as u32);
+        // Nearly every handle's memory goes back as it ends, and one record says both.
+        if let Some(last) =
+            last.filter(|&last| event == TraceRecord::FREED && trace.events[last].id == record.id)
+        {
+            trace.events[last].flags |= event;
+            return;
+        }
+        let was_reset = event == TraceRecord::ENDED && record.has(HandleRecord::RESET);
+        let entry = TraceRecord {
+            id: record.id,
+            // The clock of AMD's profilers, which goes on while the machine is suspended.
+            time_ns: hipleak_sys::clock_ns(libc::CLOCK_BOOTTIME).saturating_sub(trace.started_boot_ns),
+            handle: record.handle,
+            bytes: record.bytes,
+            parent: record.parent.slot().map_or(0, |parent| self.handles[parent].id),
+            pool: record.pool.slot().map_or(0, |pool| self.pools.number(pool)),
+            site: record.site,
+            released: record.released,
+            thread: hipleak_sys::thread_id(),
+            flags: if was_reset { event | TraceRecord::RESET } else { event },
+        };
+        if trace.events.len() == MAX_TRACE_EVENTS || trace.events.insert(entry).is_err() {
+            if let Some(last) = last {
+                trace.events[last].flags |= TraceRecord::LAST;
+            }
+            self.trace = None;
+        }
+    }
+}

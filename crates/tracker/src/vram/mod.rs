@@ -1,0 +1,368 @@
+//! The driver's ledger: its blocks, the pieces that HSA cuts from them, and what each piece is for.
+//!
+//! Small pieces share a block, so the driver's calls alone cannot tell whose a byte is. A block that
+//! HSA takes for itself, and does not cut up, is one piece.
+
+mod events;
+mod gpus;
+mod piles;
+mod scratch;
+#[cfg(test)]
+mod tests;
+mod ties;
+
+use std::collections::BTreeMap;
+
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{CostRecord, Place};
+use rustc_hash::FxHashMap;
+
+pub use events::{Asker, DriverEvent, ScratchEvent};
+
+use self::gpus::Gpus;
+use self::piles::{Piles, Return};
+use self::scratch::Scratch;
+use self::ties::{Tie, Visit};
+use super::counters::Counters;
+use super::{Creation, Device, Handle, Tracker};
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_sys::thread_key;
+
+const PAGE_BYTES: u64 = 4 << 10;
+/// A piece above this size has its block to itself.
+const SHARED_BLOCK_BYTES: u64 = 2 << 20;
+/// A piece is known by its address, or where it is a whole block, by the block's name and this bit.
+const WHOLE_BLOCK: u64 = 1 << 63;
+const ADD: u64 = 1;
+const REMOVE: u64 = ADD.wrapping_neg();
+
+struct Block {
+    gpu: u32,
+    address: u64,
+    bytes: u64,
+    /// By its pieces, in whole pages.
+    used: u64,
+    /// The piece that bears the cost of the rest.
+    keeper: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Piece {
+    block: u64,
+    gpu: u32,
+    bytes: u64,
+    /// What the driver spends on it.
+    cost: u64,
+    purpose: Purpose,
+    /// It stands for one rise of a pile without handles, however many pieces that call took.
+    is_rise: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// The runtime's own, and not judged.
+    Runtime,
+    /// Taken during the hooked call that this thread is still in.
+    Fresh {
+        thread: u64,
+        is_physical: bool,
+    },
+    /// The memory of the handle in this slot.
+    Handle {
+        slot: u32,
+        requested: u64,
+        cost_record: u32,
+    },
+    /// The runtime's own, taken for the handle in this slot.
+    ForHandle {
+        slot: u32,
+        cost_record: Option<u32>,
+    },
+    Pile(u32),
+    Pool,
+    Scratch,
+    Library {
+        client: u8,
+        site: Option<u32>,
+    },
+    Unexplained,
+}
+
+pub struct Vram {
+    journal: &'static Journal,
+    gpus: Gpus,
+    piles: Piles,
+    scratch: Scratch,
+    costs: Table<CostRecord>,
+    blocks: FxHashMap<u64, Block>,
+    blocks_by_address: BTreeMap<u64, u64>,
+    pieces: BTreeMap<u64, Piece>,
+    /// By the handle's slot.
+    ties: FxHashMap<u32, Tie>,
+    /// By thread.
+    visits: FxHashMap<u64, Visit>,
+    now_ns: u64,
+    /// Otherwise HSA is out of reach, and a block may be shared by handles that we cannot tell apart.
+    sees_pieces: bool,
+    exiting_thread: Option<u64>,
+    has_said_unwatched: bool,
+}
+
+impl Tracker {
+    #[inline]
+    pub fn driver_event(&self, event: DriverEvent, now_ns: u64) -> Tracked {
+        self.change(now_ns, |books| books.vram.apply(event, now_ns, &mut books.counters))
+    }
+
+    pub fn keep_all_scratch_events(&self) {
+        self.books.lock().vram.scratch.limit = None;
+    }
+}
+
+impl Vram {
+    pub fn new(journal: &'static Journal) -> Vram {
+        Vram {
+            journal,
+            gpus: Gpus::new(journal),
+            piles: Piles::new(journal),
+            scratch: Scratch::new(journal),
+            costs: Table::new(journal),
+            blocks: FxHashMap::default(),
+            blocks_by_address: BTreeMap::new(),
+            pieces: BTreeMap::new(),
+            ties: FxHashMap::default(),
+            visits: FxHashMap::default(),
+            now_ns: 0,
+            sees_pieces: false,
+            exiting_thread: None,
+            has_said_unwatched: false,
+        }
+    }
+
+    fn apply(&mut self, event: DriverEvent, now_ns: u64, counters: &mut Counters) -> Tracked {
+        self.now_ns = self.now_ns.max(now_ns);
+        match event {
+            DriverEvent::GpuOpened { gpu, ordinal } => {
+                let slot = self.gpus.slot(gpu)?;
+                self.gpus
+                    .set_ordinal(slot, ordinal.and_then(|ordinal| ordinal.try_into().ok()).unwrap_or(-1));
+            }
+            DriverEvent::ScratchPlaced { gpu, address } => {
+                let slot = self.gpus.slot(gpu)?;
+                self.gpus.states[slot as usize].scratch_address = Some(address);
+            }
+            DriverEvent::BlockAllocated { gpu, block, address, bytes, asker } => {
+                let (gpu, bytes) = (self.gpus.slot(gpu)?, bytes.next_multiple_of(PAGE_BYTES));
+                self.add_block(block, Block { gpu, address, bytes, used: 0, keeper: None }, asker, counters)?;
+            }
+            DriverEvent::BlockFreed { block, in_call } => self.remove_block(block, in_call, counters),
+            DriverEvent::PieceAllocated { address, bytes, asker } => {
+                self.sees_pieces = true;
+                if let Some(block) = self.block_around(address) {
+                    // HSA may have opened the block for a piece of its own, which we do not see.
+                    if self.blocks[&block].keeper == Some(WHOLE_BLOCK | block) {
+                        self.remove_piece(WHOLE_BLOCK | block, false, counters);
+                    }
+                    self.add_piece(address, block, bytes, asker, counters)?;
+                }
+            }
+            DriverEvent::PieceFreed { address, in_call } => self.remove_piece(address, in_call, counters),
+            DriverEvent::QueueCreated { gpu, queue, ring } => {
+                self.scratch.add_queue(queue, self.gpus.slot(gpu)?, ring)
+            }
+            DriverEvent::QueueDestroyed { queue } => self.scratch.remove_queue(queue, &mut self.gpus),
+            DriverEvent::ScratchWatched => self.gpus.watch_scratch(),
+            DriverEvent::Scratch(event) => self.scratch.add(event, now_ns, &mut self.gpus)?,
+            DriverEvent::CallEnded => self.end_visit()?,
+            DriverEvent::ExitBegan => self.exiting_thread = Some(thread_key()),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn block_around(&self, address: u64) -> Option<u64> {
+        let (&start, &block) = self.blocks_by_address.range(..=address).next_back()?;
+        (address - start < self.blocks[&block].bytes).then_some(block)
+    }
+
+    fn add_block(
+        &mut self,
+        name: u64,
+        block: Block,
+        asker: Option<Asker>,
+        counters: &mut Counters,
+    ) -> Tracked {
+        self.remove_block(name, false, counters);
+        let Block { gpu, address, bytes, .. } = block;
+        self.blocks.insert(name, block);
+        if address != 0 {
+            self.blocks_by_address.insert(address, name);
+        }
+        self.shift_total(gpu, bytes, counters);
+        // The reserve that comes with a GPU's first queue has no event of its own.
+        let is_reserve = self.gpus.states[gpu as usize].scratch_address == Some(address);
+        match if is_reserve { Some(Asker::Scratch) } else { asker } {
+            Some(asker) => self.add_piece(WHOLE_BLOCK | name, name, bytes, asker, counters),
+            None => Ok(()),
+        }
+    }
+
+    fn remove_block(&mut self, name: u64, in_call: bool, counters: &mut Counters) {
+        while let Some(piece) = self.blocks.get(&name).and_then(|block| block.keeper) {
+            self.remove_piece(piece, in_call, counters);
+        }
+        if let Some(Block { gpu, address, bytes, .. }) = self.blocks.remove(&name) {
+            if self.blocks_by_address.get(&address) == Some(&name) {
+                self.blocks_by_address.remove(&address);
+            }
+            self.shift_total(gpu, bytes.wrapping_neg(), counters);
+        }
+    }
+
+    fn shift_total(&mut self, gpu: u32, bytes: u64, counters: &mut Counters) {
+        let total = &mut self.gpus.states[gpu as usize].parts.total;
+        *total = total.wrapping_add(bytes);
+        if let Some(ordinal) = self.gpus.records[gpu].device() {
+            counters.see_driver(ordinal, *total);
+        }
+        self.gpus.publish(gpu, self.now_ns);
+    }
+
+    fn add_piece(
+        &mut self,
+        key: u64,
+        name: u64,
+        bytes: u64,
+        asker: Asker,
+        counters: &mut Counters,
+    ) -> Tracked {
+        self.remove_piece(key, false, counters);
+        let gpu = self.blocks[&name].gpu;
+        let mut is_rise = false;
+        let purpose = match asker {
+            Asker::Runtime { place, in_call: true } => self.add_to_visit(key, place, false),
+            Asker::Physical { in_call: true } => self.add_to_visit(key, None, true),
+            Asker::Runtime { place: Some(place), .. } if self.sees_pieces => {
+                let pile = self.piles.slot(place, None, gpu)?;
+                is_rise = self.piles.repeat(pile, 0);
+                Purpose::Pile(pile)
+            }
+            Asker::Runtime { .. } => Purpose::Runtime,
+            Asker::Physical { .. } => Purpose::Pool,
+            Asker::Scratch => Purpose::Scratch,
+            Asker::Library { path, place } => {
+                let site = place.map(|place| self.count_at_site(place, gpu, bytes, counters)).transpose()?;
+                Purpose::Library { client: self.gpus.client(&path)?, site }
+            }
+            Asker::Unknown => Purpose::Unexplained,
+        };
+        let block = self.blocks.get_mut(&name).expect("the caller has found it");
+        let piece =
+            Piece { block: name, gpu, bytes, cost: bytes.next_multiple_of(PAGE_BYTES), purpose, is_rise };
+        block.used += piece.cost;
+        block.keeper.get_or_insert(key);
+        self.pieces.insert(key, piece);
+        self.count(&piece, ADD);
+        self.charge_keeper(name);
+        self.gpus.publish(gpu, self.now_ns);
+        Ok(())
+    }
+
+    /// A site gives the library's pieces a history, by which they are judged for growth.
+    fn count_at_site(&self, place: Place, gpu: u32, bytes: u64, counters: &mut Counters) -> Tracked<u32> {
+        let creation =
+            Creation { handle: Handle { kind: Kind::Runtime, value: 0 }, place, ..Creation::default() };
+        let site =
+            counters.site(&creation, Device { runtime: 0, ordinal: self.gpus.records[gpu].device as i16 })?;
+        counters.rise(site, bytes);
+        // A piece is no handle of the program's.
+        counters.sites[site].created = 0;
+        Ok(site)
+    }
+
+    fn remove_piece(&mut self, key: u64, in_call: bool, counters: &mut Counters) {
+        let Some(piece) = self.pieces.remove(&key) else { return };
+        self.count(&piece, REMOVE);
+        let own_cost = piece.bytes.next_multiple_of(PAGE_BYTES);
+        match piece.purpose {
+            // The runtime's exit handlers may free what has leaked, and its finding still has a cost.
+            Purpose::Handle { cost_record, .. }
+            | Purpose::ForHandle { cost_record: Some(cost_record), .. } => {
+                self.costs[cost_record].bytes +=
+                    if piece.bytes > SHARED_BLOCK_BYTES { piece.cost } else { own_cost }
+            }
+            // The program's destructors may still wait for its work, whose memory is then only late.
+            Purpose::Pile(pile) if !in_call && self.exiting_thread == Some(thread_key()) => {
+                self.piles.records[pile].returned_at_exit += 1
+            }
+            Purpose::Pile(pile) => self.note_return(Return { pile, was_rise: piece.is_rise }, in_call),
+            Purpose::Library { site: Some(site), .. } => counters.fall(site, piece.bytes),
+            _ => {}
+        }
+        let Some(block) = self.blocks.get_mut(&piece.block) else { return };
+        block.used -= own_cost;
+        if block.keeper == Some(key) {
+            let mut others = self.pieces.range(block.address..block.address.saturating_add(block.bytes));
+            block.keeper = others.find(|(_, other)| other.block == piece.block).map(|(&key, _)| key);
+        }
+        self.charge_keeper(piece.block);
+        self.gpus.publish(piece.gpu, self.now_ns);
+    }
+
+    #[inline]
+    fn charge_keeper(&mut self, name: u64) {
+        let Block { bytes, used, keeper: Some(keeper), .. } = self.blocks[&name] else { return };
+        let Some(piece) = self.pieces.get_mut(&keeper) else { return };
+        let cost = piece.bytes.next_multiple_of(PAGE_BYTES) + bytes.saturating_sub(used);
+        let (purpose, change) = (piece.purpose, cost.wrapping_sub(std::mem::replace(&mut piece.cost, cost)));
+        self.shift_cost(purpose, 0, change);
+    }
+
+    /// Returns the piece as it was.
+    #[inline]
+    fn repurpose(&mut self, key: u64, purpose: Purpose) -> Piece {
+        let piece = self.pieces.get_mut(&key).expect("the caller has found it");
+        let before = *piece;
+        piece.purpose = purpose;
+        self.count(&before, REMOVE);
+        self.count(&Piece { purpose, ..before }, ADD);
+        self.gpus.publish(before.gpu, self.now_ns);
+        before
+    }
+
+    /// Adds the piece to every sum that it is part of, or removes it.
+    #[inline]
+    fn count(&mut self, piece: &Piece, sign: u64) {
+        let gpu = &mut self.gpus.states[piece.gpu as usize];
+        let (part, bytes) = match piece.purpose {
+            Purpose::Handle { requested, .. } => (&mut gpu.parts.handles, requested.min(piece.bytes)),
+            // A graph's launch may take and free its allocations before the call ends.
+            Purpose::Pool | Purpose::Fresh { is_physical: true, .. } => {
+                (&mut gpu.parts.pool_reserve, piece.bytes)
+            }
+            Purpose::Runtime | Purpose::Fresh { .. } | Purpose::ForHandle { .. } | Purpose::Pile(_) => {
+                (&mut gpu.parts.runtime, piece.bytes)
+            }
+            Purpose::Scratch => (&mut gpu.parts.scratch, piece.bytes),
+            Purpose::Library { client, .. } => (&mut gpu.parts.libraries[usize::from(client)], piece.bytes),
+            Purpose::Unexplained => (&mut gpu.parts.unexplained, piece.bytes),
+        };
+        *part = part.wrapping_add(bytes.wrapping_mul(sign));
+        gpu.piece_bytes = gpu.piece_bytes.wrapping_add(piece.bytes.wrapping_mul(sign));
+        self.shift_cost(piece.purpose, sign, piece.cost.wrapping_mul(sign));
+    }
+
+    #[inline]
+    fn shift_cost(&mut self, purpose: Purpose, count: u64, bytes: u64) {
+        match purpose {
+            Purpose::Handle { cost_record, .. }
+            | Purpose::ForHandle { cost_record: Some(cost_record), .. } => {
+                let cost = &mut self.costs[cost_record].bytes;
+                *cost = cost.wrapping_add(bytes);
+            }
+            Purpose::Pile(pile) => self.piles.shift(pile, count, bytes),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Captures the calling thread's stack, and gives it an id in the recording.
+//!
+//! A stack that the thread has had before takes no lock, no allocation and no system call.
+
+mod code;
+mod intern;
+mod libgcc;
+mod loader;
+mod memo;
+mod memory;
+mod modules;
+mod per_thread;
+mod python;
+mod rule;
+mod trail;
+mod walk;
+
+use hipleak_recording::StackId;
+use hipleak_recording::layout::MAX_DEPTH;
+
+pub use loader::modules_changed;
+pub use trail::Registers;
+
+use self::code::Code;
+use self::intern::{Fingerprint, Interner};
+use self::memo::Memo;
+use self::per_thread::PerThread;
+use self::python::ScriptFrames;
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::Journal;
+
+pub struct Captured {
+    pub id: StackId,
+    /// The return address of the innermost frame that is not ours.
+    pub caller: usize,
+}
+
+pub struct Stacks {
+    depth: usize,
+    code: Code,
+    interner: Interner,
+    script_frames: ScriptFrames,
+}
+
+impl Stacks {
+    pub fn new(journal: &'static Journal, depth: usize) -> Stacks {
+        Stacks {
+            depth: depth.max(1),
+            code: Code::new(journal),
+            interner: Interner::new(journal),
+            script_frames: ScriptFrames::new(journal),
+        }
+    }
+
+    /// The calling thread's stack, without our own frames. It may change `errno` and take the
+    /// loader's lock, so call it inside `Session::guarded`, holding no lock.
+    #[inline(never)]
+    pub fn capture(&self) -> Tracked<Captured> {
+        let captured = self.capture_from(Registers::here());
+        // The walk starts in this frame, which a tail call would give up.
+        std::hint::black_box(());
+        captured
+    }
+
+    /// The same, sooner: it starts at the [`Registers::here`] of a function that has not returned.
+    #[inline(never)]
+    pub fn capture_from(&self, start: Registers) -> Tracked<Captured> {
+        per_thread::with(|state| self.capture_with(start, state))
+    }
+
+    #[inline]
+    fn capture_with(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
+        let PerThread { walker, recent_ids, frames, python } = state;
+        if walker.python.is_none() {
+            walker.walk(&self.code, start, self.depth)?;
+        }
+        if walker.python.is_some() {
+            // The interpreter's own frames do not count against the depth.
+            walker.walk(&self.code, start, MAX_DEPTH)?;
+        }
+        let trail = &walker.trail;
+        let native = trail.frames().map(|(_, frame)| frame);
+        let id = if walker.python.is_none() && trail.depth() <= self.depth {
+            self.id(recent_ids, trail.fingerprint(), native)?
+        } else {
+            frames.clear();
+            match &walker.python {
+                Some(interpreter) => {
+                    python.weave(interpreter, &self.script_frames, trail, self.depth, frames)?
+                }
+                None => frames.extend(native),
+            }
+            frames.truncate(self.depth);
+            self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())?
+        };
+        Ok(Captured { id, caller: trail.frames().next().map_or(0, |(registers, _)| registers.ip) })
+    }
+
+    #[inline]
+    fn id(
+        &self,
+        recent: &mut Memo<Fingerprint, StackId>,
+        fingerprint: Fingerprint,
+        frames: impl Iterator<Item = u64>,
+    ) -> Tracked<StackId> {
+        if let Some(&id) = recent.get(fingerprint) {
+            return Ok(id);
+        }
+        let id = self.interner.id(fingerprint, frames)?;
+        recent.insert(fingerprint, id);
+        Ok(id)
+    }
+}

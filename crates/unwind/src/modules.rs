@@ -1,0 +1,138 @@
+//! Notes in the recording each module that a stack passes through, while it is still loaded.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::Journal;
+use hipleak_recording::{Module, Note, Trouble};
+use hipleak_sys::elf::Object;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+/// What a stored frame has room for.
+const MAX_MODULES: usize = 1 << 22;
+const NT_GNU_BUILD_ID: usize = 3;
+
+/// One load of a module, as the loader describes it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Loaded {
+    pub bias: usize,
+    start: usize,
+    name: String,
+    build_id: Option<String>,
+    /// Without a build id, any unload may have made room for another file of the same name.
+    unloads: Option<u64>,
+}
+
+pub struct Modules {
+    journal: &'static Journal,
+    by_load: Mutex<FxHashMap<Loaded, u32>>,
+    /// Without id and bias, so that a plugin that is loaded again and again is noted once.
+    by_file: Mutex<FxHashMap<Module, u32>>,
+}
+
+impl Modules {
+    pub fn new(journal: &'static Journal) -> Modules {
+        Modules { journal, by_load: Mutex::default(), by_file: Mutex::default() }
+    }
+
+    pub fn id(&self, loaded: &Loaded) -> Tracked<u32> {
+        if let Some(&id) = self.by_load.lock().get(loaded) {
+            return Ok(id);
+        }
+        let id = self.note(loaded.file(), loaded.bias)?;
+        let mut by_load = self.by_load.lock();
+        by_load.retain(|earlier, _| earlier.start != loaded.start);
+        by_load.insert(loaded.clone(), id);
+        Ok(id)
+    }
+
+    fn note(&self, file: Module, bias: usize) -> Tracked<u32> {
+        let mut by_file = self.by_file.lock();
+        if let Some(&id) = by_file.get(&file) {
+            return Ok(id);
+        }
+        if by_file.len() == MAX_MODULES {
+            return Err(Trouble::Limit);
+        }
+        let id = by_file.len() as u32;
+        self.journal.note(&Note::Module(Module { id, load_bias: bias as u64, ..file.clone() }))?;
+        by_file.insert(file, id);
+        Ok(id)
+    }
+}
+
+impl Loaded {
+    pub fn of(object: &Object) -> Loaded {
+        let build_id = build_id(object);
+        Loaded {
+            bias: object.bias,
+            start: object.addresses().start,
+            name: object.path.to_string_lossy().into_owned(),
+            unloads: build_id.is_none().then_some(object.unloads),
+            build_id,
+        }
+    }
+
+    fn file(&self) -> Module {
+        // The loader's name may be relative to a folder that the program has since left.
+        let mapped = mapped_file(self.start).unwrap_or_else(|| {
+            let name = if self.name.is_empty() { "/proc/thread-self/exe" } else { &self.name };
+            fs::canonicalize(name).map_or(name.to_owned(), |path| path.to_string_lossy().into_owned())
+        });
+        // What now has a deleted file's name is another file.
+        let (path, metadata) = match mapped.strip_suffix(" (deleted)") {
+            Some(path) => (path, None),
+            None => (mapped.as_str(), fs::metadata(&mapped).ok()),
+        };
+        Module {
+            path: PathBuf::from(path),
+            build_id: self.build_id.clone(),
+            file_bytes: metadata.as_ref().map(fs::Metadata::len),
+            modified_unix_ns: metadata.and_then(|file| {
+                u64::try_from(i128::from(file.mtime()) * 1_000_000_000 + i128::from(file.mtime_nsec())).ok()
+            }),
+            ..Module::default()
+        }
+    }
+}
+
+fn mapped_file(address: usize) -> Option<String> {
+    let _uncancellable = hipleak_sys::Uncancellable::new();
+    let maps = BufReader::new(File::open("/proc/thread-self/maps").ok()?);
+    let line = maps.split(b'\n').map_while(Result::ok).find_map(|line| {
+        let line = String::from_utf8_lossy(&line);
+        let end = usize::from_str_radix(line.split(['-', ' ']).nth(1)?, 16).ok()?;
+        (address < end).then(|| line.into_owned())
+    })?;
+    Some(line[line.find('/')?..].to_owned())
+}
+
+fn build_id(object: &Object) -> Option<String> {
+    let mapped = object.addresses();
+    object.segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE).find_map(|segment| {
+        let (start, bytes) = (object.bias.wrapping_add(segment.p_vaddr as usize), segment.p_memsz as usize);
+        if start < mapped.start || start.saturating_add(bytes) > mapped.end {
+            return None;
+        }
+        // SAFETY: the notes are a part of the object, which the loader has mapped.
+        let notes = unsafe { std::slice::from_raw_parts(start as *const u8, bytes) };
+        let id = find_build_id(notes, if segment.p_align == 8 { 8 } else { 4 })?;
+        Some(id.iter().map(|byte| format!("{byte:02x}")).collect())
+    })
+}
+
+fn find_build_id(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {
+    loop {
+        let header = notes.get(..12)?.as_chunks().0;
+        let [name_bytes, value_bytes, kind] = [0, 1, 2].map(|word| u32::from_ne_bytes(header[word]) as usize);
+        let value = (12 + name_bytes).next_multiple_of(alignment);
+        if kind == NT_GNU_BUILD_ID && notes.get(12..12 + name_bytes)? == b"GNU\0" {
+            return notes.get(value..value + value_bytes);
+        }
+        notes = notes.get((value + value_bytes).next_multiple_of(alignment)..)?;
+    }
+}

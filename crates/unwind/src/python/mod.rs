@@ -1,0 +1,122 @@
+//! Puts a thread's Python frames among its native ones, in call order.
+
+mod interpreter;
+mod layout;
+
+use hipleak_recording::{InterpretedFrame, Note, RawFrame};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+pub use interpreter::Interpreter;
+
+use self::interpreter::Running;
+use super::memo::Memo;
+use super::trail::Trail;
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::Journal;
+
+/// Gives each distinct function, file and line an id, and writes it to the recording once.
+pub struct ScriptFrames {
+    journal: &'static Journal,
+    ids: Mutex<FxHashMap<InterpretedFrame, u32>>,
+}
+
+impl ScriptFrames {
+    pub fn new(journal: &'static Journal) -> ScriptFrames {
+        ScriptFrames { journal, ids: Mutex::default() }
+    }
+
+    #[cold]
+    fn id(&self, frame: InterpretedFrame) -> Tracked<u32> {
+        let mut ids = self.ids.lock();
+        if let Some(&id) = ids.get(&frame) {
+            return Ok(id);
+        }
+        let id = ids.len() as u32;
+        self.journal.note(&Note::InterpretedFrame(InterpretedFrame { id, ..frame.clone() }))?;
+        ids.insert(frame, id);
+        Ok(id)
+    }
+}
+
+/// One thread's part.
+#[derive(Default)]
+pub struct Weaver {
+    running: Vec<Running>,
+    recent_ids: Memo<u64, u32>,
+}
+
+impl Weaver {
+    /// Adds the whole stack to `out`, innermost first, with at most `depth` Python frames.
+    #[inline(never)]
+    pub fn weave(
+        &mut self,
+        python: &Interpreter,
+        ids: &ScriptFrames,
+        trail: &Trail,
+        depth: usize,
+        out: &mut Vec<u64>,
+    ) -> Tracked {
+        self.running.clear();
+        let innermost = trail.frames().find(|(native, _)| python.contains(native.ip));
+        if let Some((native, _)) = innermost {
+            // SAFETY: this native frame is the interpreter's.
+            unsafe { python.frames(evaluators(python, trail), depth, &mut self.running) };
+            // A frame whose host is unknown, or is not on this stack, stays with its callee.
+            let mut least = native.sp;
+            for frame in &mut self.running {
+                least = least.max(frame.host);
+                frame.host = least;
+            }
+        }
+        let folds = python.is_whole_module && !self.running.is_empty();
+        let (mut placed, mut callee_sp) = (0, 0);
+        for (native, frame) in trail.frames() {
+            while self.running.get(placed).is_some_and(|next| (callee_sp..native.sp).contains(&next.host)) {
+                out.push(self.word(python, ids, placed)?);
+                placed += 1;
+            }
+            if !(folds && python.contains(native.ip)) {
+                out.push(frame);
+            }
+            callee_sp = native.sp;
+        }
+        for rest in placed..self.running.len() {
+            out.push(self.word(python, ids, rest)?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn word(&mut self, python: &Interpreter, ids: &ScriptFrames, index: usize) -> Tracked<u64> {
+        let frame = &self.running[index];
+        let key = python.key(frame);
+        let id = match self.recent_ids.get(key) {
+            Some(&id) => id,
+            None => {
+                let id = ids.id(python.describe(frame))?;
+                self.recent_ids.insert(key, id);
+                id
+            }
+        };
+        Ok(RawFrame::Interpreted { id }.to_word())
+    }
+}
+
+/// The stack pointers of the native frames that run Python code. An optimised build moves rare
+/// instructions out of the evaluator's symbol, where only the frame's size gives them away.
+fn evaluators(python: &Interpreter, trail: &Trail) -> impl Iterator<Item = usize> {
+    let sized = || {
+        let callers = trail.frames().skip(1);
+        trail.frames().zip(callers).map(|((frame, _), (caller, _))| (frame, caller.sp.wrapping_sub(frame.sp)))
+    };
+    let mut usual = None;
+    sized()
+        .filter(move |(frame, size)| {
+            let usual = usual.get_or_insert_with(|| {
+                sized().find(|(frame, _)| python.is_evaluator(frame.ip)).map(|(_, size)| size)
+            });
+            python.is_evaluator(frame.ip) || python.contains(frame.ip) && Some(*size) == *usual
+        })
+        .map(|(frame, _)| frame.sp)
+}

@@ -1,0 +1,143 @@
+//! A thread's last stack, kept so that the next walk can stop where it meets the unchanged part.
+//!
+//! A walk depends only on the registers that it starts from and the words that it reads: return
+//! addresses, and some saved frame pointers. Where those words all still have their values, a walk
+//! from the same registers would find the same frames.
+
+use crate::code::OURS;
+use crate::intern::Fingerprint;
+
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub ip: usize,
+    pub sp: usize,
+    /// 0 where unknown.
+    pub bp: usize,
+}
+
+/// A frame that a walk has just passed.
+pub struct Step {
+    pub registers: Registers,
+    pub frame: u64,
+    pub uses_bp: bool,
+    /// Where it keeps its caller's `rbp`, or 0.
+    pub saved_bp_at: usize,
+}
+
+/// A frame, and what is true of it together with all its callers.
+struct Level {
+    registers: Registers,
+    frame: u64,
+    fingerprint: Fingerprint,
+    /// Where its callee keeps its `rbp`, if that is needed, or else 0.
+    bp_at: usize,
+    /// How many frames are not ours.
+    shown: u32,
+    /// Most code keeps data in `rbp`, whose changes must not count.
+    needs_bp: bool,
+}
+
+#[derive(Default)]
+pub struct Trail {
+    /// Outermost first.
+    levels: Vec<Level>,
+    /// Some level may depend on `rbp`. Without one, checking and extending take half the work.
+    has_frame_pointers: bool,
+}
+
+impl Trail {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.levels.clear();
+        self.has_frame_pointers = false;
+    }
+
+    /// Drops the frames that would no longer return to the same callers.
+    ///
+    /// # Safety
+    /// The trail was read from the stack that `sp` is in.
+    #[inline]
+    pub unsafe fn keep_unchanged(&mut self, sp: usize) {
+        // SAFETY: the last walk read these words, and a thread's stack does not shrink.
+        let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
+        let above = self.levels.iter().rposition(|level| level.registers.sp > sp).map_or(0, |last| last + 1);
+        let returns_elsewhere = |level: &Level| word(level.registers.sp - 8) != level.registers.ip;
+        let mut kept = self.levels[..above].iter().position(returns_elsewhere).unwrap_or(above);
+        if self.has_frame_pointers {
+            let has_new_bp = |level: &Level| level.bp_at != 0 && word(level.bp_at) != level.registers.bp;
+            kept = self.levels[..kept].iter().position(has_new_bp).unwrap_or(kept);
+        }
+        // The first frame with a new callee may itself be unchanged.
+        self.levels.truncate(kept + 1);
+    }
+
+    /// A walk cannot meet the trail below this stack pointer.
+    #[inline]
+    pub fn nearest_sp(&self) -> usize {
+        self.levels.last().map_or(usize::MAX, |level| level.registers.sp)
+    }
+
+    /// Drops the frames that a walk has passed, and says whether it has arrived at the next.
+    #[inline]
+    pub fn meets(&mut self, walk: Registers) -> bool {
+        while self.nearest_sp() < walk.sp {
+            self.levels.pop();
+        }
+        self.levels.last().is_some_and(|Level { registers, needs_bp, .. }| {
+            registers.sp == walk.sp && registers.ip == walk.ip && (!needs_bp || registers.bp == walk.bp)
+        })
+    }
+
+    /// Adds the frames that the innermost one has called, which come innermost first. `any_uses_bp`
+    /// says whether one of them has a frame pointer.
+    #[inline(always)]
+    pub fn extend(&mut self, steps: &[Step], any_uses_bp: bool) {
+        let (mut fingerprint, mut shown) = (self.fingerprint(), self.depth() as u32);
+        let first = self.levels.len();
+        // `extend` would keep the running values in memory, and `push` the length.
+        self.levels.reserve(steps.len());
+        for (level, step) in self.levels.spare_capacity_mut().iter_mut().zip(steps.iter().rev()) {
+            let Step { registers, frame, .. } = *step;
+            if frame != OURS {
+                (fingerprint, shown) = (fingerprint.with(frame), shown + 1);
+            }
+            level.write(Level { registers, frame, fingerprint, bp_at: 0, shown, needs_bp: false });
+        }
+        // SAFETY: a level was written for each step.
+        unsafe { self.levels.set_len(first + steps.len()) };
+        self.has_frame_pointers |= any_uses_bp;
+        if self.has_frame_pointers {
+            self.follow_bp(first, steps);
+        }
+    }
+
+    /// Works out which of the levels from `first` on depend on `rbp`, and where it is saved.
+    fn follow_bp(&mut self, first: usize, steps: &[Step]) {
+        for (index, step) in (first..).zip(steps.iter().rev()) {
+            let caller = index.checked_sub(1).map(|caller| &mut self.levels[caller]);
+            let caller = caller.filter(|caller| caller.needs_bp);
+            let is_passed_on = caller.is_some() && step.saved_bp_at == 0;
+            if let Some(caller) = caller {
+                caller.bp_at = step.saved_bp_at;
+            }
+            self.levels[index].needs_bp = step.uses_bp || is_passed_on;
+        }
+    }
+
+    #[inline]
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.levels.last().map(|level| level.fingerprint).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.levels.last().map_or(0, |level| level.shown as usize)
+    }
+
+    /// The frames that are not ours, innermost first.
+    #[inline]
+    pub fn frames(&self) -> impl Iterator<Item = (Registers, u64)> {
+        let shown = self.levels.iter().rev().filter(|level| level.frame != OURS);
+        shown.map(|level| (level.registers, level.frame))
+    }
+}

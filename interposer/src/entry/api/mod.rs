@@ -1,0 +1,139 @@
+//! The exports behind `include/hipleak.h`, which describes them. Programs that were built with a
+//! released header must keep working, so a changed prototype needs a new name.
+//!
+//! None of them starts a session: a process that never uses HIP leaves no file.
+
+mod check;
+mod marks;
+mod scopes;
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError, TryLockError};
+
+use hipleak_recording::Tracked;
+use hipleak_sys::{SavedErrno, Uncancellable};
+use hipleak_tracker::thread::THREAD;
+
+use self::marks::Marks;
+use self::scopes::Scopes;
+use crate::session::{Session, started_session};
+
+/// What the program has said. Before there is a recording, it waits here.
+#[derive(Default)]
+struct Said {
+    marks: Marks,
+    scopes: Scopes,
+}
+
+/// Not `parking_lot`'s, whose shared queues a forked child may find locked.
+static SAID: Mutex<Option<Said>> = Mutex::new(None);
+/// Another thread held [`SAID`] when this process was forked.
+static LOCKED_FOR_GOOD: AtomicBool = AtomicBool::new(false);
+
+/// Changes what was said, and brings the recording up to date. None where nothing is tracked.
+fn say<T>(change: impl FnOnce(&mut Said, Option<&'static Session>) -> T) -> Option<T> {
+    let is_stopped = started_session().is_some_and(|session| !session.is_tracking());
+    if is_stopped || LOCKED_FOR_GOOD.load(Ordering::Relaxed) {
+        return None;
+    }
+    let _errno = SavedErrno::new();
+    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+    let (said, session) = (said.get_or_insert_default(), started_session());
+    let result = change(said, session);
+    if let Some(session) = session {
+        guarded(session, || {
+            said.marks.write(session.journal).and_then(|()| said.scopes.write(session.journal))
+        });
+    }
+    Some(result)
+}
+
+fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T> {
+    THREAD.with(|thread| session.guarded(thread, work))
+}
+
+/// Records what the program said before its first HIP call.
+pub fn session_started() {
+    say(|_, _| ());
+}
+
+/// Runs in the child of a `fork`.
+pub fn forked() {
+    if matches!(SAID.try_lock(), Err(TryLockError::WouldBlock)) {
+        LOCKED_FOR_GOOD.store(true, Ordering::Relaxed);
+    }
+}
+
+fn last_id() -> u64 {
+    started_session().map_or(0, |session| session.journal.last_id().load(Ordering::Relaxed))
+}
+
+/// The text at `label`, cut at the end of a character to at most `limit` bytes.
+///
+/// # Safety
+/// `label` is null or a C string.
+unsafe fn text(label: *const c_char, limit: usize) -> Option<String> {
+    // SAFETY: the caller's contract.
+    let bytes = (!label.is_null()).then(|| unsafe { CStr::from_ptr(label) })?.to_bytes();
+    let mut text = String::from_utf8_lossy(&bytes[..bytes.len().min(limit + 3)]).into_owned();
+    while text.len() > limit {
+        text.pop();
+    }
+    Some(text)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
+    let last_id = last_id();
+    // SAFETY: the header's contract.
+    if let Some(label) = unsafe { text(label, marks::LABEL_BYTES) } {
+        say(|said, session| said.marks.add(&label, now_ns(session), last_id));
+    }
+    last_id
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipleak_v1_end_warmup() -> u64 {
+    let last_id = last_id();
+    say(|said, session| said.marks.end_warm_up(now_ns(session), last_id)).unwrap_or(last_id)
+}
+
+/// The recording's time starts with the first HIP call.
+fn now_ns(session: Option<&Session>) -> u64 {
+    session.map_or(0, |session| session.journal.coarse_now_ns())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipleak_v1_scope_begin(label: *const c_char) -> u32 {
+    // SAFETY: the header's contract.
+    let label = unsafe { text(label, scopes::LABEL_BYTES) };
+    let id = label.and_then(|label| say(|said, _| said.scopes.id(label)));
+    THREAD.with(|thread| thread.scope.replace(id.unwrap_or(0)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipleak_v1_scope_end(outer: u32) {
+    // A stray value must not pass for the scope of ignored handles.
+    THREAD.with(|thread| thread.scope.set(if outer <= scopes::LAST_ID { outer } else { 0 }));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hipleak_v1_ignore(handle: *const c_void) -> c_int {
+    let ignore = |session: &Session| guarded(session, || session.tracker.ignore(handle.addr() as u64));
+    started_session().and_then(ignore).unwrap_or(false).into()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipleak_v1_check(since: u64, until: u64, report: *mut *mut c_char) -> i64 {
+    let _restored = (SavedErrno::new(), Uncancellable::new());
+    let (result, text) = check::check(since, until);
+    if !report.is_null() {
+        // SAFETY: `strndup` reads only the text's bytes, and the header says that `report` is writable.
+        unsafe {
+            *report =
+                text.map_or(std::ptr::null_mut(), |text| libc::strndup(text.as_ptr().cast(), text.len()))
+        };
+    }
+    result
+}

@@ -1,0 +1,80 @@
+//! The end of the process, after every destructor and exit handler. It never calls HIP, whose own
+//! state is gone by now.
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use hipleak_recording::{Recording, Source, Trouble};
+use hipleak_render::at_exit;
+use hipleak_report::Verdict;
+use hipleak_sys::{Uncancellable, heap, mapping};
+use hipleak_tracker::thread::THREAD;
+
+use crate::intercept::routing;
+use crate::session::startup::startup;
+use crate::session::{FORKED, SESSION, STARTING, Session, TOO_LATE};
+
+/// The exiting thread's own stack may be as small as 64 KiB.
+const REPORT_STACK_BYTES: usize = 8 << 20;
+/// Reading debug data takes memory, and running out of it would abort the program.
+const REPORT_HEADROOM_BYTES: usize = 1 << 30;
+
+/// Returns the exit status that should replace the program's.
+pub fn finish(status: u8) -> Option<u8> {
+    let _uncancellable = Uncancellable::new();
+    // A forked child may find the loader's list locked for ever.
+    if !FORKED.load(Ordering::Relaxed) {
+        routing::note_missed_runtimes();
+    }
+    let inherited = TOO_LATE.swap(true, Ordering::Relaxed);
+    let clean = match SESSION.get() {
+        Some(Some(session)) if session.pid == std::process::id() => session.finish(status),
+        Some(Some(_)) => true,
+        _ => inherited || !STARTING.load(Ordering::Relaxed),
+    };
+    if clean || status != 0 { None } else { startup().options().0.exitcode.filter(|&code| code != 0) }
+}
+
+impl Session {
+    /// Returns whether the verdict is known to be clean.
+    fn finish(&self, status: u8) -> bool {
+        self.tracking.store(false, Ordering::Relaxed);
+        if THREAD.with(|thread| thread.busy.get()) {
+            // A signal handler called `exit` in the middle of a hook, which may hold any lock.
+            self.journal.flag(Trouble::Interrupted);
+            self.journal.mark_exited(status);
+            return false;
+        }
+        let path = self.tracker.paused(|| {
+            self.journal.mark_exited(status);
+            self.destination.deliver(&self.options, self.journal)
+        });
+        if self.options.run.is_some() {
+            return true;
+        }
+        let size = self.journal.size().unwrap_or(0) as usize;
+        if heap::ran_out() || !mapping::has_address_space(REPORT_HEADROOM_BYTES + 4 * size) {
+            let later = path.map(|path| format!("; run: hipleak report {}", path.display()));
+            startup().say(&format!("too little memory is left to report here{}", later.unwrap_or_default()));
+            return false;
+        }
+        stacker::grow(REPORT_STACK_BYTES, || self.report(path.as_deref()))
+    }
+
+    fn report(&self, path: Option<&Path>) -> bool {
+        let recording = self.tracker.paused(|| Recording::read(self.journal, false));
+        let Ok(recording) = recording.inspect_err(|error| startup().say(&format!("{error:#}"))) else {
+            return false;
+        };
+        let color = startup().stderr.is_some_and(|stderr| stderr.is_terminal());
+        let report = at_exit::report(&recording, path, &self.options, color);
+        if !self.options.quiet {
+            startup().print(&report.text);
+        }
+        let is_wanted = report.worth_keeping || self.options.trace || self.options.output.is_some();
+        if let Some(path) = path.filter(|_| !is_wanted) {
+            let _ = std::fs::remove_file(path);
+        }
+        report.verdict == Verdict::Clean
+    }
+}

@@ -1,0 +1,3 @@
+//! The hook engine.
+
+pub mod routing;

@@ -1,0 +1,57 @@
+//! Looks, at exit, for runtimes that were loaded without our being called.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+
+use hipleak_sys::elf::for_each_object;
+
+use super::{LOADS_SEEN, unhooked};
+use crate::runtimes::hip::{Family, RUNTIME_NAME};
+use crate::session::note_gap;
+
+pub fn note_missed_runtimes() {
+    missed_runtimes().into_iter().for_each(note_gap);
+}
+
+/// A gap for each of them.
+pub fn missed_runtimes() -> Vec<String> {
+    let mut gaps = Vec::new();
+    let (mut visible, mut loaded, mut unrouted) = (0, 0, Vec::new());
+    for_each_object(|object| {
+        visible += 1;
+        loaded = object.loads.wrapping_sub(object.unloads);
+        if object.loads != LOADS_SEEN.load(Ordering::Relaxed) && Family::Hip.recognise(object) == Some(None) {
+            unrouted.push(object.path.to_string_lossy().into_owned());
+        }
+        true
+    });
+    for path in unrouted {
+        gaps.push(unhooked(&path, "the loader did not call hipleak, as happens in a program built with -pg"));
+    }
+    if visible != loaded {
+        for path in runtimes_in_other_namespaces() {
+            gaps.push(unhooked(
+                &path,
+                "it was loaded with dlmopen, into a namespace that no preload reaches",
+            ));
+        }
+    }
+    gaps
+}
+
+/// The loader shows us only our own namespace, so these are known by their file names.
+fn runtimes_in_other_namespaces() -> BTreeSet<String> {
+    let mut ours = Vec::new();
+    for_each_object(|object| {
+        ours.push(object.addresses());
+        true
+    });
+    let maps = std::fs::read("/proc/thread-self/maps").unwrap_or_default();
+    let foreign_runtime = |line: &str| {
+        let (start, _) = line.split_once('-')?;
+        let (start, path) = (usize::from_str_radix(start, 16).ok()?, &line[line.find('/')?..]);
+        let is_runtime_code = line.contains(" r-xp ") && path.contains(RUNTIME_NAME);
+        (is_runtime_code && !ours.iter().any(|object| object.contains(&start))).then(|| path.to_owned())
+    };
+    String::from_utf8_lossy(&maps).lines().filter_map(foreign_runtime).collect()
+}

@@ -1,0 +1,295 @@
+//! Follows memory nodes from a capture or a graph into executables, where each launch runs them.
+//!
+//! The runtime could say whether a stream is capturing, but asking would erase a pending error.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipleak_recording::Place;
+use hipleak_recording::Tracked;
+use hipleak_recording::kind::Kind;
+use hipleak_tracker::{Creation, Handle};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::call::Call;
+use super::effects::{Before, Effect, OnSuccess};
+use super::layouts::{MemoryNode, PER_THREAD_STREAM};
+use super::rules::CAPTURE_ADDS_MEMORY_NODES;
+use super::{SUCCESS, Status};
+
+const AUTO_FREE_ON_LAUNCH: u64 = 1;
+const CAPTURE_INVALIDATED: Status = 901;
+const CAPTURE_UNJOINED: Status = 904;
+
+#[derive(Clone, Copy)]
+struct Node {
+    action: MemoryNode,
+    place: Place,
+    scope: u32,
+}
+
+#[derive(Default)]
+pub struct Graphs {
+    /// These two keep programs without captures or memory nodes away from the lock.
+    any_capture: AtomicBool,
+    any_node: AtomicBool,
+    state: Mutex<State>,
+}
+
+/// A capture is known by the stream that began it.
+#[derive(Default)]
+struct State {
+    captures: FxHashMap<u64, Vec<Node>>,
+    capture_of_stream: FxHashMap<u64, u64>,
+    capture_of_event: FxHashMap<u64, u64>,
+    graphs: FxHashMap<u64, Vec<Node>>,
+    /// Their nodes and flags.
+    executables: FxHashMap<u64, (Vec<Node>, u64)>,
+    /// The id and device of each block that a launch has made. The program may since have freed it.
+    launched: FxHashMap<u64, (u64, i32)>,
+}
+
+fn stream_key(stream: u64) -> u64 {
+    if stream == PER_THREAD_STREAM { hipleak_sys::thread_key() } else { stream }
+}
+
+impl State {
+    fn nodes_captured_on(&mut self, stream: u64) -> Option<&mut Vec<Node>> {
+        self.captures.get_mut(self.capture_of_stream.get(&stream_key(stream))?)
+    }
+
+    fn end_capture(&mut self, capture: u64) -> Vec<Node> {
+        self.capture_of_stream.retain(|_, joined| *joined != capture);
+        self.capture_of_event.retain(|_, joined| *joined != capture);
+        self.captures.remove(&capture).unwrap_or_default()
+    }
+}
+
+impl Graphs {
+    #[inline]
+    fn in_captures<T>(&self, work: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
+        if self.any_capture.load(Ordering::Relaxed) { work(&mut self.state.lock()) } else { None }
+    }
+
+    #[inline]
+    fn in_nodes<T>(&self, work: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
+        if self.any_node.load(Ordering::Relaxed) { work(&mut self.state.lock()) } else { None }
+    }
+
+    #[inline]
+    pub(super) fn is_capturing(&self, stream: u64) -> bool {
+        stream != 0 && self.in_captures(|state| state.nodes_captured_on(stream).map(drop)).is_some()
+    }
+
+    /// Adds the node to the stream's capture. Returns false where it has none.
+    #[inline]
+    pub(super) fn capture(&self, stream: u64, action: MemoryNode, place: Place, scope: u32) -> bool {
+        let add = |state: &mut State| {
+            state.nodes_captured_on(stream)?.push(Node { action, place, scope });
+            self.any_node.store(true, Ordering::Relaxed);
+            Some(())
+        };
+        stream != 0 && self.in_captures(add).is_some()
+    }
+
+    /// Takes streams that have ended out of their captures, since others may take their addresses.
+    pub(super) fn drop_streams(&self, has_ended: impl Fn(u64) -> bool) {
+        let ended = self.in_captures(|state| {
+            Some(Vec::from_iter(state.capture_of_stream.extract_if(|&stream, _| has_ended(stream))))
+        });
+        ended.into_iter().flatten().for_each(|(stream, _)| self.end_capture(stream, 0));
+    }
+
+    fn end_capture(&self, stream: u64, graph: u64) {
+        self.in_captures(|state| {
+            let nodes = state.end_capture(stream_key(stream));
+            self.any_capture.store(!state.captures.is_empty(), Ordering::Relaxed);
+            (graph != 0 && !nodes.is_empty()).then(|| state.graphs.entry(graph).or_default().extend(nodes))
+        });
+    }
+}
+
+/// For an effect that only updates the state above.
+fn on_success(work: impl FnOnce(&Graphs) -> Option<()>) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        work(&call.session.graphs);
+        Ok(())
+    })
+}
+
+pub fn begins_capture(stream: u64) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        if call.runtime.follows(CAPTURE_ADDS_MEMORY_NODES) {
+            let (graphs, key) = (&call.session.graphs, stream_key(stream));
+            let mut state = graphs.state.lock();
+            state.captures.insert(key, Vec::new());
+            state.capture_of_stream.insert(key, key);
+            graphs.any_capture.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    })
+}
+
+pub fn ends_capture(stream: u64, graph: u64) -> impl Effect {
+    struct End(u64, u64);
+
+    impl Effect for End {
+        fn acts_on(status: Status) -> bool {
+            matches!(status, SUCCESS | CAPTURE_INVALIDATED | CAPTURE_UNJOINED)
+        }
+
+        fn apply(self, call: &mut Call) -> Tracked {
+            call.session.graphs.end_capture(self.0, if call.status == SUCCESS { self.1 } else { 0 });
+            Ok(())
+        }
+    }
+
+    End(stream, graph)
+}
+
+pub fn leaves_capture(stream: u64) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        call.session.graphs.drop_streams(|other| other == stream);
+        Ok(())
+    })
+}
+
+/// Early, since another event may take the address before the call returns.
+#[inline]
+pub fn forgets_event(event: u64) -> impl Effect {
+    Before(move |call: &mut Call| {
+        call.session.graphs.in_captures(|state| state.capture_of_event.remove(&event));
+        Ok(())
+    })
+}
+
+#[inline]
+pub fn records_event(event: u64, stream: u64) -> impl Effect {
+    on_success(move |graphs| {
+        graphs.in_captures(|state| match state.capture_of_stream.get(&stream_key(stream)) {
+            Some(&capture) => state.capture_of_event.insert(event, capture).map(drop),
+            None => state.capture_of_event.remove(&event).map(drop),
+        })
+    })
+}
+
+#[inline]
+pub fn waits_for_event(stream: u64, event: u64) -> impl Effect {
+    on_success(move |graphs| {
+        graphs.in_captures(|state| {
+            let capture = *state.capture_of_event.get(&event)?;
+            state.capture_of_stream.insert(stream_key(stream), capture).map(drop)
+        })
+    })
+}
+
+/// The other half of a release in stream order.
+pub fn captures_free(pointer: u64, stream: u64) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        if call.session.graphs.is_capturing(stream) {
+            call.session.graphs.capture(stream, MemoryNode::Frees { pointer }, call.origin()?.place, 0);
+        }
+        Ok(())
+    })
+}
+
+pub fn adds_memory_node(graph: u64, action: Option<MemoryNode>) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        if let Some(action) = action {
+            let node = Node { action, place: call.origin()?.place, scope: call.thread.scope.get() };
+            call.session.graphs.state.lock().graphs.entry(graph).or_default().push(node);
+            call.session.graphs.any_node.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    })
+}
+
+/// For a clone, and for a graph that takes another as a child.
+pub fn copies_nodes(to: u64, from: u64) -> impl Effect {
+    on_success(move |graphs| {
+        graphs.in_nodes(|state| {
+            let nodes = state.graphs.get(&from)?.clone();
+            state.graphs.entry(to).or_default().extend(nodes);
+            Some(())
+        })
+    })
+}
+
+pub fn instantiates_nodes(executable: u64, graph: u64, flags: u64) -> impl Effect {
+    on_success(move |graphs| {
+        graphs.in_nodes(|state| {
+            state.executables.insert(executable, (state.graphs.get(&graph)?.clone(), flags)).map(drop)
+        })
+    })
+}
+
+/// Early, since another graph may take the address before the call returns.
+pub fn drops_nodes(graph_or_executable: u64) -> impl Effect {
+    Before(move |call: &mut Call| {
+        call.session.graphs.in_nodes(|state| {
+            state.graphs.remove(&graph_or_executable);
+            state.executables.remove(&graph_or_executable)
+        });
+        Ok(())
+    })
+}
+
+#[inline]
+pub fn runs_memory_nodes(executable: u64, stream: u64) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        call.session.graphs.in_nodes(|state| launch(state, executable, stream, call)).unwrap_or(Ok(()))
+    })
+}
+
+/// None for an executable without memory nodes.
+fn launch(state: &mut State, executable: u64, stream: u64, call: &Call) -> Option<Tracked> {
+    let (nodes, flags) = state.executables.get(&executable)?.clone();
+    if let Some(captured) = state.nodes_captured_on(stream) {
+        captured.extend(nodes);
+        return None;
+    }
+    Some(run(&nodes, flags & AUTO_FREE_ON_LAUNCH != 0, &mut state.launched, call))
+}
+
+fn run(nodes: &[Node], auto_free: bool, launched: &mut FxHashMap<u64, (u64, i32)>, call: &Call) -> Tracked {
+    let (tracker, now_ns) = (&call.session.tracker, call.now_ns());
+    let block = |value| Handle { kind: Kind::Device, value };
+    let is_live = |pointer, id| tracker.describe(block(pointer)).is_some_and(|(live, _)| live == id);
+    for &Node { action, place, .. } in nodes.iter().filter(|_| auto_free) {
+        // The flag frees every block that graphs have on the device, and not only this one's.
+        if let MemoryNode::Allocates { device, .. } = action {
+            for (pointer, (id, _)) in launched.extract_if(|_, &mut (_, on)| on == device) {
+                if is_live(pointer, id) {
+                    tracker.end(block(pointer), place, now_ns)?;
+                }
+            }
+        }
+    }
+    for &Node { action, place, scope } in nodes {
+        match action {
+            MemoryNode::Allocates { pointer, bytes, device: ordinal } => {
+                let (handle, device) = (block(pointer), call.device(ordinal));
+                let creation = Creation {
+                    handle,
+                    bytes,
+                    references: 1,
+                    place,
+                    device,
+                    scope,
+                    now_ns,
+                    ..Creation::default()
+                };
+                if launched.len() == launched.capacity() {
+                    launched.retain(|&pointer, &mut (id, _)| is_live(pointer, id));
+                    launched.reserve(launched.len());
+                }
+                launched.insert(pointer, (tracker.acquire(&creation)?, ordinal));
+            }
+            MemoryNode::Frees { pointer } => {
+                launched.remove(&pointer);
+                tracker.end(block(pointer), place, now_ns)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,313 @@
+//! One row for each call that we hook: its prototype, and what it does.
+//!
+//! The first row of each family is the export by which a runtime is recognised. `docs/tracked.md`
+//! derives from this table.
+
+use hipleak_recording::kind::Kind::{self, *};
+use hipleak_tracker::Handle;
+use hipleak_tracker::Tie::{Pins, Refers};
+
+use super::effects::*;
+use super::graphs::*;
+use super::hooks::hooks;
+use super::layouts::*;
+use super::rules::*;
+
+/// The flag by which a graph takes over the caller's references to a user object.
+const MOVE_TO_GRAPH: u32 = 1;
+/// The flag that asks for a signal, which lives in host memory.
+const SIGNAL_MEMORY: u32 = 2;
+
+fn parent(kind: Kind, value: u64) -> Handle {
+    Handle { kind, value }
+}
+
+hooks! { |hip|
+    // Pointers
+    hipMalloc(out, size) => [acquires(Device, at(out)).bytes(size)];
+    hipExtMallocWithFlags(out, size, flags: u32) => [
+        acquires(Device, at(out)).bytes(size).only_if(flags != SIGNAL_MEMORY),
+        acquires(Pinned, at(out)).bytes(size).only_if(flags == SIGNAL_MEMORY)
+    ];
+    hipMallocPitch(out, pitch, width, height) => [acquires(Device, at(out)).bytes(pitched(at(pitch), width, &[height]))];
+    hipMemAllocPitch(out, pitch, width, height, element) =>
+        [acquires(Device, at(out)).bytes(pitched(at(pitch), width, &[height]))];
+    hipMalloc3D(out, extent: Extent) =>
+        [acquires(Device, at(out)).bytes(pitched(field(out, 8), extent.width, &[extent.height, extent.depth]))];
+    hipMallocManaged(out, size, flags) => [acquires(Managed, at(out)).bytes(size)];
+    hipHostMalloc(out, size, flags) => [acquires(Pinned, at(out)).bytes(size)];
+    hipHostAlloc(out, size, flags) => [
+        acquires(Pinned, at(out)).bytes(size).only_if(hip.follows(HOST_ALLOC_IS_PINNED)),
+        acquires(Device, at(out)).bytes(size).only_if(!hip.follows(HOST_ALLOC_IS_PINNED))
+    ];
+    hipMallocHost | hipMemAllocHost(out, size) => [acquires(Pinned, at(out)).bytes(size)];
+    hipFree(pointer) => [releases(Device, pointer)];
+    hipHostFree | hipFreeHost(pointer) => [releases(Pinned, pointer)];
+    hipHostRegister(pointer, size, flags) => [acquires(Registered, pointer).bytes(size)];
+    hipHostUnregister(pointer) => [releases(Registered, pointer)];
+
+    // Pools
+    hipMallocAsync(out, size, stream) =>
+        [uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, None)];
+    hipMallocFromPoolAsync(out, size, pool, stream) =>
+        [uses(Pool, pool), uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, Some(pool))];
+    hipMemPoolImportPointer(out, pool, data) => [acquires(Device, at(out)).in_stream_order(0, Some(pool))];
+    hipFreeAsync(pointer, stream) =>
+        [uses(Stream, stream), releases(Device, pointer).in_stream_order(stream), captures_free(pointer, stream)];
+    hipMemPoolCreate(out, properties) => [acquires(Pool, at(out)).on_device(pool_device(properties))];
+    hipMemPoolImportFromShareableHandle(out, shared, handle_type, flags) => [acquires(Pool, at(out))];
+    hipMemPoolDestroy(pool) => [releases(Pool, pool)];
+    hipDeviceGetDefaultMemPool | hipDeviceGetMemPool(out, device: i32) => [names_pool(at(out), device)];
+    hipMemGetDefaultMemPool | hipMemGetMemPool(out, location, memory_type) =>
+        [names_pool(at(out), location_device(location))];
+    hipDeviceSetMemPool(device: i32, pool) => [selects_pool(pool, device)];
+    hipMemSetMemPool(location, memory_type, pool) => [selects_pool(pool, location_device(location))];
+    hipMemPoolSetAttribute(pool, attribute: u32, value) => [sets_pool_attribute(pool, attribute)];
+
+    // Arrays, mipmapped arrays and their level views
+    hipMallocArray(out, channels, width, height, flags: u32) => [
+        acquires(Array, at(out)).bytes(Image::of_channels(channels, Extent { width, height, depth: 0 }, flags).bytes(1))
+    ];
+    hipMalloc3DArray(out, channels, extent: Extent, flags: u32) =>
+        [acquires(Array, at(out)).bytes(Image::of_channels(channels, extent, flags).bytes(1))];
+    hipArrayCreate(out, shape) => [acquires(Array, at(out)).bytes(Image::of_2d(shape).bytes(1))];
+    hipArray3DCreate(out, shape) => [acquires(Array, at(out)).bytes(Image::of_3d(shape).bytes(1))];
+    hipFreeArray | hipArrayDestroy(array) => [releases(Array, array)];
+    hipMallocMipmappedArray(out, channels, extent: Extent, levels: u32, flags: u32) =>
+        [acquires(Mipmap, at(out)).bytes(Image::of_channels(channels, extent, flags).bytes(levels))];
+    hipMipmappedArrayCreate(out, shape, levels: u32) =>
+        [acquires(Mipmap, at(out)).bytes(Image::of_3d(shape).bytes(levels))];
+    hipGetMipmappedArrayLevel | hipMipmappedArrayGetLevel(out, mipmap, level) =>
+        [uses(Mipmap, mipmap), acquires_view(at(out), mipmap)];
+    hipFreeMipmappedArray | hipMipmappedArrayDestroy(mipmap) => [releases(Mipmap, mipmap)];
+
+    // Textures and surfaces
+    hipCreateTextureObject(out, of, texture, view) => [
+        uses_image(resource(of)),
+        acquires(Texture, at(out)).holds(resource(of), texture_tie(hip, resource(of).kind, view != 0 || converts(texture)))
+    ];
+    hipTexObjectCreate(out, of, texture, view) => [
+        uses_image(resource(of)),
+        acquires(Texture, at(out))
+            .holds(resource(of), texture_tie(hip, resource(of).kind, view != 0 || driver_converts(texture)))
+    ];
+    hipDestroyTextureObject | hipTexObjectDestroy(texture) => [releases(Texture, texture)];
+    hipCreateSurfaceObject | _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc(out, of) =>
+        [uses_image(resource(of)), acquires(Surface, at(out)).holds(resource(of), Refers)];
+    hipDestroySurfaceObject | _Z23hipDestroySurfaceObjectP13__hip_surface(surface) => [releases(Surface, surface)];
+
+    // Binding puts a hidden texture object into a reference, in place of any earlier one.
+    hipBindTexture(offset, reference, pointer, channels, size) =>
+        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+    hipBindTexture2D(offset, reference, pointer, channels, width, height, pitch) =>
+        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+    hipTexRefSetAddress(offset, reference, pointer, size) =>
+        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+    hipTexRefSetAddress2D(reference, shape, pointer, pitch) =>
+        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+    hipBindTextureToArray | hipTexRefSetArray(reference, array, format) =>
+        [uses(Array, array), acquires(Texture, reference).holds(parent(Array, array), Pins)];
+    hipBindTextureToMipmappedArray | hipTexRefSetMipmappedArray(reference, mipmap, format) =>
+        [uses(Mipmap, mipmap), acquires(Texture, reference).holds(parent(Mipmap, mipmap), Pins)];
+    hipUnbindTexture(reference) => [releases(Texture, reference).if_live()];
+
+    // Streams and events
+    hipStreamCreate(out) => [acquires(Stream, at(out))];
+    hipStreamCreateWithFlags(out, flags) => [acquires(Stream, at(out))];
+    hipStreamCreateWithPriority(out, flags, priority) => [acquires(Stream, at(out))];
+    hipExtStreamCreateWithCUMask(out, words, mask) => [acquires(Stream, at(out))];
+    hipExecutionCtxStreamCreate(out, context, flags, priority) => [acquires(Stream, at(out)).on_device(hip.device_of(at(out)))];
+    hipStreamDestroy(stream) => [releases(Stream, stream), leaves_capture(stream)];
+    hipEventCreate(out) => [acquires(Event, at(out))];
+    hipEventCreateWithFlags(out, flags) => [acquires(Event, at(out))];
+    hipIpcOpenEventHandle(out, handle: IpcHandle) => [acquires(Event, at(out))];
+    hipEventDestroy(event) => [releases(Event, event), forgets_event(event)];
+
+    // Graphs and capture
+    hipGraphCreate(out, flags) => [acquires(Graph, at(out))];
+    hipGraphClone(out, graph) => [uses(Graph, graph), acquires(Graph, at(out)), copies_nodes(at(out), graph)];
+    hipGraphChildGraphNodeGetGraph(node, out) => [borrows(Graph, at(out))];
+    hipStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2_spt(stream, status, id, out, after, count) =>
+        [uses(Stream, stream), borrows(Graph, at(out))];
+    hipGraphDestroy(graph) => [releases(Graph, graph), drops_nodes(graph)];
+    hipStreamBeginCapture | hipStreamBeginCapture_spt(stream, mode) =>
+        [uses(Stream, stream), begins_capture(per_thread(stream))];
+    hipStreamBeginCaptureToGraph(stream, graph, after, edges, count, mode) =>
+        [uses(Stream, stream), begins_capture(per_thread(stream))];
+    hipStreamEndCapture | hipStreamEndCapture_spt(stream, out) =>
+        [uses(Stream, stream), acquires(Graph, at(out)).unless_live(), ends_capture(per_thread(stream), at(out))];
+    hipEventRecord(event, stream) => [uses(Event, event), uses(Stream, stream), records_event(event, stream)];
+    hipEventRecordWithFlags(event, stream, flags) =>
+        [uses(Event, event), uses(Stream, stream), records_event(event, stream)];
+    hipEventRecord_spt(event, stream) =>
+        [uses(Event, event), uses(Stream, stream), records_event(event, per_thread(stream))];
+    hipStreamWaitEvent(stream, event, flags) => [uses(Stream, stream), uses(Event, event), waits_for_event(stream, event)];
+    hipStreamWaitEvent_spt(stream, event, flags) =>
+        [uses(Stream, stream), uses(Event, event), waits_for_event(per_thread(stream), event)];
+    hipGraphInstantiate(out, graph, error_node, log, log_size) =>
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, 0)];
+    hipGraphInstantiateWithFlags(out, graph, flags) =>
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, flags)];
+    hipGraphInstantiateWithParams(out, graph, parameters) =>
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, field(parameters, 8))];
+    hipGraphExecDestroy(executable) => [releases(GraphExec, executable), drops_nodes(executable)];
+    hipGraphAddMemAllocNode(out, graph, after, count, parameters) => [adds_memory_node(graph, allocation_node(parameters))];
+    hipGraphAddNode(out, graph, after, count, parameters) =>
+        [adds_memory_node(graph, any_node(parameters)), copies_nodes(graph, child_graph(parameters))];
+    hipGraphAddChildGraphNode(out, graph, after, count, child) => [uses(Graph, child), copies_nodes(graph, child)];
+    hipGraphAddMemcpyNode(out, graph, after, count, copy) => [uses_each(Array, arrays_of_copy(copy))];
+    hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode(out, graph, after, count, pointer) =>
+        [adds_memory_node(graph, Some(MemoryNode::Frees { pointer }))];
+    hipGraphLaunch(executable, stream) =>
+        [uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, stream)];
+    hipGraphLaunch_spt(executable, stream) =>
+        [uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, per_thread(stream))];
+
+    // A graph's own references to a user object go with the graph, so only the caller's are counted.
+    hipUserObjectCreate(out, data, destructor, count: u32, flags) => [acquires(UserObject, at(out)).references(count)];
+    hipUserObjectRetain(object, count: u32) => [retains(UserObject, object, count)];
+    hipUserObjectRelease(object, count: u32) => [releases(UserObject, object).references(count)];
+    hipGraphRetainUserObject(graph, object, count: u32, flags: u32) =>
+        [releases(UserObject, object).references(count).only_if(flags == MOVE_TO_GRAPH).if_live()];
+    hipGraphReleaseUserObject(graph, object, count) => [];
+
+    // Code
+    hipModuleLoad | hipModuleLoadData | hipModuleLoadFatBinary(out, code) => [acquires(Module, at(out))];
+    hipModuleLoadDataEx(out, code, count, options, values) => [acquires(Module, at(out))];
+    hipModuleUnload(module) => [releases(Module, module)];
+    hipLibraryLoadData | hipLibraryLoadFromFile(out, code, jit, jit_values, jit_count, options, values, count) =>
+        [acquires(Library, at(out))];
+    hipLibraryUnload(library) => [releases(Library, library)];
+    hipLibraryGetModule(out, library) => [borrows(Module, at(out))];
+    hipLinkCreate(count, options, values, out) => [acquires(LinkState, at(out))];
+    hipLinkDestroy(state) => [releases(LinkState, state)];
+    hiprtcCreateProgram(out, source, name, count, headers, names) => [acquires(RtcProgram, at(out))];
+    hiprtcDestroyProgram(address) => [releases(RtcProgram, at(address))];
+    hiprtcLinkCreate(count, options, values, out) => [acquires(LinkState, at(out))];
+    hiprtcLinkDestroy(state) => [releases(LinkState, state)];
+
+    // Virtual memory
+    hipMemAddressReserve(out, size, alignment, wish, flags) => [acquires(VmmRange, at(out))];
+    hipMemAddressFree(start, size) => [releases(VmmRange, start)];
+    hipMemCreate(out, size, properties, flags) =>
+        [acquires(VmmHandle, at(out)).bytes(size).on_device(allocation_device(hip, properties))];
+    hipMemImportFromShareableHandle(out, shared, handle_type) => [acquires(VmmHandle, at(out))];
+    hipMemRetainAllocationHandle(out, address) => [retains(VmmHandle, at(out), 1).only_if(hip.follows(RETAINING_COUNTS))];
+    hipMemRelease(handle) => [releases(VmmHandle, handle)];
+    hipMemMap(start, size, offset, handle, flags) => [
+        acquires(VmmMapping, start)
+            .bytes(size)
+            .holds(parent(VmmHandle, handle), if hip.follows(MAPPINGS_PIN_HANDLES) { Pins } else { Refers })
+    ];
+    hipMemUnmap(start, size) => [unmaps(start, size)];
+
+    // What other processes and APIs share
+    hipIpcOpenMemHandle(out, handle: IpcHandle, flags) => [acquires(Ipc, at(out)).bytes(handle.bytes())];
+    hipIpcCloseMemHandle(pointer) => [releases(Ipc, pointer)];
+    hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
+    hipExternalMemoryGetMappedBuffer(out, memory, description) => [
+        acquires(External, at(out))
+            .bytes(field(description, 8))
+            .holds(parent(External, memory), Pins)
+            .only_if(hip.follows(MAPPED_BUFFERS_ARE_OWNED))
+    ];
+    hipExternalMemoryGetMappedMipmappedArray(out, memory, description) =>
+        [acquires(Mipmap, at(out)).holds(parent(External, memory), Pins)];
+    hipDestroyExternalMemory(memory) => [releases(External, memory)];
+    hipImportExternalSemaphore(out, description) => [acquires(Semaphore, at(out))];
+    hipDestroyExternalSemaphore(semaphore) => [releases(Semaphore, semaphore)];
+    hipGraphicsGLRegisterBuffer(out, buffer, flags) => [acquires(GraphicsResource, at(out))];
+    hipGraphicsGLRegisterImage(out, image, target, flags) => [acquires(GraphicsResource, at(out))];
+    hipGraphicsUnregisterResource(graphics) => [releases(GraphicsResource, graphics)];
+    hipGraphicsMapResources(count: i32, resources, stream) =>
+        [uses(Stream, stream), acquires_each(GraphicsMapping, words(resources, count), GraphicsResource)];
+    hipGraphicsUnmapResources(count: i32, resources, stream) =>
+        [uses(Stream, stream), releases_each(GraphicsMapping, words(resources, count))];
+    hipGraphicsSubResourceGetMappedArray(out, graphics, index, level) => [borrows(View, at(out))];
+
+    // Contexts and devices. The runtime keeps no count of a primary context.
+    hipCtxCreate(out, flags, device: i32) => [acquires(Context, at(out)).on_device(device)];
+    hipGreenCtxCreate(out, resources, device: i32, flags) => [acquires(Context, at(out)).on_device(device)];
+    hipCtxDestroy | hipExecutionCtxDestroy(context) => [releases(Context, context)];
+    hipDevicePrimaryCtxRetain(out, device) => [];
+    hipDevicePrimaryCtxRelease(device) => [];
+    hipDeviceReset() => [resets_device()];
+
+    // Copies
+    hipMemcpyAsync | hipMemcpyAsync_spt | hipMemcpyWithStream(to, from, size, direction, stream) => [uses(Stream, stream)];
+    hipMemcpyHtoDAsync | hipMemcpyDtoHAsync | hipMemcpyDtoDAsync(to, from, size, stream) => [uses(Stream, stream)];
+    hipMemcpyPeerAsync(to, to_device, from, from_device, size, stream) => [uses(Stream, stream)];
+    hipMemcpy2DAsync | hipMemcpy2DAsync_spt(to, to_pitch, from, from_pitch, width, height, direction, stream) =>
+        [uses(Stream, stream)];
+    hipMemcpyToSymbolAsync | hipMemcpyToSymbolAsync_spt | hipMemcpyFromSymbolAsync | hipMemcpyFromSymbolAsync_spt
+        (to, from, size, offset, direction, stream) => [uses(Stream, stream)];
+    hipMemsetAsync | hipMemsetAsync_spt | hipMemsetD8Async | hipMemsetD16Async | hipMemsetD32Async(to, value, size, stream) =>
+        [uses(Stream, stream)];
+    hipMemset2DAsync | hipMemset2DAsync_spt(to, pitch, value, width, height, stream) => [uses(Stream, stream)];
+    hipMemset3DAsync | hipMemset3DAsync_spt(to: PitchedPointer, value, extent: Extent, stream) => [uses(Stream, stream)];
+    hipMemPrefetchAsync(pointer, size, device, stream) => [uses(Stream, stream)];
+    hipStreamAttachMemAsync(stream, pointer, size, flags) => [uses(Stream, stream)];
+    hipMemcpy2DToArray | hipMemcpy2DToArray_spt(to, x, y, from, pitch, width, height, direction) => [uses(Array, to)];
+    hipMemcpy2DToArrayAsync | hipMemcpy2DToArrayAsync_spt(to, x, y, from, pitch, width, height, direction, stream) =>
+        [uses(Array, to), uses(Stream, stream)];
+    hipMemcpy2DFromArray | hipMemcpy2DFromArray_spt(to, pitch, from, x, y, width, height, direction) => [uses(Array, from)];
+    hipMemcpy2DFromArrayAsync | hipMemcpy2DFromArrayAsync_spt(to, pitch, from, x, y, width, height, direction, stream) =>
+        [uses(Array, from), uses(Stream, stream)];
+    hipMemcpy2DArrayToArray(to, to_x, to_y, from, from_x, from_y, width, height, direction) => [uses_each(Array, [to, from])];
+    hipMemcpyToArray(to, x, y, from, size, direction) => [uses(Array, to)];
+    hipMemcpyFromArray | hipMemcpyFromArray_spt(to, from, x, y, size, direction) => [uses(Array, from)];
+    hipMemcpyHtoA | hipMemcpyDtoA(to, offset, from, size) => [uses(Array, to)];
+    hipMemcpyAtoH | hipMemcpyAtoD(to, from, offset, size) => [uses(Array, from)];
+    hipMemcpyHtoAAsync(to, offset, from, size, stream) => [uses(Array, to), uses(Stream, stream)];
+    hipMemcpyAtoHAsync(to, from, offset, size, stream) => [uses(Array, from), uses(Stream, stream)];
+    hipMemcpyAtoA(to, to_offset, from, from_offset, size) => [uses_each(Array, [to, from])];
+    hipMemcpy3D | hipMemcpy3D_spt(copy) => [uses_each(Array, arrays_of_copy(copy))];
+    hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy, stream) => [uses_each(Array, arrays_of_copy(copy)), uses(Stream, stream)];
+    hipMemcpyParam2D | hipDrvMemcpy2DUnaligned(copy) => [uses_each(Array, arrays_of_2d_copy(hip, copy))];
+    hipMemcpyParam2DAsync(copy, stream) => [uses_each(Array, arrays_of_2d_copy(hip, copy)), uses(Stream, stream)];
+    hipDrvMemcpy3D(copy) => [uses_each(Array, arrays_of_3d_copy(hip, copy))];
+    hipDrvMemcpy3DAsync(copy, stream) => [uses_each(Array, arrays_of_3d_copy(hip, copy)), uses(Stream, stream)];
+
+    // Launches
+    hipLaunchKernel | hipLaunchKernel_spt | hipLaunchCooperativeKernel | hipLaunchCooperativeKernel_spt
+        (kernel, grid: Dim3, block: Dim3, arguments, shared, stream) => [uses(Stream, stream)];
+    hipExtLaunchKernel(kernel, grid: Dim3, block: Dim3, arguments, shared, stream, start, stop, flags) =>
+        [uses(Stream, stream), uses_each(Event, [start, stop])];
+    hipModuleLaunchKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) => [uses(Stream, stream)];
+    hipModuleLaunchCooperativeKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments) => [uses(Stream, stream)];
+    hipExtModuleLaunchKernel | _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
+        (kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra, start, stop, flags) =>
+        [uses(Stream, stream), uses_each(Event, [start, stop])];
+    hipHccModuleLaunchKernel | _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
+        (kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra, start, stop) =>
+        [uses(Stream, stream), uses_each(Event, [start, stop])];
+    hipGraphUpload(executable, stream) => [uses(GraphExec, executable), uses(Stream, stream)];
+    hipLaunchHostFunc | hipLaunchHostFunc_spt(stream, function, data) => [uses(Stream, stream)];
+    hipStreamAddCallback | hipStreamAddCallback_spt(stream, function, data, flags) => [uses(Stream, stream)];
+
+    // Synchronization
+    hipStreamSynchronize | hipStreamSynchronize_spt | hipStreamQuery | hipStreamQuery_spt(stream) => [uses(Stream, stream)];
+    hipEventSynchronize | hipEventQuery(event) => [uses(Event, event)];
+    hipEventElapsedTime(out, start, stop) => [uses_each(Event, [start, stop])];
+    hipStreamWaitValue32 | hipStreamWaitValue64(stream, pointer, value, flags, mask) => [uses(Stream, stream)];
+    hipStreamWriteValue32 | hipStreamWriteValue64(stream, pointer, value, flags) => [uses(Stream, stream)];
+    hipStreamBatchMemOp(stream, count, operations, flags) => [uses(Stream, stream)];
+    hipSignalExternalSemaphoresAsync | hipWaitExternalSemaphoresAsync(semaphores, parameters, count, stream) =>
+        [uses(Stream, stream)];
+
+    // Questions about a handle
+    hipStreamGetFlags | hipStreamGetFlags_spt | hipStreamGetPriority | hipStreamGetPriority_spt | hipStreamGetDevice
+        | hipStreamIsCapturing | hipStreamIsCapturing_spt(stream, out) => [uses(Stream, stream)];
+    hipStreamGetCaptureInfo | hipStreamGetCaptureInfo_spt | hipExtStreamGetCUMask(stream, first, second) => [uses(Stream, stream)];
+    hipGetChannelDesc | hipArrayGetDescriptor | hipArray3DGetDescriptor(out, array) => [uses(Array, array)];
+    hipArrayGetInfo(channels, extent, flags, array) => [uses(Array, array)];
+
+    // These only show that the program uses HIP, so that one which makes no handle is clean.
+    hipInit | hipGetDeviceCount | hipGetDevice | hipSetDevice | hipRuntimeGetVersion(argument) => [];
+    hipGetDeviceProperties | hipGetDevicePropertiesR0000 | hipGetDevicePropertiesR0600(out, device) => [];
+    hipMemGetInfo(available, total) => [];
+    hipGetSymbolAddress(out, symbol) => [];
+    hipMemset(to, value, size) => [];
+    hipMemcpy(to, from, size, direction) => [];
+    hipDeviceSynchronize() => [];
+}

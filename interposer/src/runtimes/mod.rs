@@ -1,0 +1,3 @@
+//! The runtimes that we watch, one table each.
+
+pub mod hip;

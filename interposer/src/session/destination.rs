@@ -1,0 +1,135 @@
+//! Where the recording goes, and what to do when it cannot go there.
+
+use std::io::{self, Write};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use hipleak_recording::distress::{self, Distress};
+use hipleak_recording::journal::{self, Journal};
+use hipleak_recording::options::{Options, OutputNames};
+use hipleak_recording::{Header, Note, Process, Source, Trouble};
+
+use super::startup::{program_name, startup};
+
+const LOCAL_FOLDERS: [&str; 2] = ["/tmp", "/dev/shm"];
+/// How long to wait for `hipleak run` to make room in its socket's queue.
+const DISTRESS_PATIENCE: Duration = Duration::from_secs(1);
+
+pub enum Destination {
+    /// The journal is mapped where it was wanted.
+    Direct,
+    /// The folder takes plain writes only. A placeholder stands here until the copy at exit, so
+    /// that a process that is killed still leaves a gap.
+    CopiedAtExit(PathBuf),
+    /// The folder takes nothing, and the user has been told.
+    Elsewhere,
+}
+
+impl Destination {
+    pub fn open(options: &Options, process: &Process) -> io::Result<(Destination, Journal)> {
+        let wanted = wanted_path(options)?;
+        let refusal = match Journal::create(Some(&wanted), process) {
+            Ok(journal) => return Ok((Destination::Direct, journal)),
+            Err(error) => error,
+        };
+
+        let name = wanted.file_name().unwrap_or("hipleak.rec".as_ref());
+        let folders = [env::temp_dir()].into_iter().chain(LOCAL_FOLDERS.map(PathBuf::from));
+        let local = folders
+            .filter(|folder| folder.is_absolute())
+            .find_map(|folder| Journal::create(Some(&folder.join(name)), process).ok());
+        let journal = local.map_or_else(|| Journal::create(None, process), Ok)?;
+        let instead = match &journal.file {
+            Some(file) => format!("recording to {}", file.path.display()),
+            None => "recording in memory".to_owned(),
+        };
+
+        let problem = format!("cannot record to {}: {refusal}; {instead}", wanted.display());
+        let whereabouts = Note::Gap { reason: format!("it was {instead} on {}", process.host) };
+        let header = Header { troubles: Trouble::NotCopied.bit(), ..Header::default() };
+        let placeholder = hipleak_recording::of_notes(header, &[Note::Process(process.clone()), whereabouts]);
+        let Ok(path) = journal::write_whole(&wanted, false, |file| file.write_all(&placeholder)) else {
+            cry_for_help(options, &problem);
+            return Ok((Destination::Elsewhere, journal));
+        };
+        if options.run.is_some() {
+            // Nothing is lost, so the report says it once, and the tests' own output stays as it is.
+            let text =
+                format!("the folder cannot hold a live recording ({refusal}), so each was copied at exit");
+            let _ = journal.note(&Note::Remark { text });
+        } else {
+            startup().say(&format!("{problem}, to be copied at exit"));
+        }
+        Ok((Destination::CopiedAtExit(path), journal))
+    }
+
+    /// Brings the finished recording to its place. Returns where it now is.
+    pub fn deliver(&self, options: &Options, journal: &Journal) -> Option<PathBuf> {
+        let mapped = journal.file.as_ref().filter(|file| file.is_in_place()).map(|file| file.path.clone());
+        let target = match (self, &journal.file) {
+            (Destination::CopiedAtExit(path), _) => path,
+            // The program, or a clean-up beside it, has removed the file. A folder that it removed
+            // comes back only if the user named it.
+            (Destination::Direct, Some(file))
+                if mapped.is_none() && (options.output.is_some() || startup().directory.is_dir()) =>
+            {
+                &file.path
+            }
+            _ => return mapped,
+        };
+        match copy(journal, target, matches!(self, Destination::CopiedAtExit(_))) {
+            Ok(path) => {
+                mapped.map(fs::remove_file);
+                Some(path)
+            }
+            Err(error) => {
+                cry_for_help(options, &format!("cannot copy the recording to {}: {error}", target.display()));
+                mapped
+            }
+        }
+    }
+}
+
+fn wanted_path(options: &Options) -> io::Result<PathBuf> {
+    let names = OutputNames {
+        pid: std::process::id(),
+        host: &hipleak_sys::host_name(),
+        program: &program_name(),
+        variable: &|name| env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+    };
+    Ok(startup().directory.join(options.recording_path(&names).map_err(io::Error::other)?))
+}
+
+fn copy(journal: &Journal, target: &Path, replace: bool) -> io::Result<PathBuf> {
+    journal::write_whole(target, replace, |file| {
+        let (size, mut block) = (journal.size()?, vec![0; hipleak_sys::mapping::PAGE_BYTES * 16]);
+        for offset in (0..size).step_by(block.len()) {
+            block.truncate((size - offset) as usize);
+            journal.read_at(&mut block, offset)?;
+            file.write_all(&block)?;
+        }
+        Ok(())
+    })
+}
+
+/// Tells the user, and `hipleak run` if it is there, that this process will be missing.
+pub fn cry_for_help(options: &Options, reason: &str) {
+    startup().say(reason);
+    let Some(socket_name) = &options.run else { return };
+    // Even with every character escaped, the datagram fits.
+    let reason = reason.chars().take(distress::MAX_BYTES / 8).collect();
+    let distress = Distress { pid: std::process::id(), program: program_name(), reason };
+    let send = || {
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(DISTRESS_PATIENCE))?;
+        socket.send_to_addr(&serde_json::to_vec(&distress)?, &SocketAddr::from_abstract_name(socket_name)?)
+    };
+    // No descriptor is left, or `run` is on another host or network. An empty file takes neither a
+    // descriptor nor space, and no reader will call it clean.
+    let _: io::Result<()> = send().map(drop).or_else(|_: io::Error| {
+        hipleak_sys::make_empty_file(&wanted_path(options)?.with_extension("could-not-record.rec"))
+    });
+}

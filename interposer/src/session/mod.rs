@@ -1,0 +1,204 @@
+//! The process's life cycle: start-up, the first HIP call, forks, faults and exit.
+
+pub mod destination;
+pub mod startup;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::Journal;
+use hipleak_recording::options::Options;
+use hipleak_recording::{Note, Trouble};
+use hipleak_sys::{SavedErrno, Uncancellable};
+use hipleak_tracker::Tracker;
+use hipleak_tracker::thread::{THREAD, Thread};
+use hipleak_unwind::Stacks;
+
+use self::destination::Destination;
+use self::startup::startup;
+use crate::runtimes::hip::Graphs;
+
+/// Everything that exists once the process has used HIP. It is never dropped.
+pub struct Session {
+    pub options: Options,
+    pub journal: &'static Journal,
+    pub stacks: Stacks,
+    pub tracker: Tracker,
+    pub graphs: Graphs,
+    pub destination: Destination,
+    /// Cleared by a fault, at exit, and in a forked child.
+    pub tracking: &'static AtomicBool,
+    pub pid: u32,
+}
+
+/// None where even a session in memory could not be had.
+pub static SESSION: OnceLock<Option<Session>> = OnceLock::new();
+pub static STARTING: AtomicBool = AtomicBool::new(false);
+/// No session may start: the process has exited, or was forked while its parent started one.
+pub static TOO_LATE: AtomicBool = AtomicBool::new(false);
+pub static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// The session, started if need be. None means that calls pass through.
+#[inline]
+pub fn session() -> Option<&'static Session> {
+    let session = match SESSION.get() {
+        Some(session) => session,
+        None => start_session(),
+    };
+    session.as_ref().filter(|session| session.is_tracking())
+}
+
+#[cold]
+fn start_session() -> &'static Option<Session> {
+    if TOO_LATE.load(Ordering::Relaxed) || THREAD.with(|thread| thread.busy.replace(true)) {
+        return &None;
+    }
+    let _restored = (SavedErrno::new(), Uncancellable::new());
+    STARTING.store(true, Ordering::SeqCst);
+    let session = SESSION.get_or_init(|| {
+        panic::set_hook(Box::new(|panic| startup().say(&format!("internal fault: {panic}"))));
+        panic::catch_unwind(Session::start).ok().flatten()
+    });
+    THREAD.with(|thread| thread.busy.set(false));
+    crate::entry::api::session_started();
+    crate::ledger::session_started();
+    session
+}
+
+/// The session, tracking or not, if a HIP call has started one.
+pub fn started_session() -> Option<&'static Session> {
+    SESSION.get()?.as_ref()
+}
+
+/// Whether calls pass through from now on.
+#[inline]
+pub fn has_stopped() -> bool {
+    match SESSION.get() {
+        Some(session) => !session.as_ref().is_some_and(Session::is_tracking),
+        None => TOO_LATE.load(Ordering::Relaxed),
+    }
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+pub fn has_tried_to_start() -> bool {
+    STARTING.load(Ordering::SeqCst)
+}
+
+/// Says that we do not see everything, even if that is all that the recording will hold.
+pub fn note_gap(reason: String) {
+    if let Some(session) = session() {
+        THREAD.with(|thread| session.guarded(thread, || session.journal.note(&Note::Gap { reason })));
+    }
+}
+
+/// A call that was passed through has created a handle. In a forked child that is news to the
+/// parent's recording; otherwise the recording already says why tracking stopped.
+pub fn note_unseen_creation() {
+    match SESSION.get() {
+        Some(Some(session)) if session.pid != std::process::id() => {
+            session.journal.flag(Trouble::ForkedChild)
+        }
+        _ => {}
+    }
+}
+
+/// Runs in the child of a `fork`. Locks that other threads held stay held there, so the child of
+/// a process that has used HIP never enters the tracker.
+pub fn forked() {
+    FORKED.store(true, Ordering::Relaxed);
+    crate::entry::api::forked();
+    crate::ledger::forked();
+    match SESSION.get() {
+        Some(Some(session)) => session.tracking.store(false, Ordering::Relaxed),
+        _ => TOO_LATE.store(STARTING.load(Ordering::SeqCst), Ordering::Relaxed),
+    }
+}
+
+impl Session {
+    fn start() -> Option<Session> {
+        let (options, errors) = startup().options();
+        for error in &errors {
+            startup().say(&format!("{error:#}"));
+        }
+        let process = startup::describe_process();
+        let opened = hipleak_sys::heap::set_reserve_aside()
+            .and_then(|()| hipleak_sys::mapping::flag_cleared_by_fork())
+            .and_then(|tracking| Ok((tracking, Destination::open(&options, &process)?)));
+        let (tracking, (destination, journal)) = opened
+            .inspect_err(|error| {
+                destination::cry_for_help(&options, &format!("cannot track at all: {error}"))
+            })
+            .ok()?;
+        let journal = &*Box::leak(Box::new(journal));
+        tracking.store(true, Ordering::Relaxed);
+        Some(Session {
+            stacks: Stacks::new(journal, options.depth),
+            tracker: Tracker::new(journal).tracing(options.trace),
+            graphs: Graphs::default(),
+            options,
+            journal,
+            destination,
+            tracking,
+            pid: process.pid,
+        })
+    }
+
+    #[inline]
+    pub fn is_tracking(&self) -> bool {
+        self.tracking.load(Ordering::Relaxed)
+    }
+
+    /// Runs our own code inside the program. It keeps `errno`, and turns a panic or a [`Trouble`]
+    /// into a gap, after which calls pass through.
+    #[inline]
+    pub fn guarded<T>(&self, thread: &Thread, work: impl FnOnce() -> Tracked<T>) -> Option<T> {
+        if !self.is_tracking() {
+            return None;
+        }
+        let _errno = SavedErrno::new();
+        if thread.busy.replace(true) {
+            // Going on could wait for a lock that this very thread holds.
+            self.stop(Trouble::Interrupted);
+            return None;
+        }
+        let result = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Trouble::Fault));
+        thread.busy.set(false);
+        let result = if hipleak_sys::heap::ran_out() { Err(Trouble::NoRoom) } else { result };
+        result.map_err(|trouble| self.stop(trouble)).ok()
+    }
+
+    #[cold]
+    fn stop(&self, trouble: Trouble) {
+        self.journal.flag(trouble);
+        // Saying so allocates, which a signal handler must not.
+        if self.tracking.swap(false, Ordering::Relaxed) && trouble != Trouble::Interrupted {
+            startup().say(trouble.explanation());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hipleak_recording::Recording;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_gap_and_stops_tracking() {
+        let session = Session::start().unwrap();
+        std::fs::remove_file(&session.journal.file.as_ref().unwrap().path).unwrap();
+        THREAD.with(|thread| {
+            assert_eq!(session.guarded(thread, || Ok(1)), Some(1));
+            assert_eq!(session.guarded(thread, || -> Tracked { panic!("a fault of ours") }), None);
+            assert!(!thread.busy.get());
+            assert_eq!(session.guarded(thread, || Ok(2)), None);
+        });
+        let recording = Recording::read(session.journal, false).unwrap();
+        assert_eq!(Vec::from_iter(recording.troubles()), [Trouble::Fault]);
+    }
+}

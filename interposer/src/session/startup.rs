@@ -1,0 +1,78 @@
+//! What the process started with. The program may change all of it before it first calls HIP.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use hipleak_recording::Process;
+use hipleak_recording::options::{self, Options};
+use hipleak_sys::stderr::Stderr;
+
+/// A command line is cut here, so that it cannot dwarf the recording.
+const COMMAND_BYTES: usize = 16 << 10;
+
+pub struct Startup {
+    options: String,
+    pub directory: PathBuf,
+    pub stderr: Option<Stderr>,
+}
+
+/// Taken by our constructor, or earlier if another library's constructor calls HIP first.
+pub fn startup() -> &'static Startup {
+    static STARTUP: OnceLock<Startup> = OnceLock::new();
+    STARTUP.get_or_init(|| Startup {
+        options: options_text(),
+        directory: env::current_dir().unwrap_or_default(),
+        stderr: Stderr::current(),
+    })
+}
+
+fn options_text() -> String {
+    let [given, of_run] = [options::VARIABLE, options::RUN_VARIABLE]
+        .map(|name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned());
+    if given.contains(&of_run) { given } else { format!("{given}:{of_run}") }
+}
+
+impl Startup {
+    pub fn options(&self) -> (Options, Vec<anyhow::Error>) {
+        let (mut options, errors) = Options::parse(&self.options);
+        options.suppressions = options.suppressions.map(|path| self.directory.join(path));
+        (options, errors)
+    }
+
+    pub fn print(&self, text: &str) {
+        if let Some(stderr) = self.stderr {
+            stderr.write(text);
+        }
+    }
+
+    /// Prints one line of our own.
+    pub fn say(&self, message: &str) {
+        self.print(&format!("hipleak: {}\n", message.replace(char::is_control, " ")));
+    }
+}
+
+/// The file name of the executable.
+pub fn program_name() -> String {
+    // `/proc/self` goes blank once the main thread has ended.
+    let path = std::fs::read_link("/proc/thread-self/exe").unwrap_or_else(|_| "program".into());
+    path.file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect()
+}
+
+pub fn describe_process() -> Process {
+    // `env::args` is empty until our own constructors have run.
+    let mut command = std::fs::read("/proc/thread-self/cmdline").unwrap_or_else(|_| program_name().into());
+    command.truncate(COMMAND_BYTES);
+    let environment = env::vars_os().filter_map(|(name, value)| {
+        let name = name.into_string().ok().filter(|name| Process::is_context_variable(name))?;
+        Some((name, value.to_string_lossy().into_owned()))
+    });
+    Process {
+        pid: std::process::id(),
+        parent_pid: std::os::unix::process::parent_id(),
+        host: hipleak_sys::host_name(),
+        command: String::from_utf8_lossy(&command).split_terminator('\0').map(String::from).collect(),
+        directory: startup().directory.to_string_lossy().into_owned(),
+        environment: environment.collect(),
+    }
+}
