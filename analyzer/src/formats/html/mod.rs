@@ -16,6 +16,7 @@ use crate::input::Analysis;
 const SCRIPTS: &[&str] = &[
     include_str!("script/format.js"),
     include_str!("script/elements.js"),
+    include_str!("script/address.js"),
     include_str!("script/stack.js"),
     include_str!("script/devices.js"),
     include_str!("script/verdict.js"),
@@ -39,6 +40,7 @@ pub fn write(analysis: &Analysis, out: &mut impl Write) -> io::Result<()> {
         out,
         include_str!("page.html"),
         verdict = analysis.report.verdict,
+        details = partial_escape(text::verdict_details(&analysis.report)),
         version = env!("CARGO_PKG_VERSION"),
         style = include_str!("style.css"),
         text = partial_escape(String::from_utf8_lossy(&text)),

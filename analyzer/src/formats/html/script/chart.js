@@ -50,11 +50,15 @@ function chartView(use, samples) {
     move(position);
   };
   new ResizeObserver(draw).observe(canvas);
-  canvas.addEventListener("pointermove", (event) => {
+  /** @param {PointerEvent} event */
+  const point = (event) => {
     const distances = times.map((time) => Math.abs(x(time) - event.clientX + canvas.getBoundingClientRect().left));
     move(distances.reduce((best, distance, at) => (distance <= distances[best] ? at : best), 0));
-  });
-  canvas.addEventListener("pointerleave", () => move(rest));
+  };
+  canvas.addEventListener("pointerdown", point);
+  canvas.addEventListener("pointermove", point);
+  // A finger leaves as soon as it has tapped.
+  canvas.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && move(rest));
   canvas.addEventListener("keydown", (event) => {
     const to = {
       ArrowLeft: position - 1,
@@ -88,6 +92,7 @@ function chartView(use, samples) {
       const opens = button.ariaExpanded === "false";
       for (const entry of entries) if (entry.ariaExpanded) entry.ariaExpanded = String(opens && entry === button);
       refill(chosenSite, opens && [stackView(madeBy(site), site), findingLink(findingAt(site))]);
+      if (opens) chosenSite.scrollIntoView({ block: "nearest" });
     });
     return button;
   });
@@ -105,7 +110,7 @@ function chartView(use, samples) {
         "label",
         { class: "entry" },
         span("swatch driver"),
-        span("site", "The driver's total ", driverToggle),
+        span("site", "The driver's total", driverToggle),
         readout(driver),
       ),
     el("div", { class: "entry total" }, span("site", "Held by the program"), readout(total)),

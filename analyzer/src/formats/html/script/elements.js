@@ -145,13 +145,6 @@ const numberCell = (...children) => el("td", { class: "number" }, children);
 const meter = (part, whole) =>
   span("meter", part > 0 && el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));
 
-/** Asks the list of findings to open one. @param {Finding} finding */
-const revealFinding = (finding) => document.dispatchEvent(new CustomEvent("reveal", { detail: finding }));
-
-/** @param {Finding | undefined} finding */
-const findingLink = (finding) =>
-  finding && el("button", { class: "link", onclick: () => revealFinding(finding) }, "Show the finding");
-
 /** @param {Site} site */
 function findingAt(site) {
   /** A dangling view's memory was made by its parent's site. @param {Finding} finding */

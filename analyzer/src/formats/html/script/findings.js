@@ -73,7 +73,7 @@ function findingFacts(finding) {
   });
   /** @type {[string, Child][]} */
   const facts = [
-    ["Id", el("a", { href: `#finding-${encodeURIComponent(finding.id)}` }, el("code", {}, finding.id))],
+    ["Id", span("id", el("code", {}, finding.id), copyLinkButton(finding))],
     ["Suppressed by", finding.suppressedBy],
     ["Scopes", finding.scopes.join(", ")],
     ["From warm-up", finding.warmupCount > 0 && counted(finding.warmupCount, "handle")],
@@ -106,31 +106,25 @@ function findingDetails(finding) {
   );
 }
 
+/** @param {Finding} finding */
+const typeBadge = ({ fails, open, type }) => span(`badge ${fails ? "bad" : open ? "doubtful" : "plain"}`, type);
+
 /** @param {Finding} finding @param {number} mostBytes @param {Set<Finding>} opened */
 function findingRows(finding, mostBytes, opened) {
   const tags = [
     finding.grew && finding.type !== "growth" && "growing",
+    finding.open && !finding.fails && "passes",
     finding.suppressedBy && "suppressed",
     finding.baseline,
   ];
-  const button = el("button", { class: "opener" }, icon("chevron"), siteWithCallers(finding.site));
+  const [frame] = ownFrames(finding.site);
+  // The place stays outside the button, where it can be selected.
+  const button = el("button", { class: "opener" }, icon("chevron"), functionLabel(frame));
   const row = el(
     "tr",
     { class: "finding" },
-    el("td", { class: "wide" }, button),
-    el(
-      "td",
-      {},
-      el(
-        "span",
-        {
-          class: `badge ${finding.fails ? "bad" : finding.open ? "doubtful" : "plain"}`,
-          title: finding.fails ? "Fails the run" : "Does not fail the run",
-        },
-        finding.type,
-      ),
-      tags.map((tag) => tag && span("tag", tag)),
-    ),
+    el("td", { class: "wide" }, span("site", button, " ", placeLabel(frame), callersLabel(finding.site))),
+    el("td", {}, typeBadge(finding), ...tags.map((tag) => tag && span("tag", tag))),
     el("td", {}, finding.kind),
     numberCell(formatNumber(finding.count)),
     numberCell(finding.bytes ? formatBytes(finding.bytes) : "–", meter(finding.bytes, mostBytes)),
@@ -141,8 +135,10 @@ function findingRows(finding, mostBytes, opened) {
     if (opened.has(finding)) group.append(el("tr", { class: "details" }, findingDetails(finding)));
     else group.querySelector(".details")?.remove();
   };
-  row.addEventListener("click", () => {
+  row.addEventListener("click", (event) => {
+    if (event.detail > 0 && getSelection()?.type === "Range" && getSelection()?.containsNode(row, true)) return;
     if (!opened.delete(finding)) opened.add(finding);
+    showInAddress([...opened].at(-1));
     show();
   });
   show();
@@ -258,6 +254,7 @@ function findingsSection() {
 
   /** @param {Finding} finding */
   function reveal(finding) {
+    opened.delete(finding);
     opened.add(finding);
     if (!listedFindings.includes(finding)) {
       for (const control of [search, ...filters.map(({ select }) => select)]) control.value = "";

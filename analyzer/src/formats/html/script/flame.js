@@ -86,7 +86,10 @@ function flowsOf(mode, withLibraries) {
 const boxName = ({ step }) => (typeof step === "string" ? step : step.name);
 
 /** @param {Box} box */
-const boxPlace = ({ step }) => (typeof step === "string" ? "" : shortPlace(step));
+const boxFrame = ({ step }) => (typeof step === "string" ? undefined : step);
+
+/** @param {Box} box */
+const boxLabel = (box) => span("site", span("function", boxName(box)), " ", placeLabel(boxFrame(box)));
 
 /** @param {Box} box */
 function boxClass({ step, thin, parent }) {
@@ -121,14 +124,7 @@ function flameSection() {
   const caption = el("p", { class: "caption" });
   const picker = devicePicker();
   const withLibraries = el("input", { type: "checkbox", onchange: () => rebuild() });
-  const modes = segments(
-    "What the flame graph shows",
-    FLAME_MODES.slice(0, hasPeak ? undefined : AT_PEAK),
-    (chosen) => {
-      mode = chosen;
-      rebuild();
-    },
-  );
+  const modes = segments("What the flame graph shows", FLAME_MODES.slice(0, hasPeak ? undefined : AT_PEAK), choose);
   /** @param {Box} box */
   const amount = (box) => (mode === LEAKED_HANDLES ? counted(box.weight, "handle") : formatBytes(box.weight));
 
@@ -146,7 +142,7 @@ function flameSection() {
     const figures = `${amount(box)}, ${share} of all, from ${counted(box.flows.length, "site")}`;
     refill(
       caption,
-      span("site", span("function", boxName(box)), " ", span("place", boxPlace(box))),
+      boxLabel(box),
       span("words", figures),
       box === zoomed && box.flows.length === 1 && findingLink(box.flows[0].finding),
     );
@@ -160,12 +156,12 @@ function flameSection() {
         class: `box ${boxClass(box)} shade-${shadeOf(boxName(box))}${isAbove ? " above" : ""}`,
         style: `top:${row * FLAME_ROW}px;left:${100 * from}%;width:${100 * share}%`,
         tabindex: box === zoomed ? 0 : -1,
-        "aria-label": `${boxName(box)} ${boxPlace(box)}, ${amount(box)}`,
+        "aria-label": `${boxName(box)} ${shortPlace(boxFrame(box))}, ${amount(box)}`,
         onclick: () => zoom(box),
         onpointerenter: () => describe(box),
         onfocus: () => describe(box),
       },
-      share > 0.025 && span("label", boxName(box), " ", span("place", box.parent ? boxPlace(box) : amount(box))),
+      share > 0.025 && (box.parent ? boxLabel(box) : span("site", span("function", boxName(box)), " ", span("at-line", amount(box)))),
     );
     drawn.push({ box, element, row, from, to: from + share });
   }
@@ -202,6 +198,26 @@ function flameSection() {
     drawn.find((one) => one.box === box)?.element.focus();
   }
 
+  function whyEmpty() {
+    if (mode !== AT_PEAK) return `The listed findings leaked no ${mode === LEAKED_BYTES ? "bytes" : "handles"}.`;
+    const driver = driverPeakOf(uses[chosenUse]);
+    const rest = driver > 0 ? ` The driver's ${formatBytes(driver)} were for the runtime and libraries.` : "";
+    return `The program asked for no memory on this device.${rest}`;
+  }
+
+  /** Events and streams have no width in a graph of bytes. */
+  function weightlessHint() {
+    const count = sum(listedFindings.filter(({ lost, bytes }) => lost && !bytes).map((finding) => finding.count));
+    const button = el("button", { class: "link", onclick: () => choose(LEAKED_HANDLES) }, "Count handles instead");
+    return count > 0 && el("p", { class: "hint" }, `Not shown: ${counted(count, "handle")} without memory. `, button);
+  }
+
+  /** @param {number} chosen */
+  function choose(chosen) {
+    mode = chosen;
+    rebuild();
+  }
+
   function rebuild() {
     modes.show(mode);
     picker.hidden = mode !== AT_PEAK;
@@ -221,12 +237,7 @@ function flameSection() {
       null,
     );
     caption.hidden = root.weight === 0;
-    refill(
-      frame,
-      root.weight > 0
-        ? graph
-        : emptyNote(mode === AT_PEAK ? "This device held nothing." : "Nothing among the listed findings counts here."),
-    );
+    refill(frame, root.weight > 0 ? graph : emptyNote(whyEmpty()), mode === LEAKED_BYTES && weightlessHint());
     if (root.weight > 0) draw();
   }
 

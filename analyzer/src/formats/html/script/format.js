@@ -2,6 +2,7 @@
 
 /** @type {Data} */
 const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+report.findings.sort((one, other) => Number(other.fails) - Number(one.fails));
 
 const UNKNOWN_PLACE = "an unknown place";
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });

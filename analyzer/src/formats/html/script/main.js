@@ -1,28 +1,38 @@
 // Puts the page together. A section with nothing to show is left out.
 
+const THEME_KEY = "hipleak-theme";
+
+/** A sandboxed page, or a reader's settings, may forbid storage. @param {(storage: Storage) => string | null | void} use */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
 /** It follows the system until the reader chooses. */
 function themeButton() {
   const system = matchMedia("(prefers-color-scheme: dark)");
+  let chosen = withStorage((storage) => storage.getItem(THEME_KEY));
+  const isDark = () => (chosen ? chosen === "dark" : system.matches);
   const button = el(
     "button",
     { class: "theme", "aria-label": "Dark theme", title: "Switch between light and dark" },
     icon("theme"),
   );
-  /** @param {boolean} isDark */
-  const apply = (isDark) => {
-    document.documentElement.dataset.theme = isDark ? "dark" : "light";
-    button.setAttribute("aria-pressed", String(isDark));
+  const apply = () => {
+    document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+    button.setAttribute("aria-pressed", String(isDark()));
   };
-  button.addEventListener("click", () => apply(document.documentElement.dataset.theme !== "dark"));
-  system.addEventListener("change", () => apply(system.matches));
-  apply(system.matches);
+  button.addEventListener("click", () => {
+    const theme = (chosen = isDark() ? "light" : "dark");
+    withStorage((storage) => storage.setItem(THEME_KEY, theme));
+    apply();
+  });
+  system.addEventListener("change", apply);
+  apply();
   return button;
-}
-
-function followAddress() {
-  const finding = report.findings.find(({ id }) => location.hash === `#finding-${encodeURIComponent(id)}`);
-  if (finding) revealFinding(finding);
-  else document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
 const parts = [
@@ -39,7 +49,8 @@ const brand = el("a", { class: "brand", href: "#verdict" }, icon("drop"), "hiple
 document.body.prepend(
   el("header", { class: "top" }, el("div", {}, brand, el("nav", { "aria-label": "Sections" }, links), themeButton())),
 );
-document.querySelector("main")?.prepend(verdictSection(), ...sections);
+document.getElementById("plain-verdict")?.replaceWith(verdictSection(), ...sections);
 document.getElementById("text")?.removeAttribute("open");
 addEventListener("hashchange", followAddress);
-if (location.hash) followAddress();
+document.getElementById(location.hash.slice(1))?.scrollIntoView();
+followAddress();

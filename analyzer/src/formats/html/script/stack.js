@@ -3,27 +3,30 @@
 const CALLERS_SHOWN = 4;
 const FRAMES_PAGE = 16;
 
-/** @param {Frame | undefined} frame @param {Child[]} more */
-function frameLabel(frame, ...more) {
-  const label = span(
-    "site",
-    span("function", frame?.name ?? UNKNOWN_PLACE),
-    " ",
-    span("place", shortPlace(frame)),
-    ...more,
-  );
-  label.title = label.textContent ?? "";
-  return label;
+/** Where room is short, the file's name gives way and never its line. @param {Frame | undefined} frame */
+function placeLabel(frame) {
+  if (!frame || frame.file === null) return null;
+  const [, file, line] = /^(.*?)(:\d+)?$/s.exec(shortPlace(frame)) ?? [];
+  return el("span", { class: "place", title: fullPlace(frame) }, span("file", file), line && span("at-line", line));
 }
+
+/** @param {Frame | undefined} frame */
+const functionLabel = (frame) => el("span", { class: "function", title: frame?.name }, frame?.name ?? UNKNOWN_PLACE);
+
+/** @param {Frame | undefined} frame @param {Child[]} more */
+const frameLabel = (frame, ...more) => span("site", functionLabel(frame), " ", placeLabel(frame), ...more);
 
 /** A site in a few words: the user's first frame. @param {Site} site */
 const siteLabel = (site) => frameLabel(ownFrames(site)[0]);
 
 /** @param {Site} site */
-function siteWithCallers(site) {
-  const [first, ...callers] = ownFrames(site);
-  return frameLabel(first, span("callers", ...callers.slice(0, CALLERS_SHOWN).map((frame) => ` ← ${frame.name}`)));
+function callersLabel(site) {
+  const callers = ownFrames(site).slice(1, 1 + CALLERS_SHOWN);
+  return span("callers", ...callers.map((frame) => ` ← ${frame.name}`));
 }
+
+/** @param {Site} site */
+const siteWithCallers = (site) => frameLabel(ownFrames(site)[0], callersLabel(site));
 
 /**
  * Where a program has one allocator, its sites differ only in a caller, which then names them.
@@ -67,7 +70,7 @@ function stackView(heading, site) {
 function foldedFrames(frames) {
   const label = [
     span("function", counted(frames.length, "library frame")),
-    span("place", `under ${frames.at(-1)?.name}`),
+    span("place", span("file", `under ${frames.at(-1)?.name}`)),
   ];
   return disclosure({ class: "frame library" }, label, () => frames.map((frame) => frameView(frame, false)));
 }
@@ -77,7 +80,7 @@ function frameView(frame, open) {
   const label = [
     el("span", { class: "function", title: frame.signature }, frame.name),
     frame.note && span("tag", frame.note),
-    el("span", { class: "place", title: fullPlace(frame) }, shortPlace(frame)),
+    placeLabel(frame),
   ];
   const attributes = { class: `frame ${frame.origin}`, open: open && frame.file !== null };
   if (frame.file === null && !frame.signature) return el("div", attributes, label);
