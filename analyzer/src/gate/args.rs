@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use hipleak_analysis::gate::suppressions::names;
-use hipleak_analysis::gate::{Baseline, Gate, Suppressions, parse_size};
+use hipleak_analysis::gate::{Baseline, FailOn, Gate, Suppressions, parse_size};
 use hipleak_report::FindingType;
 
 use super::{Judge, config};
@@ -24,8 +24,8 @@ pub struct GateArgs {
     /// Write today's findings to FILE, for --baseline
     #[arg(long, value_name = "FILE")]
     pub write_baseline: Option<PathBuf>,
-    /// The types that fail: leak, held, dangling, misuse, retained, growth, or none
-    /// [default: leak,dangling,misuse,retained]
+    /// The types that fail: leak, held, dangling, misuse, retained, growth, sustained (growth that
+    /// keeps its pace), or none [default: leak,dangling,misuse,retained,sustained]
     #[arg(long, value_name = "TYPE,…", value_parser = parse_types)]
     pub fail_on: Vec<Types>,
     /// Let failing findings that have bytes pass while their sum is within SIZE, such as 512KiB
@@ -46,13 +46,14 @@ pub struct GateArgs {
 }
 
 /// One use of `--fail-on`.
-pub type Types = Vec<FindingType>;
+pub type Types = Vec<FailOn>;
 
 pub fn parse_types(list: &str) -> Result<Types> {
     let parse = |name: &str| {
-        let known = name.parse().ok();
+        let sustained = name.eq_ignore_ascii_case("sustained").then_some(FailOn::Sustained);
+        let known = sustained.or(name.parse().ok().map(FailOn::Type));
         known.with_context(|| {
-            format!("{name:?} is not a type; choose from {} or none", names::<FindingType>())
+            format!("{name:?} is not a type; choose from {}, sustained or none", names::<FindingType>())
         })
     };
     list.split(',').map(str::trim).filter(|name| !name.eq_ignore_ascii_case("none")).map(parse).collect()

@@ -87,6 +87,10 @@ impl Finding {
         self.growth.is_some()
     }
 
+    pub fn is_sustained(&self) -> bool {
+        self.growth.as_ref().is_some_and(|growth| growth.sustained)
+    }
+
     /// Adds a related stack, unless it has that one, or enough in that role.
     pub fn relate(&mut self, related: Related) {
         let peers = || self.related.iter().filter(|peer| peer.role == related.role);

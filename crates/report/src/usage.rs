@@ -9,6 +9,16 @@ use crate::Stack;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Growth {
+    /// It kept its pace through many steps until its loop ended, or ended in running out of memory.
+    pub sustained: bool,
+    /// It was going on when an allocation failed.
+    pub ran_out: bool,
+    /// How many steps it lasted. It is 0, like the pace by the step, for a recording of release 0.1.
+    pub steps: u64,
+    pub count_per_step: f64,
+    pub bytes_per_step: f64,
+    /// As `seconds_to_full`.
+    pub steps_to_full: Option<f64>,
     /// Over the later half of the climb. It is 0 where one block is replaced by larger ones.
     pub count_per_second: f64,
     pub bytes_per_second: f64,
@@ -33,8 +43,19 @@ pub struct Spread {
 }
 
 impl Growth {
+    /// Whether the blocks became larger, and not more.
+    pub fn is_in_size_alone(&self) -> bool {
+        self.count_per_second == 0.0 && self.count_per_step == 0.0
+    }
+
     pub fn absorb(&mut self, other: Growth) {
+        self.sustained |= other.sustained;
+        self.ran_out |= other.ran_out;
+        self.steps = self.steps.max(other.steps);
+        self.steps_to_full = self.steps_to_full.into_iter().chain(other.steps_to_full).reduce(f64::min);
         // A stored report may hold any number, and JSON has no infinity.
+        self.count_per_step = (self.count_per_step + other.count_per_step).min(f64::MAX);
+        self.bytes_per_step = (self.bytes_per_step + other.bytes_per_step).min(f64::MAX);
         self.count_per_second = (self.count_per_second + other.count_per_second).min(f64::MAX);
         self.bytes_per_second = (self.bytes_per_second + other.bytes_per_second).min(f64::MAX);
         self.duration_ns = self.duration_ns.max(other.duration_ns);

@@ -136,6 +136,17 @@ def runtime_heavy() -> Json:
     return report([process(10, devices)], [retained])
 
 
+def climb(**more: object) -> Json:
+    pace = {"steps": 30, "count_per_step": 1, "bytes_per_step": MIB, **more}
+    return finding("a", [frame("remember")], 30 * MIB, type="growth", growth=pace)
+
+
+def long_names() -> Json:
+    stack = [frame("a_function_" * 9, 12345, f"/src/{'a_file_' * 12}.cpp")]
+    leak = finding("a", stack, children={"texture": 2})
+    return report([process(10, [device(0, [stack])])], [leak])
+
+
 def many_sites(count: int) -> Json:
     """All are of one size and have one caller, so that no box of theirs is wide enough to see."""
     stacks = ([frame(f"site_{number}"), frame("main")] for number in range(count))

@@ -80,6 +80,10 @@ def button(scope, name):
     return scope.get_by_role("button", name=name).first
 
 
+def link(scope, name):
+    return scope.get_by_role("link", name=name).first
+
+
 def focused(page):
     return page.locator(":focus")
 
@@ -112,7 +116,7 @@ def test_a_real_run_by_mouse(visit):
     )
 
     button(page.locator(".legend"), "create_texture").click()
-    button(page.locator(".chosen-site"), "Show the finding").click()
+    link(page.locator(".chosen-site"), "Show the finding").click()
     details = page.locator(".details")
     expect(details.locator(".advice")).to_contain_text("hipFreeArray")
     calls = [
@@ -154,7 +158,7 @@ def test_a_real_run_by_keyboard(visit):
     press(page, *["Tab"] * (page.locator(".top a").count() + 1), "Enter")
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
-    press(page, "Tab", "End")
+    press(page, *["Tab"] * (page.locator("#verdict a").count() + 1), "End")
     expect(focused(page)).to_have_attribute(
         "aria-valuetext", re.compile("^415.7 MiB at")
     )
@@ -250,6 +254,70 @@ def test_axe_finds_no_barrier_and_the_page_fits(visit, scheme, width):
     assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
+def test_a_narrow_screen_cuts_no_line_number_column_or_link(visit, render):
+    for path in (RUN, render(made_up.long_names())):
+        page = visit(path, viewport={"width": 400, "height": 600}, has_touch=True)
+        page.locator("#flame .box").nth(1).tap()
+        cut = page.evaluate(
+            """[...document.querySelectorAll(
+              ":is(.legend, .finding, #holds, .caption, .causes) .at-line, nav a, .finding td, .caption > *",
+            )].filter((part) => {
+              const [box, outer] = [part, part.closest(".site") ?? document.body].map((one) => one.getBoundingClientRect());
+              return box.width === 0 || box.right > Math.min(outer.right, 400) + 1;
+            }).map((part) => part.outerHTML)"""
+        )
+        assert cut == []
+    page.locator(".plot").tap(position={"x": 10, "y": 100})
+    expect(page.locator(".legend .total .value")).to_have_text("0 B")
+    page.locator(".legend button").first.tap()
+    expect(page.locator(".chosen-site .frames")).to_be_in_viewport()
+
+
+def test_the_address_follows_the_findings(visit, render):
+    page = visit(render(made_up.job()), "#finding-gone")
+    expect(page.get_by_role("alert")).to_contain_text("no finding gone")
+    link(page.locator(".causes"), "Show the finding").click()
+    expect(page).to_have_url(re.compile("#finding-d$"))
+    expect(page.get_by_role("alert")).to_have_count(0)
+    button(page.locator("#findings tbody"), "allocate").click()
+    expect(page).to_have_url(re.compile("#finding-a$"))
+    button(page.locator(".details").last, "Copy a link").click()
+    page.get_by_role("searchbox").press("Control+V")
+    expect(page.get_by_role("searchbox")).to_have_value(page.url)
+    page.go_back()
+    expect(page).to_have_url(re.compile("#finding-gone$"))
+
+
+def test_a_place_can_be_selected_and_the_theme_stays(visit):
+    page = visit(RUN)
+    page.locator(".finding .file").first.scroll_into_view_if_needed()
+    box = page.locator(".finding .place").first.bounding_box()
+    page.mouse.move(box["x"] + 1, box["y"] + 8)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] - 1, box["y"] + 8)
+    page.mouse.up()
+    assert re.fullmatch(r"renderer.cpp:\d+", page.evaluate("String(getSelection())"))
+    expect(page.locator(".details")).to_have_count(0)
+    button(page, "Dark theme").click()
+    page.reload()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_what_fails_comes_first_and_what_passes_says_so(visit, render):
+    climb = made_up.climb()
+    leak = made_up.finding("b", [made_up.frame("timer")], 0, kind="event")
+    process = made_up.process(1, [])
+    page = visit(render(made_up.report([process], [climb, leak])))
+    expect(page.locator(".cause")).to_contain_text(["timer"])
+    expect(page.locator(".finding")).to_contain_text(["timer", "passes"])
+    button(page, "Leaked bytes").click()
+    button(page.locator(".hint"), "Count handles instead").click()
+    expect(button(page.locator("#flame"), "timer")).to_be_visible()
+    page = visit(render(made_up.report([process], [climb])))
+    expect(page.get_by_role("heading", level=1)).to_have_text("Passed, with growth")
+    expect(page.locator(".causes")).to_contain_text("1 MiB a step, for 30 steps")
+
+
 def test_markup_stays_text(visit, render, tmp_path):
     source = tmp_path / "<b>&.cpp"
     source.write_text(f"\ufeff{made_up.MARKUP}\r\n")
@@ -295,7 +363,7 @@ def test_ten_thousand_sites_need_few_elements_and_all_can_be_reached(visit, rend
     page.locator(".box.thin").last.click()
     page.locator(".box.thin").last.click()
     button(page.locator("#flame"), "site_9990").click()
-    button(page.locator("#flame"), "Show the finding").click()
+    link(page.locator("#flame"), "Show the finding").click()
     expect(focused(page)).to_contain_text("site_9990")
 
 
@@ -321,4 +389,4 @@ def test_a_clean_run_an_empty_one_and_blocked_scripts(visit, render):
     expect(empty.get_by_role("heading", level=1)).to_have_text("Incomplete")
     expect(empty.locator("#verdict")).to_contain_text("No HIP call was seen")
     blocked = visit(RUN, java_script_enabled=False)
-    expect(blocked.get_by_text("hipleak: failed")).to_be_visible()
+    expect(blocked.get_by_text("hipleak: failed").first).to_be_in_viewport()

@@ -40,6 +40,7 @@ pub fn write(analysis: &Analysis, out: &mut impl Write) -> io::Result<()> {
         out,
         include_str!("page.html"),
         verdict = analysis.report.verdict,
+        word = text::verdict_word(&analysis.report),
         details = partial_escape(text::verdict_details(&analysis.report)),
         version = env!("CARGO_PKG_VERSION"),
         style = include_str!("style.css"),

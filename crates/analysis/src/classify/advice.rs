@@ -149,7 +149,7 @@ fn held(recording: &Recording) -> &'static str {
 
 pub fn growth(kind: Kind, growth: &Growth) -> String {
     let noun = noun(kind);
-    if growth.count_per_second == 0.0 {
+    if growth.is_in_size_alone() {
         return format!("Each {noun} made here is larger than the last. Bound whatever decides its size.");
     }
     format!(

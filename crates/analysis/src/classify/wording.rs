@@ -93,6 +93,42 @@ fn climb(finding: &Finding, growth: &Growth) -> String {
         Some(spread) => format!("The {} with this caller together", counted(spread.sites, "site")),
         None => "The site".to_owned(),
     };
+    let end = match (growth.ran_out, growth.steps) {
+        (true, _) => Some(", until memory ran out".to_owned()),
+        (false, 0) => time_to_full(growth).map(|time| format!("; at that rate the device is full in {time}")),
+        (false, _) => growth.steps_to_full.map(|steps| {
+            let time = time_to_full(growth).map(|time| format!(" ({time})")).unwrap_or_default();
+            format!("; the device is full in about {} more{time}", number(roughly(steps)))
+        }),
+    };
+    let pace = if growth.steps == 0 { pace_by_the_clock(growth) } else { pace_by_the_step(growth) };
+    format!(" {subject} {pace}{}.", end.unwrap_or_default())
+}
+
+fn time_to_full(growth: &Growth) -> Option<String> {
+    growth.seconds_to_full.filter(|&seconds| seconds >= 1.0).map(|seconds| duration((seconds * 1e9) as u64))
+}
+
+/// To two digits, and at least 1.
+fn roughly(value: f64) -> u64 {
+    let unit = 10f64.powf((value.log10().floor() - 1.0).max(0.0));
+    (((value / unit).round() * unit) as u64).max(1)
+}
+
+fn pace_by_the_step(growth: &Growth) -> String {
+    let steps = match growth.count_per_step {
+        count if count > 0.0 && count < 0.67 => roughly(1.0 / count),
+        _ => 1,
+    };
+    let amount = match (growth.bytes_per_step * steps as f64).round() as u64 {
+        0 => number((growth.count_per_step * steps as f64).round() as u64),
+        size => bytes(size),
+    };
+    let period = if steps == 1 { "a step".to_owned() } else { format!("every {} steps", number(steps)) };
+    format!("kept growing by {amount} {period}, for {}", counted(growth.steps, "step"))
+}
+
+fn pace_by_the_clock(growth: &Growth) -> String {
     let periods = [(1.0, "a second"), (60.0, "a minute"), (3_600.0, "an hour"), (86_400.0, "a day")];
     let is_readable = |&(seconds, _): &(f64, &str)| match growth.count_per_second {
         0.0 => growth.bytes_per_second * seconds >= 1024.0,
@@ -106,14 +142,7 @@ fn climb(finding: &Finding, growth: &Growth) -> String {
         (count, 0) => number(count),
         (count, size) => format!("{} ({})", number(count), bytes(size)),
     };
-    let full = growth
-        .seconds_to_full
-        .map(|seconds| format!("; at that rate the device is full in {}", duration((seconds * 1e9) as u64)));
-    format!(
-        " {subject} kept growing for {}, by {amount} {period}{}.",
-        duration(growth.duration_ns),
-        full.unwrap_or_default()
-    )
+    format!("kept growing for {}, by {amount} {period}", duration(growth.duration_ns))
 }
 
 fn unreleased(finding: &Finding) -> String {

@@ -25,7 +25,8 @@ impl Baseline {
     /// and an id from an edited JSON report may be any text.
     pub fn of(report: &Report) -> Baseline {
         let accepted = |finding: &&Finding| {
-            !finding.suppressed && finding.finding_type != FindingType::Held && is_id(&finding.id)
+            let is_certain = finding.finding_type != FindingType::Held || finding.is_sustained();
+            !finding.suppressed && is_certain && is_id(&finding.id)
         };
         Baseline { name: String::new(), entries: entries_of(report.findings.iter().filter(accepted)) }
     }

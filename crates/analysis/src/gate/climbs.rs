@@ -1,10 +1,24 @@
-//! Suppressing a cache must not hide its climb, so a suppressed finding that grew gives a `growth`.
+//! What the gate makes of a climb that is told by a finding of another type.
 
-use hipleak_report::{Finding, FindingType, Occurrence, site_key};
+use hipleak_report::{Finding, FindingType, Occurrence, Standing, site_key};
 use rustc_hash::FxHashSet;
 
+use super::{FailOn, Gate};
 use crate::classify::{growth_finding, wording};
 
+/// A finding whose site also climbed stands for the `growth` that it replaces.
+pub fn fails(finding: &Finding, gate: &Gate) -> bool {
+    // How far a climb gets depends on the length of the run, so a baseline accepts any count.
+    let is_new = finding.baseline != Some(Standing::Grown);
+    let is_accepted = |climb: Finding| {
+        gate.suppressions.iter().flat_map(|file| &file.rules).any(|rule| rule.matches(&climb))
+    };
+    let fails_as_sustained = finding.is_sustained() && is_new && gate.fail_on.contains(&FailOn::Sustained);
+    let fails_as_growth = finding.grew() && gate.fail_on.contains(&FailOn::Type(FindingType::Growth));
+    fails_as_growth || fails_as_sustained && !climb_of(finding).is_some_and(is_accepted)
+}
+
+/// Suppressing a cache must not hide its climb, so a suppressed finding that grew gives a `growth`.
 pub fn hidden_climbs(findings: &[Finding]) -> Vec<Finding> {
     let key = |finding: &Finding| (finding.id.clone(), site_key(&finding.stack));
     let is_growth = |finding: &&Finding| finding.finding_type == FindingType::Growth;

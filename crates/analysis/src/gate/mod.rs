@@ -31,13 +31,21 @@ const HELD: &str = "Some handles are held by a process that did not run its exit
     _exit or exec, or it is still running), so they may or may not be leaks. Pass --allow-held to accept \
     them, or add held to --fail-on.";
 
+/// One value of `--fail-on`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FailOn {
+    Type(FindingType),
+    /// Only those climbs that are sustained.
+    Sustained,
+}
+
 #[derive(Clone, Debug)]
 pub struct Gate {
     /// The user's files. The first rule that matches takes the finding, and the default sets come last.
     pub suppressions: Vec<Suppressions>,
     pub default_sets: Vec<Suppressions>,
     pub baseline: Option<Baseline>,
-    pub fail_on: BTreeSet<FindingType>,
+    pub fail_on: BTreeSet<FailOn>,
     pub max_bytes: Option<u64>,
     pub max_peak: Option<u64>,
     pub allow_no_hip: bool,
@@ -53,7 +61,11 @@ impl Default for Gate {
             suppressions: Vec::new(),
             default_sets: Suppressions::default_sets(),
             baseline: None,
-            fail_on: [Leak, Dangling, Misuse, Retained].into(),
+            fail_on: [Leak, Dangling, Misuse, Retained]
+                .map(FailOn::Type)
+                .into_iter()
+                .chain([FailOn::Sustained])
+                .collect(),
             max_bytes: None,
             max_peak: None,
             allow_no_hip: false,
@@ -91,10 +103,8 @@ impl Gate {
         }
         outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
         for finding in &mut report.findings {
-            // A finding whose site also climbed stands for the `growth` that it replaces.
-            let fails_as_growth = finding.grew() && self.fail_on.contains(&FindingType::Growth);
-            finding.fails =
-                finding.is_open() && (fails_as_growth || self.fail_on.contains(&finding.finding_type));
+            let fails_as_type = self.fail_on.contains(&FailOn::Type(finding.finding_type));
+            finding.fails = finding.is_open() && (fails_as_type || climbs::fails(finding, self));
         }
         outcome.max_bytes = self.max_bytes.map(|limit| allow_bytes(limit, &mut report.findings));
         outcome.max_peak = self.max_peak.map(|limit| check_peaks(limit, &report.processes));

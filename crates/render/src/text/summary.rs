@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
+use anstyle::Style;
 use hipleak_report::{FindingType, Report, Verdict};
 
 use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
@@ -10,11 +11,7 @@ use super::{TextOptions, counted, findings, listed, number};
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let groups = findings::groups(report);
-    let (style, verdict) = match report.verdict {
-        Verdict::Clean => (GOOD, "clean"),
-        Verdict::Findings => (BAD, "failed"),
-        Verdict::Incomplete => (DOUBTFUL, "incomplete"),
-    };
+    let (style, verdict) = styled_verdict(report);
     page.block()?;
     let details = format!(": {}", verdict_details(report));
     page.styled(0, &[(STRONG, "hipleak: "), (style, verdict), (PLAIN, &details)])?;
@@ -29,6 +26,20 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         Some(command) => page.styled(0, &[(STRONG, "Next: "), (PLAIN, &format!("{command} {flags}"))]),
         None => Ok(()),
     }
+}
+
+/// A run that passes with findings is not called clean.
+fn styled_verdict(report: &Report) -> (Style, &'static str) {
+    match report.verdict {
+        Verdict::Clean if report.findings.iter().any(|finding| finding.is_open()) => (DOUBTFUL, "passed"),
+        Verdict::Clean => (GOOD, "clean"),
+        Verdict::Findings => (BAD, "failed"),
+        Verdict::Incomplete => (DOUBTFUL, "incomplete"),
+    }
+}
+
+pub fn verdict_word(report: &Report) -> &'static str {
+    styled_verdict(report).1
 }
 
 /// The sentence that follows the verdict.
