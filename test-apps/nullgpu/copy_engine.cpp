@@ -7,13 +7,8 @@
 namespace nullgpu {
 namespace {
 
-// The host pointer for a GPU address. They differ only for host memory registered without SVM.
 template <class T = char> T* host_pointer(Driver& d, const u32* low_and_high) {
-  u64 address = low_and_high[0] | u64(low_and_high[1]) << 32;
-  auto it = d.user_ranges.upper_bound(address);
-  if (it != d.user_ranges.begin() && address - (--it)->first < it->second.size)
-    address += it->second.host - it->first;
-  return reinterpret_cast<T*>(address);
+  return reinterpret_cast<T*>(nullgpu::host_pointer(d, low_and_high[0] | u64(low_and_high[1]) << 32));
 }
 
 void copy_rectangle(Driver& d, const u32* w) {
@@ -52,6 +47,14 @@ u32 run_sdma_command(Driver& d, const u32* w) {
 }
 
 }  // namespace
+
+// The host pointer for a GPU address. They differ only for host memory registered without SVM.
+char* host_pointer(const Driver& d, u64 address) {
+  auto it = d.user_ranges.upper_bound(address);
+  if (it != d.user_ranges.begin() && address - (--it)->first < it->second.size)
+    address += it->second.host - it->first;
+  return reinterpret_cast<char*>(address);
+}
 
 bool step_sdma(Driver& d, Queue& q) {
   u64 index = load(q.read_index);  // in bytes

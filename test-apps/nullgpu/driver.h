@@ -13,6 +13,8 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
+#include <string>
 
 // libc's own definition of a function. RTLD_NEXT would not do: if an earlier library wraps dlsym,
 // "next" is counted from that library, and finds our own hook.
@@ -38,8 +40,10 @@ constexpr u64 kDoorbellStride = 1ull << 32;  // GPU n's doorbell page is at n ti
 struct Allocation {
   u32 gpu, flags;
   u64 address, size;
-  u64 offset;       // in the backing file
-  int holders = 1;  // the KFD handle, plus one for each libdrm import
+  u64 offset;  // in the backing file
+  // It lives while KFD or a render node has a name for it, or a dma-buf of it is open in any process.
+  bool named_by_kfd = true, named_by_drm = false, was_exported = false;
+  int imported_from = -1;  // the dma-buf that this blank memory stands for
 };
 
 struct UserRange { u64 host, size; };  // host memory that the process has registered
@@ -71,14 +75,18 @@ struct Driver {
   // One sparse file is /dev/kfd, every render node and all memory, so mmap needs no hook.
   int backing = memfd_create("nullgpu", MFD_CLOEXEC);
   struct stat identity;
+  int shares = memfd_create("nullgpu-shares", MFD_CLOEXEC);  // see sharing.cpp
   int ledger = -1;
 
   std::mutex mutex;  // guards everything below
   std::condition_variable event_fired, work_expected;
   std::map<u64, Allocation> allocations;  // by handle
   std::map<u64, UserRange> user_ranges;   // by GPU address
+  std::map<u64, u64> handles;             // by GPU address, where there is one
+  std::set<u64> pinned;                   // the allocations that only a dma-buf keeps
   std::map<u32, Event> events;
   std::map<u32, Queue> queues;
+  std::map<std::pair<u64, std::string>, bool> copy_kernels;  // by a descriptor's address and bytes
   u64 vram_used[kGpus] = {};
   u64 next_handle = 1, next_offset = kGpus * kDoorbellStride;
   bool processor_started = false, kernels_held = false;
@@ -106,12 +114,26 @@ int file_holding(const void* bytes, size_t size);
 
 // memory.cpp
 int allocate(Driver& d, kfd_ioctl_alloc_memory_of_gpu_args& args);
-int release(Driver& d, u64 handle);
+int release(Driver& d, u64 handle, bool Allocation::*name);
+void reclaim_unpinned(Driver& d);
+const Allocation* allocation_at(const Driver& d, u64 address);
+int shared_virtual_memory(kfd_ioctl_svm_args& args);
+
+// sharing.cpp
+struct ExportDmabufArgs { u64 handle; u32 flags, fd; };             // newer than Linux 6.1's header
 struct IpcExportArgs { u64 handle; u32 share[4], gpu_id, flags; };  // only in AMD's own build of the driver
 struct IpcImportArgs { u64 handle, address, mmap_offset; u32 share[4], gpu_id, flags; };
+struct Metadata { u32 size, words[64]; };
+int export_dmabuf(Driver& d, ExportDmabufArgs& args);
+int describe_dmabuf(kfd_ioctl_get_dmabuf_info_args& args);
+int import_dmabuf(Driver& d, kfd_ioctl_import_dmabuf_args& args);
+int import_to_drm(Driver& d, int dmabuf, u32& name);
 int export_for_ipc(Driver& d, IpcExportArgs& args);
 int import_from_ipc(Driver& d, IpcImportArgs& args);
-int shared_virtual_memory(kfd_ioctl_svm_args& args);
+bool is_pinned(const Driver& d, u64 handle);
+Metadata metadata_of(const Driver& d, u64 handle);
+void set_metadata(const Driver& d, u64 handle, const Metadata& metadata);
+u64 handle_named(const Driver& d, u32 name);  // a render node's name is the low half of the KFD handle
 
 // events.cpp
 void fire(Driver& d, u32 id);
@@ -119,8 +141,12 @@ int create_event(Driver& d, kfd_ioctl_create_event_args& args);
 int wait_for_events(Driver& d, Lock& lock, kfd_ioctl_wait_events_args& args);
 
 // queues.cpp and copy_engine.cpp
+char* host_pointer(const Driver& d, u64 address);
 int create_queue(Driver& d, kfd_ioctl_create_queue_args& args);
 bool step_sdma(Driver& d, Queue& q);
+
+// copy_kernel.cpp
+void run_if_copy_kernel(Driver& d, u64 descriptor, const void* arguments);
 
 // mipmaps.cpp
 u32 switch_mipmaps_on();

@@ -12,7 +12,6 @@
 namespace nullgpu {
 namespace {
 
-struct ExportDmabufArgs { u64 handle; u32 flags, fd; };  // newer than Linux 6.1's header
 constexpr u32 kExportDmabuf = 0x24, kIpcImport = 0x80, kIpcExport = 0x81;
 
 // Returns 0 or an errno. Goes by command number alone: argument structs grow between releases.
@@ -20,6 +19,7 @@ int kfd_ioctl(Driver& d, u32 number, void* raw) {
 #define COMMAND(name) _IOC_NR(AMDKFD_IOC_##name)
 #define ARGS(name) (*static_cast<kfd_ioctl_##name##_args*>(raw))
   Lock lock(d.mutex);
+  reclaim_unpinned(d);
   // HIP sets its devices up between ioctls, and has finished by the time that it makes a queue.
   if (d.mipmaps_wanted && number != COMMAND(WAIT_EVENTS))
     d.mipmaps_wanted = switch_mipmaps_on() < kGpus && d.queues.empty();
@@ -54,7 +54,7 @@ int kfd_ioctl(Driver& d, u32 number, void* raw) {
     }
 
     case COMMAND(ALLOC_MEMORY_OF_GPU): return allocate(d, ARGS(alloc_memory_of_gpu));
-    case COMMAND(FREE_MEMORY_OF_GPU): return release(d, ARGS(free_memory_of_gpu).handle);
+    case COMMAND(FREE_MEMORY_OF_GPU): return release(d, ARGS(free_memory_of_gpu).handle, &Allocation::named_by_kfd);
     case COMMAND(MAP_MEMORY_TO_GPU):
     case COMMAND(UNMAP_MEMORY_FROM_GPU): {  // both have the same layout
       auto& args = ARGS(map_memory_to_gpu);
@@ -70,11 +70,9 @@ int kfd_ioctl(Driver& d, u32 number, void* raw) {
     case COMMAND(SVM): return shared_virtual_memory(ARGS(svm));
     case kIpcExport: return export_for_ipc(d, *static_cast<IpcExportArgs*>(raw));
     case kIpcImport: return import_from_ipc(d, *static_cast<IpcImportArgs*>(raw));
-    case kExportDmabuf: {  // the "dma-buf" is a file that holds the handle; see amdgpu_bo_import
-      auto& args = *static_cast<ExportDmabufArgs*>(raw);
-      args.fd = file_holding(&args.handle, sizeof args.handle);
-      return int(args.fd) < 0 ? errno : 0;
-    }
+    case kExportDmabuf: return export_dmabuf(d, *static_cast<ExportDmabufArgs*>(raw));
+    case COMMAND(GET_DMABUF_INFO): return describe_dmabuf(ARGS(get_dmabuf_info));
+    case COMMAND(IMPORT_DMABUF): return import_dmabuf(d, ARGS(import_dmabuf));
 
     case COMMAND(CREATE_EVENT): return create_event(d, ARGS(create_event));
     case COMMAND(WAIT_EVENTS): return wait_for_events(d, lock, ARGS(wait_events));
@@ -103,18 +101,23 @@ int kfd_ioctl(Driver& d, u32 number, void* raw) {
   }
 }
 
-// The one request made of a render node: at what offset can this buffer be mapped?
 int drm_ioctl(Driver& d, u32 request, void* raw) {
-  if (request != DRM_IOCTL_AMDGPU_GEM_MMAP) return EINVAL;
-  auto& args = *static_cast<drm_amdgpu_gem_mmap*>(raw);
   Lock lock(d.mutex);
-  for (u64 gpu = 0; gpu < kGpus; gpu++) {  // a GEM name is the low half of the KFD handle
-    auto it = d.allocations.find((kFirstGpuId + gpu) << 32 | args.in.handle);
-    if (it == d.allocations.end()) continue;
-    args.out.addr_ptr = it->second.offset;
-    return 0;
+  switch (request) {
+    case DRM_IOCTL_PRIME_FD_TO_HANDLE: {
+      auto& args = *static_cast<drm_prime_handle*>(raw);
+      return import_to_drm(d, args.fd, args.handle);
+    }
+    case DRM_IOCTL_GEM_CLOSE:
+      return release(d, handle_named(d, static_cast<drm_gem_close*>(raw)->handle), &Allocation::named_by_drm);
+    case DRM_IOCTL_AMDGPU_GEM_MMAP: {
+      auto& args = *static_cast<drm_amdgpu_gem_mmap*>(raw);
+      u64 handle = handle_named(d, args.in.handle);
+      if (handle) args.out.addr_ptr = d.allocations[handle].offset;
+      return handle ? 0 : ENOENT;
+    }
+    default: return EINVAL;
   }
-  return ENOENT;
 }
 
 }  // namespace

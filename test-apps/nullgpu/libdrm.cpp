@@ -1,11 +1,20 @@
 // Stands in for libdrm_amdgpu. All devices share one handle, and a buffer object is its KFD handle.
+// Like the real library, it opens and closes buffers through `ioctl`, and counts repeated imports itself.
 
 #include <libdrm/amdgpu.h>
 #include <libdrm/amdgpu_drm.h>
+#include <sys/ioctl.h>
 
 #include "driver.h"
 
 using namespace nullgpu;
+
+namespace {
+
+std::mutex imports_mutex;
+auto& imports = *new std::map<u64, int>;  // by handle; the runtimes free buffers in their exit handlers
+
+}  // namespace
 
 extern "C" {
 
@@ -27,13 +36,34 @@ int amdgpu_query_gpu_info(amdgpu_device_handle, amdgpu_gpu_info* info) {
 }
 
 int amdgpu_bo_import(amdgpu_device_handle, amdgpu_bo_handle_type, u32 fd, amdgpu_bo_import_result* result) {
-  u64 handle;
-  if (pread(fd, &handle, sizeof handle, 0) != sizeof handle) return -EINVAL;
+  Lock turn(imports_mutex);
+  drm_prime_handle args{0, 0, int(fd)};
+  if (ioctl(driver().backing, DRM_IOCTL_PRIME_FD_TO_HANDLE, &args)) return -errno;
   Lock lock(driver().mutex);
-  auto it = driver().allocations.find(handle);
+  u64 handle = handle_named(driver(), args.handle);
+  imports[handle]++;
+  *result = {reinterpret_cast<amdgpu_bo_handle>(handle), driver().allocations[handle].size};
+  return 0;
+}
+
+int amdgpu_bo_query_info(amdgpu_bo_handle bo, amdgpu_bo_info* info) {
+  Lock lock(driver().mutex);
+  auto it = driver().allocations.find(reinterpret_cast<u64>(bo));
   if (it == driver().allocations.end()) return -EINVAL;
-  it->second.holders++;
-  *result = {reinterpret_cast<amdgpu_bo_handle>(handle), it->second.size};
+  Metadata metadata = metadata_of(driver(), it->first);
+  *info = {};
+  info->alloc_size = it->second.size;
+  info->metadata.size_metadata = metadata.size;
+  memcpy(info->metadata.umd_metadata, metadata.words, sizeof metadata.words);
+  return 0;
+}
+
+int amdgpu_bo_set_metadata(amdgpu_bo_handle bo, amdgpu_bo_metadata* info) {
+  Lock lock(driver().mutex);
+  if (!driver().allocations.count(reinterpret_cast<u64>(bo))) return -EINVAL;
+  Metadata metadata{info->size_metadata, {}};
+  memcpy(metadata.words, info->umd_metadata, sizeof metadata.words);
+  set_metadata(driver(), reinterpret_cast<u64>(bo), metadata);
   return 0;
 }
 
@@ -43,8 +73,12 @@ int amdgpu_bo_export(amdgpu_bo_handle bo, amdgpu_bo_handle_type type, u32* name)
 }
 
 int amdgpu_bo_free(amdgpu_bo_handle bo) {
-  Lock lock(driver().mutex);
-  return -release(driver(), reinterpret_cast<u64>(bo));
+  Lock turn(imports_mutex);
+  auto it = imports.find(reinterpret_cast<u64>(bo));
+  if (it == imports.end()) return -EINVAL;
+  if (--it->second > 0) return 0;
+  drm_gem_close args{u32(imports.extract(it).key()), 0};
+  return ioctl(driver().backing, DRM_IOCTL_GEM_CLOSE, &args) ? -errno : 0;
 }
 
 // The copy engine is a host thread, so mapping for the GPU means mapping for the host.

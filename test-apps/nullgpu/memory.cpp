@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <utility>
+
 #include "driver.h"
 #include "nullgpu.h"
 
@@ -25,10 +27,22 @@ void record(const Driver& d, const char* what, u64 handle, const Allocation& a) 
           a.gpu, kind, handle, a.address, a.size, vram_total(d));
 }
 
+void destroy(Driver& d, u64 handle) {
+  Allocation a = d.allocations[handle];
+  if (is_vram(a)) d.vram_used[a.gpu] -= a.size;
+  if (is_user(a)) d.user_ranges.erase(a.address);
+  else fallocate(d.backing, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, a.offset, a.size);
+  if (allocation_at(d, a.address) == &d.allocations[handle]) d.handles.erase(a.address);
+  d.allocations.erase(handle);
+  if (a.imported_from >= 0) close(a.imported_from);
+  record(d, "free", handle, a);
+}
+
 void record_final_balance(int, void*) {
   Driver* d = the_driver;
   if (!d || d->ledger < 0) return;
   Lock lock(d->mutex);
+  reclaim_unpinned(*d);
   dprintf(d->ledger, "final pid=%d vram=%lu\n", getpid(), vram_total(*d));
 }
 
@@ -52,43 +66,34 @@ int allocate(Driver& d, kfd_ioctl_alloc_memory_of_gpu_args& args) {
   args.mmap_offset = a.offset;
   args.handle = u64(args.gpu_id) << 32 | u32(d.next_handle++);
   d.allocations[args.handle] = a;
+  if (a.address) d.handles[a.address] = args.handle;
   record(d, "alloc", args.handle, a);
   return 0;
 }
 
-int release(Driver& d, u64 handle) {
+int release(Driver& d, u64 handle, bool Allocation::*name) {
   auto it = d.allocations.find(handle);
-  if (it == d.allocations.end()) return EINVAL;
-  Allocation& a = it->second;
-  if (--a.holders > 0) return 0;
-  if (is_vram(a)) d.vram_used[a.gpu] -= a.size;
-  if (is_user(a)) d.user_ranges.erase(a.address);
-  else fallocate(d.backing, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, a.offset, a.size);
-  record(d, "free", handle, a);
-  d.allocations.erase(it);
+  if (it == d.allocations.end() || !std::exchange(it->second.*name, false)) return EINVAL;
+  if (it->second.named_by_kfd || it->second.named_by_drm) return 0;
+  if (it->second.was_exported && is_pinned(d, handle)) d.pinned.insert(handle);
+  else destroy(d, handle);
   return 0;
 }
 
-// The name that processes pass on says how large the buffer is, on which GPU, and whose.
-int export_for_ipc(Driver& d, IpcExportArgs& args) {
-  auto it = d.allocations.find(args.handle);
-  if (it == d.allocations.end()) return EINVAL;
-  args.share[0] = it->second.size / 4096;
-  args.share[1] = kFirstGpuId + it->second.gpu;
-  args.share[2] = getpid();
-  args.share[3] = u32(args.handle);
-  return 0;
+// Nobody tells us when a dma-buf is closed, so this comes before every look at the balance.
+void reclaim_unpinned(Driver& d) {
+  for (auto it = d.pinned.begin(); it != d.pinned.end();) {
+    bool is_named_again = d.allocations[*it].named_by_drm;
+    if (!is_named_again && is_pinned(d, *it)) ++it;
+    else if (u64 handle = d.pinned.extract(it++).value(); !is_named_again) destroy(d, handle);
+  }
 }
 
-// The importer gets blank memory of that size, which is not VRAM of its own.
-int import_from_ipc(Driver& d, IpcImportArgs& args) {
-  kfd_ioctl_alloc_memory_of_gpu_args blank{args.address, args.share[0] * 4096ull, 0, 0, args.share[1],
-                                           KFD_IOC_ALLOC_MEM_FLAGS_GTT};
-  int error = allocate(d, blank);
-  args.handle = blank.handle;
-  args.mmap_offset = blank.mmap_offset;
-  args.gpu_id = blank.gpu_id;
-  return error;
+const Allocation* allocation_at(const Driver& d, u64 address) {
+  auto it = d.handles.upper_bound(address);
+  if (it == d.handles.begin()) return nullptr;
+  const Allocation& a = d.allocations.at((--it)->second);
+  return address - a.address < a.size ? &a : nullptr;
 }
 
 // Shared virtual memory is ordinary host memory here. Advice is accepted and forgotten.
@@ -112,6 +117,7 @@ uint64_t nullgpu_vram_bytes(void) {
   Driver* d = the_driver;
   if (!d) return 0;
   Lock lock(d->mutex);
+  reclaim_unpinned(*d);
   return vram_total(*d);
 }
 

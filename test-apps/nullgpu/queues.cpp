@@ -78,6 +78,7 @@ bool step_compute(Driver& d, Queue& q) {
     }
     if (d.kernels_held || started - q.kernel_started < d.kernel_ns) return false;
     started = std::exchange(q.kernel_started, 0);
+    run_if_copy_kernel(d, packet->kernel_object, packet->kernarg_address);
     if (packet->private_segment_size && load(&hsa->queue_properties) & AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE)
       add_and_interrupt(d, hsa->queue_inactive_signal, kTakeScratchBack);
   } else if (type == HSA_PACKET_TYPE_BARRIER_AND || type == HSA_PACKET_TYPE_BARRIER_OR) {
