@@ -18,20 +18,27 @@ MAKEFLAGS += --no-builtin-rules
 .PHONY: all
 all:
 
-OUT ?= ../target/test-apps
+OUT ?= ../target/test-apps$(if $(IN_ROCM7),-rocm7)
 override OUT := $(abspath $(OUT))
 OBJ := $(OUT)/obj
 HIPLEAK_TOOLS ?= $(HOME)/.cache/hipleak-dev
 ROCM_PATH ?= /opt/rocm
 
 # The library of each runtime. `native` is the machine's own ROCm, on its own GPU.
-hip5_LIB := $(abspath $(shell $(CC) -print-file-name=libamdhip64.so))
+SYSTEM_LIB := $(abspath $(shell $(CC) -print-file-name=libamdhip64.so))
+hip5_LIB := $(SYSTEM_LIB)
 hip6_LIB := $(HIPLEAK_TOOLS)/rocm6/lib/libamdhip64.so.6
-native_LIB := $(firstword $(wildcard $(ROCM_PATH)/lib/libamdhip64.so) $(hip5_LIB))
+hip7_LIB := $(SYSTEM_LIB)
+native_LIB := $(firstword $(wildcard $(ROCM_PATH)/lib/libamdhip64.so) $(SYSTEM_LIB))
 mock_LIB := $(OUT)/mock/libamdhip64.so.7
-EVERY_RUNTIME := hip5 hip6 native mock
+EVERY_RUNTIME := hip5 hip6 hip7 native mock
 
-ifeq ($(wildcard /dev/kfd),)
+ifdef IN_ROCM7
+  RUNTIMES := hip7
+  HIPCC := hipcc
+  HIP_ARCH := --offload-arch=gfx90a
+  HIP_INCLUDE := -Wno-deprecated-declarations
+else ifeq ($(wildcard /dev/kfd),)
   RUNTIMES := hip5 $(if $(wildcard $(hip6_LIB)),hip6)
   HIPCC ?= hipcc
   HIP_ARCH := --offload-arch=gfx90a

@@ -15,8 +15,13 @@ fn profile_dir() -> PathBuf {
     profile.expect("a cargo target folder").to_owned()
 }
 
+/// Whether the tests were started by `scripts/rocm7`, where the system's HIP is 7.2.4.
+pub(crate) fn in_rocm7() -> bool {
+    env::var_os("IN_ROCM7").is_some()
+}
+
 pub(crate) fn apps_dir() -> PathBuf {
-    profile_dir().with_file_name("test-apps")
+    profile_dir().with_file_name(if in_rocm7() { "test-apps-rocm7" } else { "test-apps" })
 }
 
 fn product(name: &str) -> PathBuf {
@@ -52,9 +57,9 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     found
 }
 
-/// The Python that has the packages of `scripts/needs/pypi.txt`.
+/// The Python that has the packages of `scripts/needs/pypi.txt`, or on ROCm 7 of `rocm7-pypi.txt`.
 pub fn python() -> Option<PathBuf> {
-    tool("venv/bin/python")
+    tool(if in_rocm7() { "rocm7-venv/bin/python" } else { "venv/bin/python" })
 }
 
 /// Says that the calling test leaves something out, or fails it if `CI=true`.

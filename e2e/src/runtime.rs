@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::paths::{apps_dir, repository, skip};
+use crate::paths::{apps_dir, in_rocm7, python, repository, skip};
 use crate::program::Program;
 
 /// Runs make in `test-apps`, one at a time across all tests, and returns what it prints.
@@ -48,7 +48,9 @@ pub enum Runtime {
     Hip5,
     /// conda-forge's HIP 6.3.3, over the null GPU.
     Hip6,
-    /// The machine's own ROCm and GPU, which replace those two where `/dev/kfd` exists.
+    /// Debian's ROCm 7.2.4, over the null GPU. It replaces those two under `scripts/test-real`.
+    Hip7,
+    /// The machine's own ROCm and GPU, which replace the first two where `/dev/kfd` exists.
     Native,
     /// `test-apps/mock`, which plays HIP 7.15.
     Mock,
@@ -65,21 +67,35 @@ impl Runtime {
 
     /// The runtimes for a test that needs the null GPU's ledger or settings.
     pub fn on_null_gpu() -> Vec<Self> {
-        Self::hip5().into_iter().chain(Self::hip6()).collect()
+        Self::hip5().into_iter().chain(Self::since_hip6()).collect()
     }
 
     /// One real runtime, for a test to which the version makes no difference.
     pub fn any() -> Self {
-        let mut best_first = [Self::Native, Self::Hip6].into_iter();
+        let mut best_first = [Self::Native, Self::Hip7, Self::Hip6].into_iter();
         best_first.find(|runtime| runtime.is_installed()).unwrap_or(Self::Hip5)
     }
 
+    /// `None` under `scripts/test-real`, since `scripts/test` covers it.
     pub fn hip5() -> Option<Self> {
-        Self::Hip5.or_skip()
+        if in_rocm7() { None } else { Self::Hip5.or_skip() }
     }
 
+    /// Exactly 6.3.3. `None` under `scripts/test-real`, since `scripts/test` covers it.
     pub fn hip6() -> Option<Self> {
-        Self::Hip6.or_skip()
+        if in_rocm7() { None } else { Self::Hip6.or_skip() }
+    }
+
+    /// 6.3.3 under `scripts/test`, and 7.2.4 under `scripts/test-real`.
+    pub fn since_hip6() -> Option<Self> {
+        if in_rocm7() { Some(Self::Hip7) } else { Self::hip6() }
+    }
+
+    /// For the tests of `e2e/tests/real`, which only `scripts/test-real` runs.
+    #[track_caller]
+    pub fn hip7() -> Self {
+        assert!(in_rocm7(), "this test needs ROCm 7.2.4: run it with scripts/test-real");
+        Self::Hip7
     }
 
     fn is_installed(self) -> bool {
@@ -98,6 +114,7 @@ impl Runtime {
         match self {
             Self::Hip5 => "hip5",
             Self::Hip6 => "hip6",
+            Self::Hip7 => "hip7",
             Self::Native => "native",
             Self::Mock => "mock",
         }
@@ -112,7 +129,7 @@ impl Runtime {
 
     /// What must come last in `LD_PRELOAD` for this runtime to find a GPU.
     pub fn null_gpu(self) -> Option<&'static Path> {
-        matches!(self, Self::Hip5 | Self::Hip6).then(|| NULL_GPU.as_path())
+        matches!(self, Self::Hip5 | Self::Hip6 | Self::Hip7).then(|| NULL_GPU.as_path())
     }
 
     /// Builds `FOLDER/NAME` of `test-apps` for this runtime, and returns its path.
@@ -123,6 +140,12 @@ impl Runtime {
     /// Builds `FOLDER/NAME` of `test-apps`, ready to run on this runtime.
     pub fn app(self, name: &str) -> Program {
         self.command(self.build(name))
+    }
+
+    /// The script `FOLDER/NAME.py` of `test-apps`, with this runtime's GPU and the tests' Python.
+    pub fn script(self, name: &str) -> Program {
+        let python = python().expect("the tests' Python is installed");
+        self.command(python).arg("-B").arg(repository().join("test-apps").join(name))
     }
 
     /// Any command, with this runtime's GPU.

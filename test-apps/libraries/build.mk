@@ -1,0 +1,8 @@
+# Each uses one of AMD's libraries three times, and forgets to destroy its object unless `fixed`.
+# Only ROCm 7.2.4 has them, so the tests of scripts/test-real build them, and `make` alone does not.
+$(call linked,libraries/rocblas): LINK += -lrocblas
+$(call linked,libraries/hipblaslt): LINK += -lhipblaslt
+$(call linked,libraries/rocfft): LINK += -lrocfft
+$(call linked,libraries/hiprand): LINK += -lhiprand
+$(call linked,libraries/miopen): LINK += -lMIOpen
+$(call linked,libraries/rccl): LINK += -lrccl

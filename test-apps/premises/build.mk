@@ -1,0 +1,1 @@
+APPS += premises/round_trip
