@@ -9,7 +9,7 @@ use hipleak_analysis::gate::suppressions::narrow_rule;
 use hipleak_analysis::gate::{Baseline, Gate, Suppressions, parse_size};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::options::{self, Options, OutputNames};
-use hipleak_recording::ranks::RollCall;
+use hipleak_recording::ranks::RanksSeen;
 use hipleak_recording::{Recording, read_trace};
 use hipleak_render::text::{self, TextOptions};
 use hipleak_report::{Finding, FindingType, Frame, Report};
@@ -18,7 +18,7 @@ use hipleak_symbols::SymbolOptions;
 pub fn recording(input: &[u8]) {
     let _ = read_trace(&input);
     let Some(recording) = read_apart_from_this_machine(input) else { return };
-    let mut ranks = RollCall::default();
+    let mut ranks = RanksSeen::default();
     ranks.add(&recording.process);
     let mut builder = Builder::new(SymbolOptions::default());
     ranks.gaps().for_each(|gap| builder.add_gap(gap));

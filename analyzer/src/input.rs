@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use hipleak_analysis::Builder;
 use hipleak_recording::Location;
 use hipleak_recording::layout::MAGIC;
-use hipleak_recording::ranks::RollCall;
+use hipleak_recording::ranks::RanksSeen;
 use hipleak_report::Report;
 use hipleak_report::wording::command_line;
 use hipleak_symbols::{SymbolOptions, Symbolizer};
@@ -114,7 +114,7 @@ fn search(paths: &[PathBuf], mut saw_no_hip: impl FnMut(&Path)) -> Result<Vec<Pa
 pub struct Loader {
     pub builder: Builder,
     recordings: Vec<Option<Location>>,
-    ranks: RollCall,
+    ranks: RanksSeen,
     symbols: SymbolArgs,
 }
 
@@ -123,7 +123,7 @@ impl Loader {
         Loader {
             builder: Builder::new(symbols.options()),
             recordings: Vec::new(),
-            ranks: RollCall::default(),
+            ranks: RanksSeen::default(),
             symbols: symbols.clone(),
         }
     }

@@ -28,27 +28,47 @@ pub enum Sighting {
 }
 
 pub fn is_running(pid: u32) -> bool {
-    status(pid).is_some_and(|(state, _)| state != "Z")
+    status(pid).is_some_and(|status| !status.has_ended)
 }
 
-/// The state and the parent.
-fn status(pid: u32) -> Option<(String, u32)> {
+#[derive(Default)]
+pub struct Status {
+    pub name: String,
+    pub parent: u32,
+    pub has_ended: bool,
+    /// Where its code, stack and environment lie, which changes with an `exec`.
+    pub image: [u64; 4],
+}
+
+pub fn status(pid: u32) -> Option<Status> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    // The name before them may hold anything, a bracket too.
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    Some((fields.next()?.to_owned(), fields.next()?.parse().ok()?))
+    // The name may hold anything, a bracket too.
+    let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let fields: Vec<_> = fields.split_whitespace().collect();
+    // Numbered as in proc(5).
+    let number = |field: usize| fields.get(field - 3).and_then(|text| text.parse().ok()).unwrap_or(0);
+    Some(Status {
+        name: name.to_owned(),
+        parent: number(4) as u32,
+        // Other threads may outlive the first.
+        has_ended: *fields.first()? == "Z" && number(20) <= 1,
+        image: [26, 27, 28, 51].map(number),
+    })
+}
+
+pub fn all() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// The process, and then its descendants.
 pub fn tree(root: u32) -> Result<Vec<u32>> {
     ensure!(is_running(root), "there is no running process {root}");
     let mut children = HashMap::<u32, Vec<u32>>::new();
-    for entry in fs::read_dir("/proc")?.flatten() {
-        if let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok())
-            && let Some((_, parent)) = status(pid)
-        {
-            children.entry(parent).or_default().push(pid);
+    for pid in all() {
+        if let Some(status) = status(pid) {
+            children.entry(status.parent).or_default().push(pid);
         }
     }
     let (mut tree, mut visited) = (vec![root], 0);

@@ -69,7 +69,8 @@ static void obey(const std::string& command, long number) {
     // The null GPU is the last of the preloads.
     const char* null_gpu = std::strrchr(std::getenv("LD_PRELOAD"), ':');
     std::string preload = std::string("LD_PRELOAD=") + (null_gpu ? null_gpu + 1 : "");
-    char* without_hipleak[] = {preload.data(), nullptr};
+    char left_out[] = "HIPLEAK_RUN=";
+    char* without_hipleak[] = {preload.data(), left_out, nullptr};
     start_child([&] {
       execle("/proc/self/exe", "worker", count.c_str(), nullptr, command == "worker" ? environ : without_hipleak);
     });

@@ -1,1 +1,6 @@
-APPS += suites/ranks
+APPS += suites/ranks suites/started suites/starts
+TARGETS += $(OUT)/static/environment $(OUT)/static/starts
+
+$(OUT)/static/%: $(OBJ)/suites/%.o
+	@mkdir -p $(@D)
+	$(CC) -static $< -o $@

@@ -12,6 +12,7 @@ mod liveness;
 mod marks;
 mod notes;
 pub mod options;
+pub mod privacy;
 pub mod ranks;
 mod read;
 mod scratch;

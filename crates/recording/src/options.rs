@@ -8,8 +8,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crate::layout::MAX_DEPTH;
 
 /// What `hipleak run` has added to [`VARIABLE`], for a process whose parent has replaced that.
+/// A child that is given it empty is not followed.
 pub const RUN_VARIABLE: &str = "HIPLEAK_RUN";
 pub const VARIABLE: &str = "HIPLEAK_OPTIONS";
+pub const LIBRARY_NAME: &str = "libhipleak.so";
+/// Without this in `ASAN_OPTIONS`, gcc's AddressSanitizer refuses to start behind any preload.
+pub const ASAN_BEHIND_PRELOAD: &str = "verify_asan_link_order=0";
 const DEFAULT_NAME: &str = "hipleak.%e.%p.rec";
 
 pub const HELP: &str = "\

@@ -37,7 +37,7 @@ const LAUNCHERS: [Launcher; 7] = [
     },
     Launcher { sign: "PMI_RANK", rank: "PMI_RANK", size: Some("PMI_SIZE"), launch: None },
     Launcher { sign: "PALS_RANKID", rank: "PALS_RANKID", size: None, launch: Some("PALS_APID") },
-    Launcher { sign: "FLUX_TASK_RANK", rank: "FLUX_TASK_RANK", size: Some("FLUX_JOB_SIZE"), launch: None },
+    Launcher { sign: "FLUX_TASK_RANK", rank: "FLUX_TASK_RANK", size: Some("FLUX_JOB_SIZE"), launch: Some("FLUX_JOB_ID") },
     Launcher {
         sign: "SLURM_STEP_NUM_TASKS",
         rank: "SLURM_PROCID",
@@ -71,14 +71,23 @@ impl Rank {
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Option<Rank> {
         let text = |name: &str| variable(name).filter(|value| !value.is_empty());
         let number = |name: &str| text(name)?.trim().parse::<u32>().ok();
-        let launcher = LAUNCHERS.iter().find(|by| text(by.sign).is_some())?;
-        let (rank, world_size) = (number(launcher.rank)?, launcher.size.and_then(number));
+        let size_by = |launcher: &Launcher| launcher.size.and_then(number);
+        let present: Vec<_> = LAUNCHERS.iter().filter(|by| text(by.sign).is_some()).collect();
+        let (launcher, outer) = present.split_first()?;
+        let rank = number(launcher.rank)?;
+        // One launch may set the variables of several, as `srun` does with its PMI plug-ins.
+        let agreeing = outer.iter().filter(|by| number(by.rank) == Some(rank));
+        let world_size = size_by(launcher).or_else(|| agreeing.filter_map(|by| size_by(by)).find(|&size| size > 1));
         if world_size.is_some_and(|size| size < 2) {
             return None;
         }
         let job = text(JOB_VARIABLE).unwrap_or_else(|| {
-            let parts = [SCHEDULER_JOBS.into_iter().find_map(text), launcher.launch.and_then(text)];
-            parts.into_iter().flatten().collect::<Vec<_>>().join(".")
+            // By the size and not the rank, so that all ranks choose alike.
+            let mut alike = outer.iter().rev().filter(|by| size_by(by).is_none_or(|size| Some(size) == world_size));
+            let launch = launcher.launch.and_then(text).or_else(|| alike.find_map(|by| text(by.launch?)));
+            let mut parts: Vec<_> = SCHEDULER_JOBS.into_iter().find_map(text).into_iter().chain(launch).collect();
+            parts.dedup();
+            parts.join(".")
         });
         Some(Rank { rank, world_size, job })
     }
@@ -86,9 +95,9 @@ impl Rank {
 
 /// The ranks seen so far, by job and world size.
 #[derive(Debug, Default)]
-pub struct RollCall(BTreeMap<(String, u32), BTreeSet<u32>>);
+pub struct RanksSeen(BTreeMap<(String, u32), BTreeSet<u32>>);
 
-impl RollCall {
+impl RanksSeen {
     pub fn add(&mut self, process: &Process) {
         Rank::of(process).into_iter().for_each(|rank| self.add_rank(rank));
     }
@@ -158,14 +167,30 @@ mod tests {
     }
 
     #[test]
+    fn a_launcher_that_names_no_launch_takes_that_of_an_outer_one_of_its_size() {
+        let step = "SLURM_JOB_ID=7 SLURM_STEP_ID=3 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2";
+        for (variables, size, job) in [
+            (format!("{step} PMI_RANK=1 PMI_SIZE=2"), 2, "7.3"),
+            (format!("{step} PMI_RANK=1 PMI_SIZE=2 PALS_RANKID=1 PALS_APID=93"), 2, "7.3"),
+            (format!("{step} PALS_RANKID=1 PALS_APID=93"), 2, "7.93"),
+            (format!("{step} PMI_RANK=1 PMI_SIZE=8"), 8, "7"),
+            ("PBS_JOBID=7 PMI_RANK=1 PMI_SIZE=8 PALS_RANKID=1 PALS_APID=93".into(), 8, "7.93"),
+            ("FLUX_JOB_ID=f1 FLUX_TASK_RANK=1 FLUX_JOB_SIZE=8".into(), 8, "f1"),
+            (format!("{step} PMI_RANK=1 PMI_SIZE=8 FLUX_JOB_ID=f1 FLUX_TASK_RANK=1 FLUX_JOB_SIZE=8"), 8, "7.f1"),
+        ] {
+            assert_eq!(rank_in(&variables), Some((1, Some(size), job.into())), "{variables}");
+        }
+    }
+
+    #[test]
     fn missing_ranks_are_named_for_each_job() {
-        let mut roll = RollCall::default();
+        let mut seen = RanksSeen::default();
         for (job, size, ranks) in [("a", 2, &[0, 1][..]), ("b", 8, &[1, 1, 5, 9]), ("c", u32::MAX, &[0])] {
             ranks
                 .iter()
-                .for_each(|&rank| roll.add_rank(Rank { rank, world_size: Some(size), job: job.into() }));
+                .for_each(|&rank| seen.add_rank(Rank { rank, world_size: Some(size), job: job.into() }));
         }
-        let gaps: Vec<_> = roll.gaps().collect();
+        let gaps: Vec<_> = seen.gaps().collect();
         assert_eq!(gaps.len(), 2);
         assert!(
             gaps[0].starts_with("only 2 of the 8 ranks of job b left a recording (missing: 0, 2-4, 6-7)")

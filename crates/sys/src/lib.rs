@@ -3,6 +3,7 @@
 pub mod elf;
 pub mod heap;
 pub mod mapping;
+pub mod maps;
 pub mod stderr;
 
 use std::ffi::{CStr, CString};

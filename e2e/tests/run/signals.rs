@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::fd::FromRawFd;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::ptr::{null, null_mut};
 
-use hipleak_e2e::{Mode, Program, Running, Runtime, finding, hipleak_path, leak, unshare};
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use hipleak_e2e::{Folder, Mode, Program, Running, Runtime, finding, hipleak_path, leak, unshare};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1};
 
 fn signals() -> Program {
     Runtime::Mock.app("survival/signals")
@@ -46,7 +46,8 @@ fn on_terminal(program: &Program) -> (Running, File) {
 }
 
 fn received(running: Running) -> Vec<i32> {
-    running.signal(SIGUSR2);
+    // Of pending signals, it is taken last.
+    running.signal(libc::SIGRTMAX());
     let outcome = running.wait();
     outcome.assert_code(23).report().assert_findings(&[leak("device").bytes(1801)]);
     outcome.stdout.lines().filter_map(|line| line.strip_prefix("got ")?.parse().ok()).collect()
@@ -55,12 +56,59 @@ fn received(running: Running) -> Vec<i32> {
 #[test]
 fn signals_are_passed_on() {
     let mut running = ready(&signals());
-    let sent = [SIGHUP, SIGINT, SIGQUIT, SIGUSR1];
-    for signal in sent {
+    let rare = [libc::SIGABRT, libc::SIGPIPE, libc::SIGXCPU, libc::SIGXFSZ, libc::SIGPWR, libc::SIGIO];
+    let sent = [&[SIGHUP, SIGINT, SIGQUIT, SIGUSR1, libc::SIGRTMIN() + 1][..], &rare].concat();
+    for &signal in &sent {
         running.signal(signal);
         running.wait_for_output(&format!("got {signal}\n"));
     }
     assert_eq!(received(running), sent);
+}
+
+#[test]
+fn a_signal_to_the_group_arrives_once_and_a_later_one_to_run_too() {
+    let mut running = ready(&signals());
+    // Real-time signals do not merge, so each that arrives is counted.
+    let (counted, mut expected) = (libc::SIGRTMIN() + 1, Vec::new());
+    for signal in [counted, SIGUSR1, SIGHUP] {
+        // It tells that `run` has started all that it starts.
+        running.signal(SIGINT);
+        expected.push(SIGINT);
+        running.wait_until(|running| (running.stdout().matches("got").count() >= expected.len()).then_some(()));
+        running.signal_group(signal);
+        expected.push(signal);
+        running.wait_for_output(&format!("got {signal}\n"));
+    }
+    running.signal(counted);
+    expected.push(counted);
+    assert_eq!(received(running), expected);
+}
+
+#[test]
+fn a_repeated_signal_does_not_cost_the_report() {
+    for signal in [SIGTERM, SIGINT] {
+        let shell = Program::new("sh").args(["-c", r#""$0" 77; echo ready; exec sleep 200"#]);
+        let mut running = ready(&shell.arg(Runtime::Mock.build("hostile/linked")));
+        // As `timeout` does, but at every stage of the run's end.
+        for _ in 0..40 {
+            if running.child.try_wait().unwrap().is_none() {
+                running.signal(signal);
+                std::thread::sleep(std::time::Duration::from_millis(2));
+            }
+        }
+        running.wait().assert_code(128 + signal).report().find(&leak("device").bytes(77));
+    }
+}
+
+#[test]
+fn a_new_signal_ends_a_report_that_hangs() {
+    let folder = Folder::default();
+    Program::new("mkfifo").arg("unread.txt").in_folder(&folder).bare().assert_code(0);
+    let leaky = Runtime::Mock.app("hostile/linked").arg("77").flags(["--report", "unread.txt"]);
+    let mut running = leaky.in_folder(&folder).spawn(Mode::Run);
+    running.wait_for_output("linked.c");
+    running.signal(SIGTERM);
+    assert_eq!(running.wait().status.signal(), Some(SIGTERM));
 }
 
 #[test]

@@ -185,6 +185,14 @@ fn the_exports_are_pinned() {
     let names = listing.assert_code(0).stdout.lines().filter_map(|line| line.split(' ').next());
     // Each of these takes the place of any function of that name, in every library of the process.
     let foreign: Vec<_> = names.filter(|name| !name.starts_with("hipleak_")).collect();
+    let starts_programs = |name: &&str| {
+        name.contains("exec") || name.starts_with("posix_spawn") || ["system", "popen"].contains(name)
+    };
+    let (starters, foreign): (Vec<_>, Vec<_>) = foreign.into_iter().partition(starts_programs);
+    assert_eq!(
+        starters.join(" "),
+        "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn posix_spawnp system"
+    );
     assert_eq!(foreign, ["HSA_AMD_TOOL_PRIORITY", "OnLoad", "__gmon_start__", "dlclose", "ioctl"]);
 }
 

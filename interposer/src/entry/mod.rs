@@ -2,6 +2,7 @@
 //! HIP, so it does as little as it can.
 
 pub mod api;
+mod children;
 mod exit;
 
 use std::ffi::{c_int, c_void};
@@ -70,6 +71,9 @@ fn loaded() {
     let _ = catch_unwind(|| {
         if startup().options().0.help {
             startup().print(options::HELP);
+        }
+        if is_first_copy() {
+            children::take_over_from_parent();
         }
     });
 }

@@ -31,8 +31,14 @@ pub enum Destination {
 impl Destination {
     pub fn open(options: &Options, process: &Process) -> io::Result<(Destination, Journal)> {
         let wanted = wanted_path(options)?;
+        let folder_was_there = wanted.parent().is_some_and(Path::is_dir);
         let refusal = match Journal::create(Some(&wanted), process) {
-            Ok(journal) => return Ok((Destination::Direct, journal)),
+            Ok(journal) => {
+                if let Some(file) = journal.file.as_ref().filter(|_| !folder_was_there) {
+                    announce_new_folder(options, &file.path);
+                }
+                return Ok((Destination::Direct, journal));
+            }
             Err(error) => error,
         };
 
@@ -82,6 +88,9 @@ impl Destination {
         };
         match copy(journal, target, matches!(self, Destination::CopiedAtExit(_))) {
             Ok(path) => {
+                if matches!(self, Destination::Direct) {
+                    announce_new_folder(options, &path);
+                }
                 mapped.map(fs::remove_file);
                 Some(path)
             }
@@ -118,18 +127,25 @@ fn copy(journal: &Journal, target: &Path, replace: bool) -> io::Result<PathBuf> 
 /// Tells the user, and `hipleak run` if it is there, that this process will be missing.
 pub fn cry_for_help(options: &Options, reason: &str) {
     startup().say(reason);
-    let Some(socket_name) = &options.run else { return };
     // Even with every character escaped, the datagram fits.
-    let reason = reason.chars().take(distress::MAX_BYTES / 8).collect();
-    let distress = Distress { pid: std::process::id(), program: program_name(), reason };
-    let send = || {
-        let socket = UnixDatagram::unbound()?;
-        socket.set_write_timeout(Some(DISTRESS_PATIENCE))?;
-        socket.send_to_addr(&serde_json::to_vec(&distress)?, &SocketAddr::from_abstract_name(socket_name)?)
-    };
+    let reason: String = reason.chars().take(distress::MAX_BYTES / 8).collect();
     // No descriptor is left, or `run` is on another host or network. An empty file takes neither a
     // descriptor nor space, and no reader will call it clean.
-    let _: io::Result<()> = send().map(drop).or_else(|_: io::Error| {
+    let _: io::Result<()> = tell_run(options, &Distress::new(std::process::id(), program_name(), reason)).or_else(|_: io::Error| {
         hipleak_sys::make_empty_file(&wanted_path(options)?.with_extension("could-not-record.rec"))
     });
+}
+
+/// `hipleak run` no longer watches a folder that was removed, and would not miss this recording.
+fn announce_new_folder(options: &Options, recording: &Path) {
+    let recording_in_new_folder = recording.file_name().map(PathBuf::from);
+    let about_us = Distress::new(std::process::id(), program_name(), "");
+    let _ = tell_run(options, &Distress { recording_in_new_folder, ..about_us });
+}
+
+fn tell_run(options: &Options, distress: &Distress) -> io::Result<()> {
+    let Some(socket_name) = &options.run else { return Ok(()) };
+    let socket = UnixDatagram::unbound()?;
+    socket.set_write_timeout(Some(DISTRESS_PATIENCE))?;
+    socket.send_to_addr(&serde_json::to_vec(distress)?, &SocketAddr::from_abstract_name(socket_name)?).map(drop)
 }

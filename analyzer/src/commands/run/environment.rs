@@ -8,8 +8,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use hipleak_recording::options::{self, Options, literal_pattern, quote};
 
-use crate::library;
-
 /// What the user already has in `HIPLEAK_OPTIONS`. A mistake in it is refused here, once, and not
 /// by every process of the command.
 pub fn users_options() -> Result<Options> {
@@ -42,15 +40,14 @@ pub fn variables(
     let others = inherited
         .as_bytes()
         .split(|byte| b": ".contains(byte))
-        .filter(|entry| entry.rsplit(|&byte| byte == b'/').next() != Some(library::FILE_NAME.as_bytes()));
+        .filter(|entry| entry.rsplit(|&byte| byte == b'/').next() != Some(options::LIBRARY_NAME.as_bytes()));
 
-    // gcc's AddressSanitizer otherwise refuses to start behind any preload.
     let asan = env::var_os("ASAN_OPTIONS").unwrap_or_default();
     Ok([
         (options::VARIABLE, list([users_text().as_bytes(), options.as_bytes()])),
         (options::RUN_VARIABLE, options.into()),
         ("LD_PRELOAD", list([library.as_os_str().as_bytes()].into_iter().chain(others))),
-        ("ASAN_OPTIONS", list([b"verify_asan_link_order=0", asan.as_bytes()])),
+        ("ASAN_OPTIONS", list([options::ASAN_BEHIND_PRELOAD.as_bytes(), asan.as_bytes()])),
     ])
 }
 

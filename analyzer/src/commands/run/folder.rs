@@ -8,14 +8,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hipleak_recording::is_being_written;
+use hipleak_recording::{is_being_written, privacy};
 use hipleak_recording::ranks::Rank;
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
-use crate::input::is_named_as_recording;
+use crate::input::{NO_HIP_FILE, is_named_as_recording};
 
 const DEFAULT_PARENT: &str = "hipleak-out";
+/// An empty file of this name takes no room, and keeps `check` from passing the folder.
+const INCOMPLETE_FILE: &str = "hipleak.run.could-not-record.rec";
+/// Lies in each kept subfolder, to be renamed by a later run on a disk that takes no new file.
+const SPARE_FILE: &str = ".spare";
 
 pub struct Folder {
     /// Absolute, since the command may change directory.
@@ -29,9 +33,13 @@ pub struct Folder {
 impl Folder {
     pub fn create(output: Option<&Path>, rank: Option<&Rank>) -> Result<Folder> {
         let parent = output.unwrap_or(Path::new(DEFAULT_PARENT));
+        let is_kept = output.is_some() || rank.is_some();
         let shown = match subfolder(parent, rank) {
             Err(error) if is_unwritable(&error) => {
                 say(format_args!("cannot record into {}: {error}", parent.display()));
+                if is_kept {
+                    mark_incomplete(parent, parent);
+                }
                 let private = Permissions::from_mode(0o700);
                 tempfile::Builder::new()
                     .prefix("hipleak-")
@@ -42,7 +50,27 @@ impl Folder {
             made => made,
         };
         let shown = shown.with_context(|| format!("cannot make a folder in {}", parent.display()))?;
-        Ok(Folder { path: path::absolute(&shown)?, shown, is_kept: output.is_some() || rank.is_some() })
+        if is_kept {
+            let _ = File::create(shown.join(SPARE_FILE));
+        }
+        Ok(Folder { path: path::absolute(&shown)?, shown, is_kept })
+    }
+
+    /// For when not even the gaps could be written down.
+    pub fn mark_incomplete(&self) {
+        mark_incomplete(&self.path, self.path.parent().unwrap_or(&self.path));
+    }
+
+    /// A job's folder without recordings would be lost among others. Each rank says so at its end,
+    /// and the last one is right.
+    pub fn note_whether_any_rank_recorded(&self) {
+        let note = self.path.join(NO_HIP_FILE);
+        if self.recordings().next().is_none() {
+            let _ = File::create(&note);
+        }
+        if self.recordings().next().is_some() {
+            let _ = fs::remove_file(&note);
+        }
     }
 
     pub fn recordings(&self) -> impl Iterator<Item = PathBuf> + use<> {
@@ -66,10 +94,19 @@ impl Folder {
     }
 }
 
+/// Where `parent` has no spare, it has no earlier run that could pass for the whole.
+fn mark_incomplete(folder: &Path, parent: &Path) {
+    let mark = folder.join(INCOMPLETE_FILE);
+    if File::create(&mark).is_err() {
+        let mut runs = fs::read_dir(parent).into_iter().flatten().flatten();
+        runs.any(|run| fs::rename(run.path().join(SPARE_FILE), &mark).is_ok());
+    }
+}
+
 fn subfolder(parent: &Path, rank: Option<&Rank>) -> io::Result<PathBuf> {
     if let Some(rank) = rank {
         let path = parent.join(job_name(rank));
-        fs::create_dir_all(&path)?;
+        privacy::create_folder(&path)?;
         access(&path, AccessFlags::W_OK)?;
         return Ok(path);
     }
@@ -77,8 +114,9 @@ fn subfolder(parent: &Path, rank: Option<&Rank>) -> io::Result<PathBuf> {
     let prefix = format!("run-{}-", std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
     let mut tries = 0..100;
     loop {
-        match fs::create_dir_all(parent)
-            .and_then(|()| tempfile::Builder::new().prefix(&prefix).tempdir_in(parent))
+        match privacy::create_folder(parent).and_then(|()| {
+            tempfile::Builder::new().prefix(&prefix).permissions(privacy::folder_mode(parent)).tempdir_in(parent)
+        })
         {
             // A clean run beside this one has just removed the empty parent.
             Err(error) if is_lost_race(&error) && tries.next().is_some() => {}

@@ -1,10 +1,14 @@
 //! Runs a command with the library in all its processes, and judges what they recorded.
 
+mod descendants;
 mod distress;
 mod environment;
 mod folder;
-mod roll;
+mod gaps;
+mod removals;
+mod signals;
 mod supervisor;
+mod witness;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -22,7 +26,7 @@ use hipleak_report::{Report, Verdict};
 use nix::unistd::Pid;
 
 use self::folder::Folder;
-use self::roll::Roll;
+use self::removals::RemovalWatch;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
 use crate::input::{Analysis, Loader, NO_HIP_FILE, SymbolArgs};
@@ -56,7 +60,6 @@ pub struct Args {
 struct Observed {
     pid: Pid,
     ending: ExitStatus,
-    left_running: bool,
     gaps: Vec<String>,
 }
 
@@ -69,8 +72,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
     let speaks = rank.as_ref().is_none_or(|rank| rank.rank == 0);
     let folder = Folder::create(args.output.as_deref(), rank.as_ref())?;
-    // Ranks share their folder, and `check` misses any whose recordings are gone.
-    let mut supervisor = Supervisor::new(rank.is_none().then(|| Roll::open(&folder.path)).flatten())?;
+    let mut supervisor = Supervisor::new(RemovalWatch::new(&folder.path, speaks))?;
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
@@ -100,17 +102,21 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     })?;
     let left_running =
         supervisor.wait_for_stragglers(|| rank.is_none() && folder.is_being_recorded_into())?;
-    let gaps = supervisor.finish()?.leave_in(&folder.path);
+    let gaps = supervisor.finish().leave_in(&folder.path);
+    if !gaps.is_empty() {
+        folder.mark_incomplete();
+    }
 
     if let Some(rank) = rank {
         // Any status of our own would make the launcher kill the other ranks.
         gaps.iter().for_each(|gap| say(format_args!("rank {}: {gap}", rank.rank)));
+        folder.note_whether_any_rank_recorded();
         if speaks {
             hand_over_to_check(&args, &rank, &folder);
         }
         return Ok(as_a_shell_gives_it(ending));
     }
-    let mut analysis = analyze(&args, &folder, Observed { pid, ending, left_running, gaps })?;
+    let mut analysis = analyze(&args, &folder, Observed { pid, ending, gaps })?;
     judge.is_partial = !ending.success();
     let verdict = judge.conclude(&mut analysis, &args.reports, io::stderr());
     let is_of_no_use = !args.trace && shows_nothing(&analysis.report) || folder.recordings().next().is_none();
@@ -146,11 +152,6 @@ fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Analysis>
     let builder = &mut loader.builder;
     builder.set_ending(observed.pid.as_raw() as u32, observed.ending.code(), observed.ending.signal());
     observed.gaps.into_iter().for_each(|gap| builder.add_gap(gap));
-    if observed.left_running {
-        builder.add_remark(
-            "the command left processes running; what they do later is not in this report".into(),
-        );
-    }
     Ok(loader.finish(Some(args.symbols.report_command(slice::from_ref(&folder.shown)))))
 }
 

@@ -1,13 +1,15 @@
 //! The file behind a recording. No descriptor stays open, since the program may close or reuse it.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hipleak_sys::mapping::{self, Mapping, PAGE_BYTES};
 use hipleak_sys::stderr::without_write_signals;
 use tempfile::NamedTempFile;
+
+use crate::privacy;
 
 pub struct MappedFile {
     /// Absolute.
@@ -74,10 +76,10 @@ fn identity_of(metadata: &fs::Metadata) -> (u64, u64) {
 
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(folder)?;
+    privacy::create_folder(folder)?;
     tempfile::Builder::new()
         .prefix(".hipleak-")
-        .permissions(Permissions::from_mode(0o666))
+        .permissions(privacy::file_mode(folder))
         .tempfile_in(folder)
 }
 
