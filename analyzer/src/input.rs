@@ -146,7 +146,10 @@ impl Loader {
 
     fn add_file(&mut self, path: &Path) -> Result<()> {
         let cannot_read = || format!("cannot read {}", path.display());
-        if is_recording(path).with_context(cannot_read)? {
+        if path.to_string_lossy().ends_with(".could-not-record.rec") {
+            let cause = "a process or a run could not record here, as on a full disk";
+            self.builder.add_gap(format!("{}: {cause}", path.display()));
+        } else if is_recording(path).with_context(cannot_read)? {
             for location in Location::all_in(path)? {
                 let recording = location.open()?;
                 self.ranks.add(&recording.process);

@@ -27,5 +27,6 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
 /// A folder that is still to be made counts as the nearest one above it.
 fn is_shared(folder: &Path) -> bool {
     let nearest = folder.ancestors().find_map(|folder| Path::new(".").join(folder).metadata().ok());
-    nearest.is_some_and(|folder| folder.permissions().mode() & STICKY_AND_OPEN_TO_ALL == STICKY_AND_OPEN_TO_ALL)
+    nearest
+        .is_some_and(|folder| folder.permissions().mode() & STICKY_AND_OPEN_TO_ALL == STICKY_AND_OPEN_TO_ALL)
 }

@@ -37,7 +37,12 @@ const LAUNCHERS: [Launcher; 7] = [
     },
     Launcher { sign: "PMI_RANK", rank: "PMI_RANK", size: Some("PMI_SIZE"), launch: None },
     Launcher { sign: "PALS_RANKID", rank: "PALS_RANKID", size: None, launch: Some("PALS_APID") },
-    Launcher { sign: "FLUX_TASK_RANK", rank: "FLUX_TASK_RANK", size: Some("FLUX_JOB_SIZE"), launch: Some("FLUX_JOB_ID") },
+    Launcher {
+        sign: "FLUX_TASK_RANK",
+        rank: "FLUX_TASK_RANK",
+        size: Some("FLUX_JOB_SIZE"),
+        launch: Some("FLUX_JOB_ID"),
+    },
     Launcher {
         sign: "SLURM_STEP_NUM_TASKS",
         rank: "SLURM_PROCID",
@@ -77,15 +82,18 @@ impl Rank {
         let rank = number(launcher.rank)?;
         // One launch may set the variables of several, as `srun` does with its PMI plug-ins.
         let agreeing = outer.iter().filter(|by| number(by.rank) == Some(rank));
-        let world_size = size_by(launcher).or_else(|| agreeing.filter_map(|by| size_by(by)).find(|&size| size > 1));
+        let world_size =
+            size_by(launcher).or_else(|| agreeing.filter_map(|by| size_by(by)).find(|&size| size > 1));
         if world_size.is_some_and(|size| size < 2) {
             return None;
         }
         let job = text(JOB_VARIABLE).unwrap_or_else(|| {
             // By the size and not the rank, so that all ranks choose alike.
-            let mut alike = outer.iter().rev().filter(|by| size_by(by).is_none_or(|size| Some(size) == world_size));
+            let mut alike =
+                outer.iter().rev().filter(|by| size_by(by).is_none_or(|size| Some(size) == world_size));
             let launch = launcher.launch.and_then(text).or_else(|| alike.find_map(|by| text(by.launch?)));
-            let mut parts: Vec<_> = SCHEDULER_JOBS.into_iter().find_map(text).into_iter().chain(launch).collect();
+            let mut parts: Vec<_> =
+                SCHEDULER_JOBS.into_iter().find_map(text).into_iter().chain(launch).collect();
             parts.dedup();
             parts.join(".")
         });
@@ -176,7 +184,11 @@ mod tests {
             (format!("{step} PMI_RANK=1 PMI_SIZE=8"), 8, "7"),
             ("PBS_JOBID=7 PMI_RANK=1 PMI_SIZE=8 PALS_RANKID=1 PALS_APID=93".into(), 8, "7.93"),
             ("FLUX_JOB_ID=f1 FLUX_TASK_RANK=1 FLUX_JOB_SIZE=8".into(), 8, "f1"),
-            (format!("{step} PMI_RANK=1 PMI_SIZE=8 FLUX_JOB_ID=f1 FLUX_TASK_RANK=1 FLUX_JOB_SIZE=8"), 8, "7.f1"),
+            (
+                format!("{step} PMI_RANK=1 PMI_SIZE=8 FLUX_JOB_ID=f1 FLUX_TASK_RANK=1 FLUX_JOB_SIZE=8"),
+                8,
+                "7.f1",
+            ),
         ] {
             assert_eq!(rank_in(&variables), Some((1, Some(size), job.into())), "{variables}");
         }

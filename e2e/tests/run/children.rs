@@ -34,7 +34,12 @@ fn assert_followed(program: Program) {
 fn every_way_to_start_a_child_is_followed_and_it_sees_what_was_asked_for() {
     for how in WAYS_TO_START.split_whitespace() {
         assert_followed(starts(how).arg(started()));
-        assert_followed(starts(how).arg(started()).args(["A=it's", "LD_PRELOAD=libm.so.6", "ASAN_OPTIONS=", "Z="]));
+        assert_followed(starts(how).arg(started()).args([
+            "A=it's",
+            "LD_PRELOAD=libm.so.6",
+            "ASAN_OPTIONS=",
+            "Z=",
+        ]));
     }
 }
 
@@ -60,7 +65,9 @@ fn the_children_of_a_followed_child_are_followed() {
     assert_followed(script(r#"printf '#!/bin/sh\n%s' "$0" >test; chmod +x test; env -i PATH=. test"#));
     let Some(python) = python() else { return };
     let inner = "import os, sys; print(dict(os.environ), flush=True); os.system(sys.argv[1])";
-    let outer = format!("import subprocess, sys; subprocess.run([sys.executable, '-c', {inner:?}, sys.argv[1]], env={{'A': 'b'}})");
+    let outer = format!(
+        "import subprocess, sys; subprocess.run([sys.executable, '-c', {inner:?}, sys.argv[1]], env={{'A': 'b'}})"
+    );
     assert_followed(Program::new(python).args(["-c", &outer]).arg(started()));
 }
 
@@ -68,7 +75,8 @@ fn the_children_of_a_followed_child_are_followed() {
 fn a_sanitized_child_with_options_of_its_own_still_starts() {
     let sanitized = Runtime::Mock.build("survival/sanitized");
     for prefix in [&["-i"][..], &[]] {
-        let outcome = Program::new("env").args(prefix).arg("ASAN_OPTIONS=detect_leaks=0").arg(&sanitized).run();
+        let outcome =
+            Program::new("env").args(prefix).arg("ASAN_OPTIONS=detect_leaks=0").arg(&sanitized).run();
         outcome.assert_code(23).report().find(&leak("device"));
     }
 }
@@ -127,7 +135,8 @@ fn a_known_helper_may_stay_unless_it_has_loaded_hip() {
 
 #[test]
 fn a_child_that_run_inherited_is_not_the_commands() {
-    let shell = Program::new("sh").args(["-c", r#"sleep 200 & echo pid $!; exec "$0" run --allow-no-hip -- true"#]);
+    let shell =
+        Program::new("sh").args(["-c", r#"sleep 200 & echo pid $!; exec "$0" run --allow-no-hip -- true"#]);
     let outcome = shell.arg(hipleak_e2e::hipleak_path()).bare();
     stop_background_process(&outcome);
     outcome.assert_code(0);

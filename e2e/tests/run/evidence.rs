@@ -13,7 +13,9 @@ const STEP: &str = r#"step() { step=$1 rank=$2; shift 2
 
 fn with_programs(shell: Program, script: &str) -> Program {
     let shell = shell.args(["-c", &format!("{STEP}\n{script}")]).env("hipleak", hipleak_path());
-    shell.env("bench", Runtime::Mock.build("hostile/bench")).env("leaky", Runtime::Mock.build("hostile/linked"))
+    shell
+        .env("bench", Runtime::Mock.build("hostile/bench"))
+        .env("leaky", Runtime::Mock.build("hostile/linked"))
 }
 
 fn shell(script: &str) -> Program {
@@ -58,7 +60,9 @@ fn a_disk_that_fills_between_two_steps_fails_the_later_check() {
     let no_bytes = ("size=4m", "cat /dev/zero >disk/ballast");
     let no_files = ("nr_inodes=20", "(cd disk && touch $(seq 20))");
     for (limit, fill) in [no_bytes, no_files] {
-        for second in ["step 1 0 $leaky 77; step 1 1 $leaky 77", "$hipleak run --output disk/job -- $leaky 77"] {
+        for second in
+            ["step 1 0 $leaky 77; step 1 1 $leaky 77", "$hipleak run --output disk/job -- $leaky 77"]
+        {
             let Some(outcome) = after_filling(limit, fill, second) else { return };
             outcome.assert_code(24).assert_stdout_has("could not record");
         }
@@ -69,7 +73,8 @@ fn a_disk_that_fills_between_two_steps_fails_the_later_check() {
 fn what_is_made_in_a_shared_folder_is_private() {
     let folder = Folder::default();
     fs::set_permissions(&*folder, Permissions::from_mode(0o1777)).unwrap();
-    let script = "umask 0; $hipleak run -- $leaky 77; step 0 0 $leaky 77; $hipleak run --output . -- $leaky 77
+    let script =
+        "umask 0; $hipleak run -- $leaky 77; step 0 0 $leaky 77; $hipleak run --output . -- $leaky 77
         export LD_PRELOAD=$library; $leaky 77; HIPLEAK_OPTIONS=output=deep/er/ $leaky 77";
     shell(script).env("library", library_path()).in_folder(&folder).bare().assert_code(0);
     let made: Vec<_> = fs::read_dir(&*folder).unwrap().map(|entry| entry.unwrap().path()).collect();

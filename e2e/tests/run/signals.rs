@@ -74,7 +74,8 @@ fn a_signal_to_the_group_arrives_once_and_a_later_one_to_run_too() {
         // It tells that `run` has started all that it starts.
         running.signal(SIGINT);
         expected.push(SIGINT);
-        running.wait_until(|running| (running.stdout().matches("got").count() >= expected.len()).then_some(()));
+        running
+            .wait_until(|running| (running.stdout().matches("got").count() >= expected.len()).then_some(()));
         running.signal_group(signal);
         expected.push(signal);
         running.wait_for_output(&format!("got {signal}\n"));

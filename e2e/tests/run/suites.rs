@@ -115,7 +115,8 @@ fn run_as_each_rank_records_into_one_folder_a_launch() {
 fn ranks_that_lost_the_library_are_named() {
     let Some(mpirun) = mpirun() else { return };
     // As on another node, to which the launcher does not forward the variable.
-    let lose = r#"[ $((OMPI_COMM_WORLD_RANK % 2)) = 0 ] || HIPLEAK_RUN= LD_PRELOAD=${LD_PRELOAD#*libhipleak.so}"#;
+    let lose =
+        r#"[ $((OMPI_COMM_WORLD_RANK % 2)) = 0 ] || HIPLEAK_RUN= LD_PRELOAD=${LD_PRELOAD#*libhipleak.so}"#;
     let outcome = mpirun.args(job(lose)).run();
     outcome.assert_code(24).assert_stderr_has("2 of the 4 ranks").assert_stderr_has("missing: 1, 3");
 }

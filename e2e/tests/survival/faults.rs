@@ -140,7 +140,7 @@ fn one_process_of_many_that_has_no_descriptor_left_is_a_gap() {
     let outcome = Program::new("sh").args(["-c", r#""$0" 0 && "$1" 9 descriptors -3"#]).args(apps).run();
     let report = assert_finished(&outcome, 24).assert_stderr_has("Too many open files").report();
     assert!(report["incomplete"].to_string().contains("grow"), "{report}");
-    outcome.folder.hipleak(["check", "hipleak-out"]).assert_code(2).assert_stderr_has("could-not-record");
+    outcome.folder.hipleak(["check", "hipleak-out"]).assert_code(24).assert_stdout_has("could-not-record");
 }
 
 #[test]

@@ -131,9 +131,10 @@ pub fn cry_for_help(options: &Options, reason: &str) {
     let reason: String = reason.chars().take(distress::MAX_BYTES / 8).collect();
     // No descriptor is left, or `run` is on another host or network. An empty file takes neither a
     // descriptor nor space, and no reader will call it clean.
-    let _: io::Result<()> = tell_run(options, &Distress::new(std::process::id(), program_name(), reason)).or_else(|_: io::Error| {
-        hipleak_sys::make_empty_file(&wanted_path(options)?.with_extension("could-not-record.rec"))
-    });
+    let _: io::Result<()> = tell_run(options, &Distress::new(std::process::id(), program_name(), reason))
+        .or_else(|_: io::Error| {
+            hipleak_sys::make_empty_file(&wanted_path(options)?.with_extension("could-not-record.rec"))
+        });
 }
 
 /// `hipleak run` no longer watches a folder that was removed, and would not miss this recording.
@@ -147,5 +148,7 @@ fn tell_run(options: &Options, distress: &Distress) -> io::Result<()> {
     let Some(socket_name) = &options.run else { return Ok(()) };
     let socket = UnixDatagram::unbound()?;
     socket.set_write_timeout(Some(DISTRESS_PATIENCE))?;
-    socket.send_to_addr(&serde_json::to_vec(distress)?, &SocketAddr::from_abstract_name(socket_name)?).map(drop)
+    socket
+        .send_to_addr(&serde_json::to_vec(distress)?, &SocketAddr::from_abstract_name(socket_name)?)
+        .map(drop)
 }

@@ -77,7 +77,8 @@ impl Descendants {
         let all: HashSet<_> = processes::all().collect();
         self.strangers.retain(|pid| all.contains(pid));
         let new = all.into_iter().filter(|pid| !self.strangers.contains(pid) && !self.ours.contains_key(pid));
-        let mut parents: HashMap<_, _> = new.filter_map(|pid| Some((pid, processes::status(pid)?.parent))).collect();
+        let mut parents: HashMap<_, _> =
+            new.filter_map(|pid| Some((pid, processes::status(pid)?.parent))).collect();
         let mut undecided = usize::MAX;
         while parents.len() < undecided {
             undecided = parents.len();

@@ -33,6 +33,8 @@ impl Listener {
         let mut buffer = [0; MAX_BYTES];
         let length = self.socket.recv(&mut buffer).ok()?;
         let message = serde_json::from_slice(&buffer[..length]);
-        Some(message.unwrap_or_else(|_| Gaps::of_our_own("a process reported trouble that could not be read")))
+        Some(
+            message.unwrap_or_else(|_| Gaps::of_our_own("a process reported trouble that could not be read")),
+        )
     }
 }

@@ -8,8 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hipleak_recording::{is_being_written, privacy};
 use hipleak_recording::ranks::Rank;
+use hipleak_recording::{is_being_written, privacy};
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
@@ -115,9 +115,11 @@ fn subfolder(parent: &Path, rank: Option<&Rank>) -> io::Result<PathBuf> {
     let mut tries = 0..100;
     loop {
         match privacy::create_folder(parent).and_then(|()| {
-            tempfile::Builder::new().prefix(&prefix).permissions(privacy::folder_mode(parent)).tempdir_in(parent)
-        })
-        {
+            tempfile::Builder::new()
+                .prefix(&prefix)
+                .permissions(privacy::folder_mode(parent))
+                .tempdir_in(parent)
+        }) {
             // A clean run beside this one has just removed the empty parent.
             Err(error) if is_lost_race(&error) && tries.next().is_some() => {}
             made => return Ok(parent.join(made?.keep().file_name().unwrap_or_default())),

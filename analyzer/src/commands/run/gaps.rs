@@ -34,7 +34,8 @@ impl Gaps {
     /// Writes a recording in the place of each that is missing. Returns the gaps that could not be
     /// written down.
     pub fn leave_in(mut self, folder: &Path) -> Vec<String> {
-        let more = (self.unnamed > 0).then(|| format!("{} more processes were not seen in full", self.unnamed));
+        let more =
+            (self.unnamed > 0).then(|| format!("{} more processes were not seen in full", self.unnamed));
         self.named.extend(more.map(Gaps::of_our_own));
         let unwritten = self.named.iter().filter(|from| write_stand_in(from, folder).is_err());
         unwritten.map(|from| format!("{} (pid {}): {}", from.program, from.pid, from.reason)).collect()

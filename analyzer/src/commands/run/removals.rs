@@ -21,7 +21,8 @@ impl RemovalWatch {
     /// A user has only so many watches, so of the ranks that share a folder, one `takes_events`.
     pub fn new(folder: &Path, takes_events: bool) -> RemovalWatch {
         let events = takes_events.then(|| Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).ok());
-        let mut watch = RemovalWatch { folder: folder.into(), events: events.flatten(), names: BTreeSet::new() };
+        let mut watch =
+            RemovalWatch { folder: folder.into(), events: events.flatten(), names: BTreeSet::new() };
         watch.watch_folder();
         watch
     }

@@ -127,7 +127,8 @@ impl Relay {
     /// For when the command has ended: a signal that asks us to stop, if a new one has come.
     pub fn interruption(&mut self) -> Result<Option<Signal>> {
         let is_recent = self.last_signal.is_some_and(|time| time.elapsed() < ECHO);
-        let new = self.read()?.into_iter().filter(|details| !is_recent || details.ssi_code == libc::SI_KERNEL);
+        let new =
+            self.read()?.into_iter().filter(|details| !is_recent || details.ssi_code == libc::SI_KERNEL);
         let interruption = new
             .filter_map(|details| Signal::try_from(details.ssi_signo as c_int).ok())
             .find(|signal| matches!(signal, Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTERM));

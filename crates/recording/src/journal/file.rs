@@ -77,10 +77,7 @@ fn identity_of(metadata: &fs::Metadata) -> (u64, u64) {
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     privacy::create_folder(folder)?;
-    tempfile::Builder::new()
-        .prefix(".hipleak-")
-        .permissions(privacy::file_mode(folder))
-        .tempfile_in(folder)
+    tempfile::Builder::new().prefix(".hipleak-").permissions(privacy::file_mode(folder)).tempfile_in(folder)
 }
 
 /// Process ids repeat across `exec`, containers and hosts, so a taken name gets a number.

@@ -134,7 +134,9 @@ unsafe extern "C" fn exec_with_environment_last(path: Text, arguments: List) -> 
     unsafe {
         let count = (0..).take_while(|&index| !(*arguments.add(index)).is_null()).count();
         let asked: List = (*arguments.add(count + 1)).cast();
-        start_followed(Program::Path(text(path)), asked, |ours| next::execve(path, arguments, ours.unwrap_or(asked)))
+        start_followed(Program::Path(text(path)), asked, |ours| {
+            next::execve(path, arguments, ours.unwrap_or(asked))
+        })
     }
 }
 

@@ -97,7 +97,8 @@ impl<'a> Additions<'a> {
     }
 
     pub fn words_needed(&self) -> usize {
-        let entry_bytes = |(_, parts): (_, [&[u8]; 5])| parts.iter().map(|part| part.len()).sum::<usize>() + 1;
+        let entry_bytes =
+            |(_, parts): (_, [&[u8]; 5])| parts.iter().map(|part| part.len()).sum::<usize>() + 1;
         self.list_words() + self.entries().map(entry_bytes).sum::<usize>().div_ceil(size_of::<usize>())
     }
 

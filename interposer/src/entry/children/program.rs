@@ -34,7 +34,9 @@ impl Program<'_> {
 
     fn uses_our_loader(self, interpreters_left: u32) -> Option<bool> {
         let (folder, path) = match self {
-            Program::At(descriptor, path) if path.is_empty() => return inspect(descriptor, interpreters_left),
+            Program::At(descriptor, path) if path.is_empty() => {
+                return inspect(descriptor, interpreters_left);
+            }
             Program::At(folder, path) => (folder, path),
             Program::Searched(name) if !name.to_bytes().contains(&b'/') => return search(name),
             Program::Path(path) | Program::Searched(path) => (libc::AT_FDCWD, path),
@@ -89,7 +91,8 @@ fn inspect(file: c_int, interpreters_left: u32) -> Option<bool> {
         return Some(false);
     }
     let offsets = (0..u64::from(header.e_phnum)).map(|index| index * u64::from(header.e_phentsize));
-    let mut segments = offsets.map_while(|offset| read::<Elf64_Phdr>(file, header.e_phoff.checked_add(offset)?));
+    let mut segments =
+        offsets.map_while(|offset| read::<Elf64_Phdr>(file, header.e_phoff.checked_add(offset)?));
     let Some(loader) = segments.find(|segment| segment.p_type == libc::PT_INTERP) else { return Some(false) };
     let loader = read::<[u8; HEAD_BYTES]>(file, loader.p_offset)?;
     Some(CStr::from_bytes_until_nul(&loader).ok()?.to_bytes().ends_with(LOADER))

@@ -22,7 +22,8 @@ fn mapped<T>(count: usize, work: impl FnOnce(Option<&mut [usize]>) -> T) -> T {
     let (bytes, rights) = (count * size_of::<usize>(), libc::PROT_READ | libc::PROT_WRITE);
     // SAFETY: the mapping is new, zeroed and of that size, and is used only until it is unmapped.
     unsafe {
-        let start = libc::mmap(ptr::null_mut(), bytes, rights, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        let start =
+            libc::mmap(ptr::null_mut(), bytes, rights, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
         if start == libc::MAP_FAILED {
             return work(None);
         }
