@@ -1,5 +1,6 @@
 //! The recording: the live table of one process, in a file that is valid at every instant.
 
+mod api;
 pub mod bundle;
 pub mod distress;
 mod driver;
@@ -24,6 +25,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+pub use api::{Api, CallFacts};
 pub use bundle::Location;
 pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, PileRecord};
 pub use follow::Follower;
@@ -52,6 +54,8 @@ pub struct Recording {
     pub running: bool,
     pub process: Process,
     pub runtimes: BTreeMap<u8, Runtime>,
+    /// See [`Self::api`].
+    pub apis: BTreeMap<u8, Api>,
     pub modules: FxHashMap<u32, Module>,
     pub interpreted_frames: FxHashMap<u32, InterpretedFrame>,
     pub calls: FxHashMap<CallId, String>,

@@ -13,6 +13,7 @@ use crate::layout::CallId;
 pub enum Note {
     Process(Process),
     Runtime(Runtime),
+    Api(crate::Api),
     Module(Module),
     InterpretedFrame(InterpretedFrame),
     Call {

@@ -203,6 +203,7 @@ impl Recording {
         match note {
             Note::Process(process) => self.process = process,
             Note::Runtime(runtime) => drop(self.runtimes.insert(runtime.id, runtime)),
+            Note::Api(api) => drop(self.apis.insert(api.runtime, api)),
             Note::Module(module) => drop(self.modules.insert(module.id, module)),
             Note::InterpretedFrame(frame) => drop(self.interpreted_frames.insert(frame.id, frame)),
             Note::Call { id, name } => drop(self.calls.insert(id, name)),

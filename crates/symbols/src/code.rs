@@ -1,5 +1,5 @@
-//! Reads where a module's x86-64 calls and jumps lead. It decodes no instruction stream: bytes
-//! that only look like a jump are weeded out later, since they lead to no function's first byte.
+//! Reads where a module's calls and jumps lead. Bytes that only look like a jump are weeded out
+//! later, since they lead to no function's first byte.
 
 use std::ops::Range;
 use std::path::Path;
@@ -12,11 +12,7 @@ use object::{
 };
 use rustc_hash::FxHashMap;
 
-const CALL: &[u8] = &[0xe8];
-const CALL_THROUGH_SLOT: &[u8] = &[0xff, 0x15];
-const JUMP_THROUGH_SLOT: &[u8] = &[0xff, 0x25];
-const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-const BOUND_PREFIX: &[u8] = &[0xf2];
+use crate::x86::{self, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Destination {
@@ -74,27 +70,17 @@ impl Code {
 
     /// None for a call through a register, such as a virtual one.
     pub fn called_from(&self, return_address: u64) -> Option<Destination> {
-        let target =
-            |opcode: &[u8]| self.target(return_address.checked_sub(opcode.len() as u64 + 4)?, opcode);
-        let direct = || self.destination(target(CALL)?);
-        direct().or_else(|| self.import(target(CALL_THROUGH_SLOT)?))
+        x86::calls_before(&|address| self.bytes_at(address), return_address).find_map(|target| self.destination(target))
     }
 
     /// What may be jumps out of a function, each with the address after it.
     pub fn jumps_out_of(&self, function: &Range<u64>) -> Vec<(u64, Destination)> {
-        let bytes = self.bytes_at(function.start);
-        let jump = |(address, index): (u64, usize)| {
-            let (length, target) = match bytes[index..] {
-                [0xeb, near, ..] => (2, address.wrapping_add_signed(2 + i64::from(near.cast_signed()))),
-                [0xe9, ..] => (5, self.target(address, &[0xe9])?),
-                [0x0f, condition @ 0x80..=0x8f, ..] => (6, self.target(address, &[0x0f, condition])?),
-                [0xff, 0x25, ..] => return Some((address.wrapping_add(6), self.jump_through_slot(address)?)),
-                _ => return None,
-            };
-            let destination = self.destination(target).filter(|_| !function.contains(&target))?;
-            Some((address.wrapping_add(length), destination))
+        let jump = |address| {
+            let (next, target) = x86::jump_at(&|address| self.bytes_at(address), address)?;
+            let stays = matches!(target, Target::Address(address) if function.contains(&address));
+            Some((next, self.destination(target).filter(|_| !stays)?))
         };
-        function.clone().zip(0..bytes.len()).filter_map(jump).collect()
+        function.clone().take(self.bytes_at(function.start).len()).filter_map(jump).collect()
     }
 
     /// To the end of the section. Empty where there is no code.
@@ -106,29 +92,16 @@ impl Code {
         self.sections.iter().find_map(within).unwrap_or_default()
     }
 
-    /// What an instruction with this opcode and a 32-bit displacement refers to.
-    fn target(&self, address: u64, opcode: &[u8]) -> Option<u64> {
-        let displacement = i32::from_le_bytes(*self.bytes_at(address).strip_prefix(opcode)?.first_chunk()?);
-        address.checked_add_signed(opcode.len() as i64 + 4 + i64::from(displacement))
-    }
-
-    fn destination(&self, address: u64) -> Option<Destination> {
-        if self.stubs.iter().any(|table| table.contains(&address)) {
-            return self.jump_through_slot(address);
-        }
-        (!self.bytes_at(address).is_empty()).then_some(Destination::Address(address))
-    }
-
-    fn jump_through_slot(&self, mut address: u64) -> Option<Destination> {
-        for prefix in [END_BRANCH, BOUND_PREFIX] {
-            if self.bytes_at(address).starts_with(prefix) {
-                address = address.checked_add(prefix.len() as u64)?;
+    fn destination(&self, target: Target) -> Option<Destination> {
+        let slot = match target {
+            Target::Slot(slot) => slot,
+            Target::Address(stub) if self.stubs.iter().any(|table| table.contains(&stub)) => {
+                x86::slot_of_stub(&|address| self.bytes_at(address), stub)?
             }
-        }
-        self.import(self.target(address, JUMP_THROUGH_SLOT)?)
-    }
-
-    fn import(&self, slot: u64) -> Option<Destination> {
+            Target::Address(address) => {
+                return (!self.bytes_at(address).is_empty()).then_some(Destination::Address(address));
+            }
+        };
         self.imports.get(&slot).cloned().map(Destination::Import)
     }
 }

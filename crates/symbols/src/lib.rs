@@ -11,6 +11,7 @@ mod modules;
 mod ownership;
 mod perf_map;
 mod tail_calls;
+pub mod x86;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

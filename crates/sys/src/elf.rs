@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -70,13 +71,19 @@ pub fn for_each_object(mut visit: impl FnMut(&Object) -> bool) {
             };
             (object, &mut *visit.cast::<Visit>())
         };
-        let go_on = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| visit(&object)));
-        c_int::from(!go_on.unwrap_or(false))
+        c_int::from(!visit(&object))
     }
 
-    let mut visit: Visit = &mut visit;
+    // A panic must not unwind through the loader, which holds its lock.
+    let mut fault = None;
+    let mut visit: Visit = &mut |object| {
+        catch_unwind(AssertUnwindSafe(|| visit(object))).map_err(|panic| fault = Some(panic)).unwrap_or(false)
+    };
     // SAFETY: `each` expects this argument, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
+    if let Some(panic) = fault {
+        resume_unwind(panic);
+    }
 }
 
 impl<'a> Object<'a> {
@@ -92,6 +99,14 @@ impl<'a> Object<'a> {
     pub fn addresses(&self) -> Range<usize> {
         let spans = self.segments_of(libc::PT_LOAD).map(|segment| self.span(segment));
         spans.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or_default()
+    }
+
+    /// What is mapped from the address to the end of its segment. Empty where nothing is readable.
+    pub fn bytes_at(&self, address: usize) -> &'a [u8] {
+        let readable = self.segments_of(libc::PT_LOAD).filter(|segment| segment.p_flags & libc::PF_R != 0);
+        let span = readable.map(|segment| self.span(segment)).find(|span| span.contains(&address));
+        // SAFETY: the segment is readable, and stays loaded during the visit.
+        span.map_or(&[], |span| unsafe { slice::from_raw_parts(address as *const u8, span.end - address) })
     }
 
     /// Whether it is this very copy of the library.

@@ -9,12 +9,14 @@ use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
 use hipleak_recording::{Module, Note, Trouble};
 use hipleak_sys::elf::Object;
+use object::NativeEndian;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::NoteIterator;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 /// What a stored frame has room for.
 const MAX_MODULES: usize = 1 << 22;
-const NT_GNU_BUILD_ID: usize = 3;
 
 /// One load of a module, as the loader describes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -112,27 +114,11 @@ fn mapped_file(address: usize) -> Option<String> {
 }
 
 fn build_id(object: &Object) -> Option<String> {
-    let mapped = object.addresses();
     object.segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE).find_map(|segment| {
-        let (start, bytes) = (object.bias.wrapping_add(segment.p_vaddr as usize), segment.p_memsz as usize);
-        if start < mapped.start || start.saturating_add(bytes) > mapped.end {
-            return None;
-        }
-        // SAFETY: the notes are a part of the object, which the loader has mapped.
-        let notes = unsafe { std::slice::from_raw_parts(start as *const u8, bytes) };
-        let id = find_build_id(notes, if segment.p_align == 8 { 8 } else { 4 })?;
-        Some(id.iter().map(|byte| format!("{byte:02x}")).collect())
+        let bytes = object.bytes_at(object.bias.wrapping_add(segment.p_vaddr as usize)).get(..segment.p_memsz as usize)?;
+        let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, segment.p_align, bytes).ok()?;
+        let mut notes = notes.map_while(Result::ok);
+        let id = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
+        Some(id.desc().iter().map(|byte| format!("{byte:02x}")).collect())
     })
-}
-
-fn find_build_id(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {
-    loop {
-        let header = notes.get(..12)?.as_chunks().0;
-        let [name_bytes, value_bytes, kind] = [0, 1, 2].map(|word| u32::from_ne_bytes(header[word]) as usize);
-        let value = (12 + name_bytes).next_multiple_of(alignment);
-        if kind == NT_GNU_BUILD_ID && notes.get(12..12 + name_bytes)? == b"GNU\0" {
-            return notes.get(value..value + value_bytes);
-        }
-        notes = notes.get((value + value_bytes).next_multiple_of(alignment)..)?;
-    }
 }

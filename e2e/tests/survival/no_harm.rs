@@ -193,7 +193,7 @@ fn the_exports_are_pinned() {
         starters.join(" "),
         "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn posix_spawnp system"
     );
-    assert_eq!(foreign, ["HSA_AMD_TOOL_PRIORITY", "OnLoad", "__gmon_start__", "dlclose", "ioctl"]);
+    assert_eq!(foreign, ["__gmon_start__", "dlclose", "ioctl"]);
 }
 
 #[test]

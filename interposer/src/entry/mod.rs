@@ -46,6 +46,11 @@ fn objects_loaded() {
             on_exit(at_exit, std::ptr::null_mut());
             libc::pthread_atfork(None, None, Some(in_forked_child));
         }
+        crate::session::on_start(|| {
+            api::session_started();
+            crate::ledger::session_started();
+        });
+        routing::watch_for(crate::runtimes::TABLES);
     }
     if !IS_SPARE.load(Ordering::Relaxed) {
         let _ = catch_unwind(routing::route_new_objects);
@@ -85,5 +90,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
 }
 
 extern "C" fn in_forked_child() {
+    api::forked();
+    crate::ledger::forked();
     crate::session::forked();
 }

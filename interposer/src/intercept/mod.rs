@@ -1,3 +1,22 @@
-//! The hook engine.
+//! The hook engine. A [`Table`] describes a runtime, [`routing`] points that runtime at the table's
+//! hooks, and each row's [`effects`] turn a call into events. Nothing here knows any one runtime.
 
+pub mod arguments;
+mod call;
+pub mod effects;
+pub mod graphs;
+mod hooks;
+pub mod names;
 pub mod routing;
+mod runtime;
+mod table;
+
+pub use call::{Call, intercept};
+pub(crate) use hooks::hooks;
+pub use runtime::{Runtime, Silent, Vendor, function};
+pub use table::{COPIES, Conventions, Layer, Row, Rows, Since, Table};
+
+/// What every hooked call returns.
+pub type Status = i32;
+
+pub const SUCCESS: Status = 0;

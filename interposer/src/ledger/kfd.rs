@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_ulong, c_void};
 use hipleak_sys::SavedErrno;
 use hipleak_tracker::{Asker, DriverEvent};
 
-use super::{ERRAND, Errand, asker, enter, is_in_call, lock, ordinals, report, watch};
+use super::{PURPOSE, Purpose, enter, is_in_call, lock, gpus, report, requester, watch};
 
 const DESTROY_QUEUE: u32 = 0xC008_4B03;
 const SET_SCRATCH_BACKING_VA: u32 = 0xC010_4B11;
@@ -105,7 +105,7 @@ unsafe fn record(request: u32, argument: *const c_void) {
             }
             ACQUIRE_VM => {
                 let [_, gpu] = argument.cast::<[u32; 2]>().read_unaligned();
-                report(|_| Ok(DriverEvent::GpuOpened { gpu, ordinal: ordinals::guess(position_of(gpu)) }));
+                report(|_| Ok(DriverEvent::GpuOpened { gpu, ordinal: gpus::opened(gpu) }));
             }
             SET_SCRATCH_BACKING_VA => {
                 let [address, gpu] = argument.cast::<[u64; 2]>().read_unaligned();
@@ -129,19 +129,11 @@ fn allocated(Allocation { address, bytes, handle, gpu, flags, .. }: Allocation) 
     }
     let bytes = if flags & MAPPED_TWICE == 0 { bytes } else { bytes / 2 };
     report(|session| {
-        let asker = match ERRAND.get() {
-            Errand::CuttingPiece => None,
-            Errand::GivingScratch => Some(Asker::Scratch),
-            errand => Some(asker::find(session, errand)?),
+        let asker = match PURPOSE.get() {
+            Purpose::Piece => None,
+            Purpose::Scratch => Some(Asker::Scratch),
+            purpose => Some(requester::find(session, purpose)?),
         };
         Ok(DriverEvent::BlockAllocated { gpu, block: handle, address, bytes, asker })
     });
-}
-
-fn position_of(gpu: u32) -> usize {
-    let mut gpus = lock(&watch().gpus);
-    gpus.iter().position(|&known| known == gpu).unwrap_or_else(|| {
-        gpus.push(gpu);
-        gpus.len() - 1
-    })
 }

@@ -2,12 +2,11 @@
 //!
 //! None of it starts a session, since a process that never calls HIP must leave no file.
 
-mod asker;
 mod backlog;
-mod hsa;
+mod gpus;
 mod kfd;
-mod ordinals;
-mod tools;
+mod pieces;
+mod requester;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,7 +14,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use hsa::route_hsa;
+pub use gpus::device_sizes;
+pub use pieces::{cuts_piece, for_purpose, frees_piece};
 
 use self::backlog::Backlog;
 use crate::session::{self, Session};
@@ -35,23 +35,22 @@ struct Watch {
     has_backlog: AtomicBool,
     /// The driver's ids, in the order in which HSA opened them.
     gpus: Mutex<Vec<u32>>,
-    call_names: Mutex<Vec<String>>,
 }
 
 static WATCH: AtomicPtr<Watch> = AtomicPtr::new(ptr::null_mut());
 
 /// What HSA is doing on a thread, which says what a block that it takes is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Errand {
+pub enum Purpose {
     Other,
-    CuttingPiece,
-    LoadingCode,
-    MakingPhysical,
-    GivingScratch,
+    Piece,
+    Code,
+    Physical,
+    Scratch,
 }
 
 thread_local! {
-    static ERRAND: Cell<Errand> = const { Cell::new(Errand::Other) };
+    static PURPOSE: Cell<Purpose> = const { Cell::new(Purpose::Other) };
     /// This module's code is running. A signal handler that comes back here must not wait for it.
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
@@ -107,7 +106,7 @@ fn report(describe: impl FnOnce(Option<&Session>) -> Tracked<DriverEvent>) {
     }));
 }
 
-fn report_plain(event: DriverEvent) {
+pub fn report_plain(event: DriverEvent) {
     enter(|| report(|_| Ok(event)));
 }
 
@@ -163,10 +162,9 @@ pub fn session_started() {
     });
 }
 
-/// For a hooked call that has taken or returned VRAM, and made no handle of it.
-#[cold]
-pub fn call_ended() {
-    report_plain(DriverEvent::CallEnded);
+/// For work whose start and end are told apart.
+pub fn set_purpose(purpose: Purpose) {
+    PURPOSE.set(purpose);
 }
 
 pub fn forked() {
@@ -175,8 +173,4 @@ pub fn forked() {
 
 fn is_in_call() -> bool {
     THREAD.with(|thread| thread.call.get().is_some())
-}
-
-fn now_ns() -> u64 {
-    hipleak_sys::clock_ns(libc::CLOCK_MONOTONIC)
 }

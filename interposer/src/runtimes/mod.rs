@@ -1,3 +1,10 @@
-//! The runtimes that we watch, one table each.
+//! The runtimes that we watch, one table each. None knows of another.
 
-pub mod hip;
+mod hip;
+mod hsa;
+#[cfg(test)]
+mod tests;
+
+use crate::intercept::Table;
+
+pub static TABLES: &[&Table] = &[&hip::TABLE, &hip::rtc::TABLE, &hsa::TABLE];

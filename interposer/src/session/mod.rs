@@ -1,5 +1,6 @@
-//! The process's life cycle: start-up, the first HIP call, forks, faults and exit.
+//! The process's state. It begins with the first hooked call, and stops at a fault, a fork or the exit.
 
+mod calls;
 pub mod destination;
 pub mod startup;
 
@@ -16,9 +17,9 @@ use hipleak_tracker::Tracker;
 use hipleak_tracker::thread::{THREAD, Thread};
 use hipleak_unwind::Stacks;
 
+use self::calls::Calls;
 use self::destination::Destination;
 use self::startup::startup;
-use crate::runtimes::hip::Graphs;
 
 /// Everything that exists once the process has used HIP. It is never dropped.
 pub struct Session {
@@ -26,7 +27,7 @@ pub struct Session {
     pub journal: &'static Journal,
     pub stacks: Stacks,
     pub tracker: Tracker,
-    pub graphs: Graphs,
+    pub calls: Calls,
     pub destination: Destination,
     /// Cleared by a fault, at exit, and in a forked child.
     pub tracking: &'static AtomicBool,
@@ -39,6 +40,12 @@ pub static STARTING: AtomicBool = AtomicBool::new(false);
 /// No session may start: the process has exited, or was forked while its parent started one.
 pub static TOO_LATE: AtomicBool = AtomicBool::new(false);
 pub static FORKED: AtomicBool = AtomicBool::new(false);
+static ON_START: OnceLock<fn()> = OnceLock::new();
+
+/// For those who keep what happens before there is a session.
+pub fn on_start(started: fn()) {
+    let _ = ON_START.set(started);
+}
 
 /// The session, started if need be. None means that calls pass through.
 #[inline]
@@ -62,8 +69,9 @@ fn start_session() -> &'static Option<Session> {
         panic::catch_unwind(Session::start).ok().flatten()
     });
     THREAD.with(|thread| thread.busy.set(false));
-    crate::entry::api::session_started();
-    crate::ledger::session_started();
+    if let Some(started) = ON_START.get() {
+        started();
+    }
     session
 }
 
@@ -111,8 +119,6 @@ pub fn note_unseen_creation() {
 /// a process that has used HIP never enters the tracker.
 pub fn forked() {
     FORKED.store(true, Ordering::Relaxed);
-    crate::entry::api::forked();
-    crate::ledger::forked();
     match SESSION.get() {
         Some(Some(session)) => session.tracking.store(false, Ordering::Relaxed),
         _ => TOO_LATE.store(STARTING.load(Ordering::SeqCst), Ordering::Relaxed),
@@ -139,7 +145,7 @@ impl Session {
         Some(Session {
             stacks: Stacks::new(journal, options.depth),
             tracker: Tracker::new(journal).tracing(options.trace),
-            graphs: Graphs::default(),
+            calls: Calls::default(),
             options,
             journal,
             destination,

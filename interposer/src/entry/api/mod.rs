@@ -19,31 +19,31 @@ use self::marks::Marks;
 use self::scopes::Scopes;
 use crate::session::{Session, started_session};
 
-/// What the program has said. Before there is a recording, it waits here.
+/// How the program labels its run. Before there is a recording, it waits here.
 #[derive(Default)]
-struct Said {
+struct Labels {
     marks: Marks,
     scopes: Scopes,
 }
 
 /// Not `parking_lot`'s, whose shared queues a forked child may find locked.
-static SAID: Mutex<Option<Said>> = Mutex::new(None);
-/// Another thread held [`SAID`] when this process was forked.
+static LABELS: Mutex<Option<Labels>> = Mutex::new(None);
+/// Another thread held [`LABELS`] when this process was forked.
 static LOCKED_FOR_GOOD: AtomicBool = AtomicBool::new(false);
 
-/// Changes what was said, and brings the recording up to date. None where nothing is tracked.
-fn say<T>(change: impl FnOnce(&mut Said, Option<&'static Session>) -> T) -> Option<T> {
+/// Changes the labels, and brings the recording up to date. None where nothing is tracked.
+fn relabel<T>(change: impl FnOnce(&mut Labels, Option<&'static Session>) -> T) -> Option<T> {
     let is_stopped = started_session().is_some_and(|session| !session.is_tracking());
     if is_stopped || LOCKED_FOR_GOOD.load(Ordering::Relaxed) {
         return None;
     }
     let _errno = SavedErrno::new();
-    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
-    let (said, session) = (said.get_or_insert_default(), started_session());
-    let result = change(said, session);
+    let mut labels = LABELS.lock().unwrap_or_else(PoisonError::into_inner);
+    let (labels, session) = (labels.get_or_insert_default(), started_session());
+    let result = change(labels, session);
     if let Some(session) = session {
         guarded(session, || {
-            said.marks.write(session.journal).and_then(|()| said.scopes.write(session.journal))
+            labels.marks.write(session.journal).and_then(|()| labels.scopes.write(session.journal))
         });
     }
     Some(result)
@@ -53,14 +53,14 @@ fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T>
     THREAD.with(|thread| session.guarded(thread, work))
 }
 
-/// Records what the program said before its first HIP call.
+/// Records the labels that came before its first HIP call.
 pub fn session_started() {
-    say(|_, _| ());
+    relabel(|_, _| ());
 }
 
 /// Runs in the child of a `fork`.
 pub fn forked() {
-    if matches!(SAID.try_lock(), Err(TryLockError::WouldBlock)) {
+    if matches!(LABELS.try_lock(), Err(TryLockError::WouldBlock)) {
         LOCKED_FOR_GOOD.store(true, Ordering::Relaxed);
     }
 }
@@ -88,7 +88,7 @@ unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
     let last_id = last_id();
     // SAFETY: the header's contract.
     if let Some(label) = unsafe { text(label, marks::LABEL_BYTES) } {
-        say(|said, session| said.marks.add(&label, now_ns(session), last_id));
+        relabel(|labels, session| labels.marks.add(&label, now_ns(session), last_id));
     }
     last_id
 }
@@ -96,7 +96,7 @@ unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn hipleak_v1_end_warmup() -> u64 {
     let last_id = last_id();
-    say(|said, session| said.marks.end_warm_up(now_ns(session), last_id)).unwrap_or(last_id)
+    relabel(|labels, session| labels.marks.end_warm_up(now_ns(session), last_id)).unwrap_or(last_id)
 }
 
 /// The recording's time starts with the first HIP call.
@@ -108,7 +108,7 @@ fn now_ns(session: Option<&Session>) -> u64 {
 unsafe extern "C" fn hipleak_v1_scope_begin(label: *const c_char) -> u32 {
     // SAFETY: the header's contract.
     let label = unsafe { text(label, scopes::LABEL_BYTES) };
-    let id = label.and_then(|label| say(|said, _| said.scopes.id(label)));
+    let id = label.and_then(|label| relabel(|labels, _| labels.scopes.id(label)));
     THREAD.with(|thread| thread.scope.replace(id.unwrap_or(0)))
 }
 

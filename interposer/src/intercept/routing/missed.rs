@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 
 use hipleak_sys::elf::for_each_object;
 
-use super::{LOADS_SEEN, unhooked};
-use crate::runtimes::hip::{Family, RUNTIME_NAME};
+use super::{LOADS_SEEN, tables, unhooked};
+use crate::intercept::{Layer, Table};
 use crate::session::note_gap;
 
 pub fn note_missed_runtimes() {
@@ -15,23 +15,26 @@ pub fn note_missed_runtimes() {
 
 /// A gap for each of them.
 pub fn missed_runtimes() -> Vec<String> {
+    tables().filter(|table| table.layer == Layer::Runtime).flat_map(missed_copies).collect()
+}
+
+fn missed_copies(table: &Table) -> Vec<String> {
     let mut gaps = Vec::new();
     let (mut visible, mut loaded, mut unrouted) = (0, 0, Vec::new());
     for_each_object(|object| {
         visible += 1;
         loaded = object.loads.wrapping_sub(object.unloads);
-        if object.loads != LOADS_SEEN.load(Ordering::Relaxed) && Family::Hip.recognise(object) == Some(None) {
+        if object.loads != LOADS_SEEN.load(Ordering::Relaxed) && table.recognise(object) == Some(None) {
             unrouted.push(object.path.to_string_lossy().into_owned());
         }
         true
     });
     for path in unrouted {
-        gaps.push(unhooked(&path, "the loader did not call hipleak, as happens in a program built with -pg"));
+        gaps.push(unhooked(table, &path, "the loader did not call hipleak, as happens in a program built with -pg"));
     }
     if visible != loaded {
-        for path in runtimes_in_other_namespaces() {
-            gaps.push(unhooked(
-                &path,
+        for path in runtimes_in_other_namespaces(table.library) {
+            gaps.push(unhooked(table, &path,
                 "it was loaded with dlmopen, into a namespace that no preload reaches",
             ));
         }
@@ -40,7 +43,7 @@ pub fn missed_runtimes() -> Vec<String> {
 }
 
 /// The loader shows us only our own namespace, so these are known by their file names.
-fn runtimes_in_other_namespaces() -> BTreeSet<String> {
+fn runtimes_in_other_namespaces(library: &str) -> BTreeSet<String> {
     let mut ours = Vec::new();
     for_each_object(|object| {
         ours.push(object.addresses());
@@ -50,7 +53,7 @@ fn runtimes_in_other_namespaces() -> BTreeSet<String> {
     let foreign_runtime = |line: &str| {
         let (start, _) = line.split_once('-')?;
         let (start, path) = (usize::from_str_radix(start, 16).ok()?, &line[line.find('/')?..]);
-        let is_runtime_code = line.contains(" r-xp ") && path.contains(RUNTIME_NAME);
+        let is_runtime_code = line.contains(" r-xp ") && path.contains(library);
         (is_runtime_code && !ours.iter().any(|object| object.contains(&start))).then(|| path.to_owned())
     };
     String::from_utf8_lossy(&maps).lines().filter_map(foreign_runtime).collect()

@@ -1,25 +1,43 @@
 //! Routes a runtime's calls to the hooks, without exporting any of its names.
 //!
 //! When a runtime is loaded, its own symbol table is pointed at the hooks, so every later lookup
-//! finds them: by the loader, `dlsym`, `dlvsym` or `hipGetProcAddress`, under any `dlopen` flag.
+//! finds them: by the loader, `dlsym`, `dlvsym` or the runtime itself, under any `dlopen` flag.
 //! Slots that were bound before that are rewritten. This runs under the loader's lock, so it makes
-//! no `dlopen` and no HIP call.
+//! no `dlopen` and no call to a runtime.
 
 mod missed;
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use hipleak_sys::elf::{Object, for_each_object};
 use rustc_hash::FxHashMap;
 
 pub use missed::{missed_runtimes, note_missed_runtimes};
 
-use crate::runtimes::hip::{COPIES, Family, Runtime};
+use super::runtime::Runtime;
+use super::table::{COPIES, Layer, Table};
 use crate::session::note_gap;
-use hipleak_sys::elf::{Object, for_each_object};
 
+static TABLES: OnceLock<&[&Table]> = OnceLock::new();
 /// The loader's count of loads at the last look.
 static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+
+/// Names the runtimes to look for, once.
+pub fn watch_for(tables: &'static [&Table]) {
+    let _ = TABLES.set(tables);
+}
+
+fn tables() -> impl Iterator<Item = &'static Table> {
+    TABLES.get().into_iter().flat_map(|tables| tables.iter().copied())
+}
+
+/// None for an object that is no runtime.
+pub fn layer_of(object: &Object) -> Option<Layer> {
+    tables().find(|table| table.recognise(object).is_some()).map(|table| table.layer)
+}
 
 pub fn route_new_objects() {
     let mut gaps = Vec::new();
@@ -29,10 +47,7 @@ pub fn route_new_objects() {
     for_each_object(|first| {
         changed = LOADS_SEEN.swap(first.loads, Ordering::Relaxed) != first.loads;
         if changed {
-            for family in Family::ALL {
-                route_family(family, &mut gaps);
-            }
-            crate::ledger::route_hsa();
+            tables().for_each(|table| route_table(table, &mut gaps));
         }
         false
     });
@@ -42,11 +57,18 @@ pub fn route_new_objects() {
     gaps.into_iter().for_each(note_gap);
 }
 
+/// A fault of ours may leave a runtime with only some of its calls routed.
+fn route_table(table: &'static Table, gaps: &mut Vec<String>) {
+    if catch_unwind(AssertUnwindSafe(|| route_copies(table, gaps))).is_err() {
+        gaps.push(format!("hipleak hit a fault of its own while it hooked {}; please report it", table.name));
+    }
+}
+
 /// A copy's hooks are free again once it is unloaded, so which are taken is read from the objects.
-fn route_family(family: Family, gaps: &mut Vec<String>) {
+fn route_copies(table: &'static Table, gaps: &mut Vec<String>) {
     let (mut taken, mut any_new) = ([false; COPIES], false);
     for_each_object(|object| {
-        match family.recognise(object) {
+        match table.recognise(object) {
             Some(Some(copy)) => taken[copy] = true,
             Some(None) => any_new = true,
             None => {}
@@ -57,26 +79,25 @@ fn route_family(family: Family, gaps: &mut Vec<String>) {
         return;
     }
     for_each_object(|object| {
-        if family.recognise(object) == Some(None) {
+        if table.recognise(object) == Some(None) {
             let routed = match taken.iter().position(|taken| !taken) {
                 Some(copy) => {
                     taken[copy] = true;
-                    route(object, family, copy)
+                    route(object, table, copy)
                 }
                 None => Err(io::Error::other(format!("{COPIES} copies of the runtime are hooked already"))),
             };
-            gaps.extend(
-                routed.err().map(|error| unhooked(&object.path.to_string_lossy(), &error.to_string())),
-            );
+            let error = routed.err().filter(|_| table.layer != Layer::Below);
+            gaps.extend(error.map(|error| unhooked(table, &object.path.to_string_lossy(), &error.to_string())));
         }
         true
     });
 }
 
-fn route(runtime: &Object, family: Family, copy: usize) -> io::Result<()> {
+fn route(runtime: &Object, table: &'static Table, copy: usize) -> io::Result<()> {
     let mut hooks = FxHashMap::default();
-    for (export, hook) in Runtime::load(runtime, family, copy) {
-        // SAFETY: the hook table gives each hook the prototype of the call that it is named after.
+    for (export, hook) in Runtime::load(runtime, table, copy) {
+        // SAFETY: the table gives each hook the prototype of the call that it is named after.
         unsafe { runtime.redirect(&export, hook)? };
         hooks.insert(export.address, hook);
     }
@@ -89,6 +110,36 @@ fn route(runtime: &Object, family: Family, copy: usize) -> io::Result<()> {
     result
 }
 
-fn unhooked(path: &str, cause: &str) -> String {
-    format!("the HIP runtime {path} could not be hooked: {cause}")
+fn unhooked(table: &Table, path: &str, cause: &str) -> String {
+    format!("the {} runtime {path} could not be hooked: {cause}", table.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::intercept::{Conventions, hooks};
+
+    hooks! { |_libc|
+        getpid() => { |real| real() };
+    }
+
+    #[test]
+    fn a_panic_while_routing_is_a_gap() {
+        static FAULTY: Table = Table {
+            name: "libc",
+            layer: Layer::Runtime,
+            rows: &ROWS,
+            library: "libc.so",
+            telltales: &[],
+            first_exports: &[],
+            conventions: Conventions::out_of_memory(1),
+            plain_name: |name| name,
+            is_suspect: |_| false,
+            advises: |_| (),
+            vendor: |_| panic!("a fault of ours"),
+        };
+        let mut gaps = Vec::new();
+        route_table(&FAULTY, &mut gaps);
+        assert_eq!(gaps, ["hipleak hit a fault of its own while it hooked libc; please report it"]);
+    }
 }

@@ -7,18 +7,12 @@ use hipleak_recording::kind::Kind;
 use hipleak_tracker::{Handle, Tie};
 
 use super::rules::{LAYOUTS_OF_6, TEXTURES_PIN_IMAGES};
-use super::runtime::Runtime;
+use crate::intercept::Runtime;
+use crate::intercept::arguments::{Extent, Image, field, member};
+use crate::intercept::graphs::{AutoFree, MemoryNode};
 
 pub const PER_THREAD_STREAM: u64 = 2;
 const LAYERED: u32 = 1;
-
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Extent {
-    pub width: u64,
-    pub height: u64,
-    pub depth: u64,
-}
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -38,103 +32,39 @@ impl IpcHandle {
     }
 }
 
-/// The null, legacy and per-thread streams, which the runtime owns.
-pub fn is_special_stream(stream: u64) -> bool {
-    stream <= PER_THREAD_STREAM
-}
-
 /// What a call with the suffix `_spt` takes the stream for.
 pub fn per_thread(stream: u64) -> u64 {
     if stream == 0 { PER_THREAD_STREAM } else { stream }
 }
 
-pub unsafe fn field<T: Default>(structure: u64, offset: u64) -> T {
-    if structure == 0 {
-        return T::default();
-    }
+/// From a `hipChannelFormatDesc`.
+pub unsafe fn image_of_channels(description: u64, extent: Extent, flags: u32) -> Image {
     // SAFETY: the caller vouches for the structure.
-    unsafe { ((structure + offset) as *const T).read_unaligned() }
+    let bits: [u32; 4] = unsafe { field(description, 0) };
+    Image { element_bits: bits.into_iter().map(u64::from).sum(), extent, is_layered: flags & LAYERED != 0 }
 }
 
-/// The address of a structure within a structure.
-fn member(structure: u64, offset: u64) -> u64 {
-    if structure == 0 { 0 } else { structure + offset }
+/// From a `HIP_ARRAY_DESCRIPTOR`.
+pub unsafe fn image_2d(description: u64) -> Image {
+    // SAFETY: the caller vouches for the structure.
+    let ([width, height], [format, channels]) = unsafe { (field(description, 0), field(description, 16)) };
+    Image { element_bits: element_bits(format, channels), extent: Extent { width, height, depth: 0 }, is_layered: false }
 }
 
-/// The word that a call has stored, or is given by address.
-pub unsafe fn at(address: u64) -> u64 {
-    // SAFETY: the caller vouches for the address.
-    unsafe { field(address, 0) }
+/// From a `HIP_ARRAY3D_DESCRIPTOR`.
+pub unsafe fn image_3d(description: u64) -> Image {
+    // SAFETY: the caller vouches for the structure.
+    let (extent, [format, channels, flags]) = unsafe { (field(description, 0), field(description, 24)) };
+    Image { element_bits: element_bits(format, channels), extent, is_layered: flags & LAYERED != 0 }
 }
 
-pub unsafe fn words(address: u64, count: i32) -> Vec<u64> {
-    // SAFETY: the caller vouches for the array.
-    (0..u64::try_from(count).unwrap_or(0)).map(|index| unsafe { field(address, 8 * index) }).collect()
-}
-
-/// A call that fails, or is asked for nothing, may leave the pitch unwritten.
-pub fn pitched(pitch: u64, width: u64, rows: &[u64]) -> u64 {
-    const LARGEST_ALIGNMENT: u64 = 4096;
-    let is_written = width > 0 && pitch.checked_sub(width).is_some_and(|padding| padding < LARGEST_ALIGNMENT);
-    product(rows).saturating_mul(if is_written { pitch } else { width })
-}
-
-fn product(factors: &[u64]) -> u64 {
-    factors.iter().fold(1, |product, &factor| product.saturating_mul(factor))
-}
-
-/// An array or a mipmapped array.
-#[derive(Clone, Copy)]
-pub struct Image {
-    pub element_bytes: u64,
-    pub extent: Extent,
-    pub flags: u32,
-}
-
-impl Image {
-    /// From a `hipChannelFormatDesc`.
-    pub unsafe fn of_channels(description: u64, extent: Extent, flags: u32) -> Image {
-        // SAFETY: the caller vouches for the structure.
-        let bits: [u32; 4] = unsafe { field(description, 0) };
-        Image { element_bytes: bits.into_iter().map(u64::from).sum::<u64>() / 8, extent, flags }
-    }
-
-    /// From a `HIP_ARRAY_DESCRIPTOR`.
-    pub unsafe fn of_2d(description: u64) -> Image {
-        // SAFETY: the caller vouches for the structure.
-        let ([width, height], [format, channels]) =
-            unsafe { (field(description, 0), field(description, 16)) };
-        Image {
-            element_bytes: element_bytes(format, channels),
-            extent: Extent { width, height, depth: 0 },
-            flags: 0,
-        }
-    }
-
-    /// From a `HIP_ARRAY3D_DESCRIPTOR`.
-    pub unsafe fn of_3d(description: u64) -> Image {
-        // SAFETY: the caller vouches for the structure.
-        let (extent, [format, channels, flags]) = unsafe { (field(description, 0), field(description, 24)) };
-        Image { element_bytes: element_bytes(format, channels), extent, flags }
-    }
-
-    pub fn bytes(self, levels: u32) -> u64 {
-        let Extent { width, height, depth } = self.extent;
-        let level_bytes = |level: u32| {
-            let depth = if self.flags & LAYERED != 0 { depth } else { depth >> level };
-            product(&[self.element_bytes, (width >> level).max(1), (height >> level).max(1), depth.max(1)])
-        };
-        (0..levels.clamp(1, u64::BITS)).map(level_bytes).fold(0, u64::saturating_add)
-    }
-}
-
-fn element_bytes(format: u32, channels: u32) -> u64 {
-    let channel_bytes = match format {
-        0x01 | 0x08 => 1,
-        0x02 | 0x09 | 0x10 => 2,
-        _ => 4,
+fn element_bits(format: u32, channels: u32) -> u64 {
+    let channel_bits = match format {
+        0x01 | 0x08 => 8,
+        0x02 | 0x09 | 0x10 => 16,
+        _ => 32,
     };
-    channel_bytes * u64::from(channels)
+    channel_bits * u64::from(channels)
 }
 
 /// What a `hipResourceDesc` or `HIP_RESOURCE_DESC` names.
@@ -220,11 +150,9 @@ pub unsafe fn allocation_device(runtime: &Runtime, properties: u64) -> i32 {
     unsafe { location_device(member(properties, if runtime.follows(LAYOUTS_OF_6) { 8 } else { 4 })) }
 }
 
-/// What a node of a graph does to memory each time that it runs.
-#[derive(Clone, Copy, Debug)]
-pub enum MemoryNode {
-    Allocates { pointer: u64, bytes: u64, device: i32 },
-    Frees { pointer: u64 },
+/// From the flags of an instantiation.
+pub fn auto_free(flags: u64) -> AutoFree {
+    if flags & 1 != 0 { AutoFree::EveryGraphsBlocks } else { AutoFree::Nothing }
 }
 
 /// From a `hipMemAllocNodeParams`.

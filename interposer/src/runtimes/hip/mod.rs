@@ -1,22 +1,72 @@
-//! HIP: which of its calls we hook, and what each means to the tracker.
+//! HIP on AMD's GPUs.
 
-mod call;
-mod effects;
-mod graphs;
-mod hooks;
+mod devices;
 mod layouts;
+pub mod rtc;
 mod rules;
-mod runtime;
 mod table;
+
+use hipleak_recording::Api;
+
+use crate::intercept::names::{demangled, has_telling_word};
+use crate::intercept::{Conventions, Layer, Table};
+
+pub static TABLE: Table = Table {
+    name: "HIP",
+    layer: Layer::Runtime,
+    rows: &table::ROWS,
+    library: "libamdhip64",
+    telltales: &[c"hipRuntimeGetVersion", c"hipGetStreamDeviceId", c"__hipRegisterFatBinary"],
+    first_exports: rules::FIRST_EXPORTS,
+    conventions: Conventions {
+        out_of_memory: 2,
+        // Invalidated, and unjoined.
+        capture_is_lost: &[901, 904],
+        per_thread_stream: layouts::PER_THREAD_STREAM,
+    },
+    plain_name: demangled,
+    is_suspect,
+    advises,
+    vendor: |object| Box::new(devices::Hip::of(object)),
+};
+
+/// Names that seem to create or release something and need no hook, with the reason.
+const EXCUSED: [(&str, &str); 8] = [
+    ("hipCreateChannelDesc", "returns a plain value"),
+    ("hipGraphDestroyNode", "a node belongs to its graph"),
+    ("hipGraphMemAllocNodeGetParams", "only reads"),
+    ("hipGraphMemFreeNodeGetParams", "only reads"),
+    ("hipGraphNodeFindInClone", "only reads"),
+    ("hipMemMapArrayAsync", "the runtime always refuses it"),
+    ("hipProfilerRegisterChunkCallbackExt", "sets a profiler's callback"),
+    ("hipRegisterActivityCallback", "sets a profiler's callback"),
+];
+
+fn is_suspect(export: &str) -> bool {
+    let name = demangled(export);
+    name.starts_with("hip")
+        && has_telling_word(name)
+        && EXCUSED.iter().all(|(excused, _)| *excused != name)
+        && rtc::ROWS.all.iter().all(|row| row.name() != name)
+}
+
+fn advises(api: &mut Api) {
+    api.views_end_with_parent = Some(rules::VIEWS_END_WITH_PARENT.version());
+    api.upstream =
+        "Try a newer ROCm, and if it stays, send this finding to AMD at https://github.com/ROCm/ROCm/issues.".to_owned();
+}
+
 #[cfg(test)]
-mod tests;
-mod unknown_calls;
+mod tests {
+    use super::is_suspect;
 
-pub use graphs::Graphs;
-pub use runtime::{COPIES, Family, RUNTIME_NAME, Runtime};
-
-/// `hipError_t`, or `hiprtcResult`.
-type Status = i32;
-
-const SUCCESS: Status = 0;
-const OUT_OF_MEMORY: Status = 2;
+    #[test]
+    fn only_names_that_create_or_release_are_suspect() {
+        for name in ["hipWidgetCreate", "hipMallocWidget", "hipWidgetDestroy_spt", "_Z13hipFreeWidgetPv"] {
+            assert!(is_suspect(name), "{name}");
+        }
+        for name in ["hipGetMappedWidget", "hipCreateChannelDesc", "hsa_queue_create", "_Z999hipFree", "_Z"] {
+            assert!(!is_suspect(name), "{name}");
+        }
+    }
+}

@@ -1,8 +1,9 @@
 //! The rules that differ by runtime version, each as the first version that follows it.
 //! `docs/tracked.md` explains them.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Since(pub u32, pub u32);
+use std::ffi::CStr;
+
+use crate::intercept::Since;
 
 pub const CAPTURE_ADDS_MEMORY_NODES: Since = Since(5, 5);
 pub const RESET_ENDS_POOLS: Since = Since(5, 5);
@@ -19,7 +20,7 @@ pub const VIEWS_END_WITH_PARENT: Since = Since(7, 15);
 
 /// An export that came with each version, newest first. Asking the runtime would start it, so
 /// these stand in until the program has.
-pub const FIRST_EXPORTS: [(&std::ffi::CStr, Since); 11] = [
+pub const FIRST_EXPORTS: &[(&CStr, Since)] = &[
     (c"hipMemGetDefaultMemPool", Since(7, 15)),
     (c"hipGreenCtxCreate", Since(7, 14)),
     (c"hipLibraryLoadData", Since(7, 2)),
@@ -31,7 +32,5 @@ pub const FIRST_EXPORTS: [(&std::ffi::CStr, Since); 11] = [
     (c"hipGraphAddMemAllocNode", Since(5, 5)),
     (c"hipUserObjectCreate", Since(5, 3)),
     (c"hipMallocAsync", Since(5, 2)),
+    (c"hipMalloc", Since(4, 0)),
 ];
-
-/// The version of a runtime that has none of them.
-pub const OLDEST: Since = Since(4, 0);

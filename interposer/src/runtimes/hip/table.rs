@@ -1,26 +1,24 @@
 //! One row for each call that we hook: its prototype, and what it does.
 //!
-//! The first row of each family is the export by which a runtime is recognised. `docs/tracked.md`
-//! derives from this table.
+//! `docs/tracked.md` derives from this table.
 
-use hipleak_recording::kind::Kind::{self, *};
-use hipleak_tracker::Handle;
-use hipleak_tracker::Tie::{Pins, Refers};
+use hipleak_recording::kind::Kind::*;
+use hipleak_tracker::Tie::{EndsWithParent, Pins, Refers};
 
-use super::effects::*;
-use super::graphs::*;
-use super::hooks::hooks;
+use super::devices::*;
 use super::layouts::*;
 use super::rules::*;
+use crate::intercept::arguments::*;
+use crate::intercept::effects::*;
+use crate::intercept::graphs::*;
+use crate::intercept::hooks;
 
 /// The flag by which a graph takes over the caller's references to a user object.
 const MOVE_TO_GRAPH: u32 = 1;
 /// The flag that asks for a signal, which lives in host memory.
 const SIGNAL_MEMORY: u32 = 2;
-
-fn parent(kind: Kind, value: u64) -> Handle {
-    Handle { kind, value }
-}
+/// The attribute of a pool that is the high-water mark of its bytes in use.
+const USED_HIGH: u32 = 8;
 
 hooks! { |hip|
     // Pointers
@@ -41,45 +39,55 @@ hooks! { |hip|
         acquires(Device, at(out)).bytes(size).only_if(!hip.follows(HOST_ALLOC_IS_PINNED))
     ];
     hipMallocHost | hipMemAllocHost(out, size) => [acquires(Pinned, at(out)).bytes(size)];
-    hipFree(pointer) => [releases(Device, pointer)];
-    hipHostFree | hipFreeHost(pointer) => [releases(Pinned, pointer)];
+    hipFree(pointer) => [releases(Device, pointer)].usual_for([Device, Managed]);
+    hipHostFree(pointer) => [releases(Pinned, pointer)].usual_for([Pinned]);
+    hipFreeHost(pointer) => [releases(Pinned, pointer)];
     hipHostRegister(pointer, size, flags) => [acquires(Registered, pointer).bytes(size)];
-    hipHostUnregister(pointer) => [releases(Registered, pointer)];
+    hipHostUnregister(pointer) => [releases(Registered, pointer)].usual_for([Registered]);
 
     // Pools
     hipMallocAsync(out, size, stream) =>
-        [uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, None)];
+        [uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, None)]
+        .released_by("hipFreeAsync").fills_graph_pool();
     hipMallocFromPoolAsync(out, size, pool, stream) =>
-        [uses(Pool, pool), uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, Some(pool))];
+        [uses(Pool, pool), uses(Stream, stream), acquires(Device, at(out)).bytes(size).in_stream_order(stream, Some(pool))]
+        .released_by("hipFreeAsync").fills_graph_pool();
     hipMemPoolImportPointer(out, pool, data) => [acquires(Device, at(out)).in_stream_order(0, Some(pool))];
     hipFreeAsync(pointer, stream) =>
-        [uses(Stream, stream), releases(Device, pointer).in_stream_order(stream), captures_free(pointer, stream)];
+        [uses(Stream, stream), releases(Device, pointer).in_stream_order(stream), captures_free(pointer, stream)]
+        .does_not_wait();
     hipMemPoolCreate(out, properties) => [acquires(Pool, at(out)).on_device(pool_device(properties))];
     hipMemPoolImportFromShareableHandle(out, shared, handle_type, flags) => [acquires(Pool, at(out))];
-    hipMemPoolDestroy(pool) => [releases(Pool, pool)];
+    hipMemPoolDestroy(pool) => [releases(Pool, pool)].usual_for([Pool]);
     hipDeviceGetDefaultMemPool | hipDeviceGetMemPool(out, device: i32) => [names_pool(at(out), device)];
     hipMemGetDefaultMemPool | hipMemGetMemPool(out, location, memory_type) =>
         [names_pool(at(out), location_device(location))];
     hipDeviceSetMemPool(device: i32, pool) => [selects_pool(pool, device)];
     hipMemSetMemPool(location, memory_type, pool) => [selects_pool(pool, location_device(location))];
-    hipMemPoolSetAttribute(pool, attribute: u32, value) => [sets_pool_attribute(pool, attribute)];
+    hipMemPoolSetAttribute(pool, attribute: u32, value) => [resets_high_water(pool, attribute == USED_HIGH)];
 
     // Arrays, mipmapped arrays and their level views
     hipMallocArray(out, channels, width, height, flags: u32) => [
-        acquires(Array, at(out)).bytes(Image::of_channels(channels, Extent { width, height, depth: 0 }, flags).bytes(1))
+        acquires(Array, at(out)).bytes(image_of_channels(channels, Extent { width, height, depth: 0 }, flags).bytes(1))
     ];
     hipMalloc3DArray(out, channels, extent: Extent, flags: u32) =>
-        [acquires(Array, at(out)).bytes(Image::of_channels(channels, extent, flags).bytes(1))];
-    hipArrayCreate(out, shape) => [acquires(Array, at(out)).bytes(Image::of_2d(shape).bytes(1))];
-    hipArray3DCreate(out, shape) => [acquires(Array, at(out)).bytes(Image::of_3d(shape).bytes(1))];
-    hipFreeArray | hipArrayDestroy(array) => [releases(Array, array)];
+        [acquires(Array, at(out)).bytes(image_of_channels(channels, extent, flags).bytes(1))];
+    hipArrayCreate(out, shape) => [acquires(Array, at(out)).bytes(image_2d(shape).bytes(1))]
+        .released_by("hipArrayDestroy");
+    hipArray3DCreate(out, shape) => [acquires(Array, at(out)).bytes(image_3d(shape).bytes(1))]
+        .released_by("hipArrayDestroy");
+    hipFreeArray(array) => [releases(Array, array)].usual_for([Array, View]);
+    hipArrayDestroy(array) => [releases(Array, array)];
     hipMallocMipmappedArray(out, channels, extent: Extent, levels: u32, flags: u32) =>
-        [acquires(Mipmap, at(out)).bytes(Image::of_channels(channels, extent, flags).bytes(levels))];
+        [acquires(Mipmap, at(out)).bytes(image_of_channels(channels, extent, flags).bytes(levels))];
     hipMipmappedArrayCreate(out, shape, levels: u32) =>
-        [acquires(Mipmap, at(out)).bytes(Image::of_3d(shape).bytes(levels))];
-    hipGetMipmappedArrayLevel | hipMipmappedArrayGetLevel(out, mipmap, level) =>
-        [uses(Mipmap, mipmap), acquires_view(at(out), mipmap)];
-    hipFreeMipmappedArray | hipMipmappedArrayDestroy(mipmap) => [releases(Mipmap, mipmap)];
+        [acquires(Mipmap, at(out)).bytes(image_3d(shape).bytes(levels))].released_by("hipMipmappedArrayDestroy");
+    hipGetMipmappedArrayLevel | hipMipmappedArrayGetLevel(out, mipmap, level) => [
+        uses(Mipmap, mipmap),
+        acquires_view(at(out), mipmap, if hip.follows(VIEWS_END_WITH_PARENT) { EndsWithParent } else { Pins })
+    ];
+    hipFreeMipmappedArray(mipmap) => [releases(Mipmap, mipmap)].usual_for([Mipmap]);
+    hipMipmappedArrayDestroy(mipmap) => [releases(Mipmap, mipmap)];
 
     // Textures and surfaces
     hipCreateTextureObject(out, of, texture, view) => [
@@ -90,25 +98,29 @@ hooks! { |hip|
         uses_image(resource(of)),
         acquires(Texture, at(out))
             .holds(resource(of), texture_tie(hip, resource(of).kind, view != 0 || driver_converts(texture)))
-    ];
-    hipDestroyTextureObject | hipTexObjectDestroy(texture) => [releases(Texture, texture)];
+    ].released_by("hipTexObjectDestroy");
+    hipDestroyTextureObject(texture) => [releases(Texture, texture).needs_parent()].usual_for([Texture]);
+    hipTexObjectDestroy(texture) => [releases(Texture, texture).needs_parent()];
     hipCreateSurfaceObject | _Z22hipCreateSurfaceObjectPP13__hip_surfacePK15hipResourceDesc(out, of) =>
         [uses_image(resource(of)), acquires(Surface, at(out)).holds(resource(of), Refers)];
-    hipDestroySurfaceObject | _Z23hipDestroySurfaceObjectP13__hip_surface(surface) => [releases(Surface, surface)];
+    hipDestroySurfaceObject | _Z23hipDestroySurfaceObjectP13__hip_surface(surface) => [releases(Surface, surface)]
+        .usual_for([Surface]);
 
     // Binding puts a hidden texture object into a reference, in place of any earlier one.
     hipBindTexture(offset, reference, pointer, channels, size) =>
-        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+        [acquires(Texture, reference).holds(named(Device, pointer), Pins)].released_by("hipUnbindTexture");
     hipBindTexture2D(offset, reference, pointer, channels, width, height, pitch) =>
-        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+        [acquires(Texture, reference).holds(named(Device, pointer), Pins)].released_by("hipUnbindTexture");
     hipTexRefSetAddress(offset, reference, pointer, size) =>
-        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+        [acquires(Texture, reference).holds(named(Device, pointer), Pins)].released_by("hipUnbindTexture");
     hipTexRefSetAddress2D(reference, shape, pointer, pitch) =>
-        [acquires(Texture, reference).holds(parent(Device, pointer), Pins)];
+        [acquires(Texture, reference).holds(named(Device, pointer), Pins)].released_by("hipUnbindTexture");
     hipBindTextureToArray | hipTexRefSetArray(reference, array, format) =>
-        [uses(Array, array), acquires(Texture, reference).holds(parent(Array, array), Pins)];
+        [uses(Array, array), acquires(Texture, reference).holds(named(Array, array), Pins)]
+        .released_by("hipUnbindTexture");
     hipBindTextureToMipmappedArray | hipTexRefSetMipmappedArray(reference, mipmap, format) =>
-        [uses(Mipmap, mipmap), acquires(Texture, reference).holds(parent(Mipmap, mipmap), Pins)];
+        [uses(Mipmap, mipmap), acquires(Texture, reference).holds(named(Mipmap, mipmap), Pins)]
+        .released_by("hipUnbindTexture");
     hipUnbindTexture(reference) => [releases(Texture, reference).if_live()];
 
     // Streams and events
@@ -116,12 +128,13 @@ hooks! { |hip|
     hipStreamCreateWithFlags(out, flags) => [acquires(Stream, at(out))];
     hipStreamCreateWithPriority(out, flags, priority) => [acquires(Stream, at(out))];
     hipExtStreamCreateWithCUMask(out, words, mask) => [acquires(Stream, at(out))];
-    hipExecutionCtxStreamCreate(out, context, flags, priority) => [acquires(Stream, at(out)).on_device(hip.device_of(at(out)))];
-    hipStreamDestroy(stream) => [releases(Stream, stream), leaves_capture(stream)];
+    hipExecutionCtxStreamCreate(out, context, flags, priority) => [acquires(Stream, at(out)).on_device_of(at(out))];
+    hipStreamDestroy(stream) => [releases(Stream, stream), leaves_capture(stream)]
+        .usual_for([Stream]).ends_one_owner().does_not_wait();
     hipEventCreate(out) => [acquires(Event, at(out))];
     hipEventCreateWithFlags(out, flags) => [acquires(Event, at(out))];
     hipIpcOpenEventHandle(out, handle: IpcHandle) => [acquires(Event, at(out))];
-    hipEventDestroy(event) => [releases(Event, event), forgets_event(event)];
+    hipEventDestroy(event) => [releases(Event, event), forgets_event(event)].usual_for([Event]);
 
     // Graphs and capture
     hipGraphCreate(out, flags) => [acquires(Graph, at(out))];
@@ -129,11 +142,11 @@ hooks! { |hip|
     hipGraphChildGraphNodeGetGraph(node, out) => [borrows(Graph, at(out))];
     hipStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2_spt(stream, status, id, out, after, count) =>
         [uses(Stream, stream), borrows(Graph, at(out))];
-    hipGraphDestroy(graph) => [releases(Graph, graph), drops_nodes(graph)];
+    hipGraphDestroy(graph) => [releases(Graph, graph), drops_nodes(graph)].usual_for([Graph]);
     hipStreamBeginCapture | hipStreamBeginCapture_spt(stream, mode) =>
-        [uses(Stream, stream), begins_capture(per_thread(stream))];
+        [uses(Stream, stream), begins_capture(per_thread(stream), hip.follows(CAPTURE_ADDS_MEMORY_NODES))];
     hipStreamBeginCaptureToGraph(stream, graph, after, edges, count, mode) =>
-        [uses(Stream, stream), begins_capture(per_thread(stream))];
+        [uses(Stream, stream), begins_capture(per_thread(stream), hip.follows(CAPTURE_ADDS_MEMORY_NODES))];
     hipStreamEndCapture | hipStreamEndCapture_spt(stream, out) =>
         [uses(Stream, stream), acquires(Graph, at(out)).unless_live(), ends_capture(per_thread(stream), at(out))];
     hipEventRecord(event, stream) => [uses(Event, event), uses(Stream, stream), records_event(event, stream)];
@@ -145,15 +158,19 @@ hooks! { |hip|
     hipStreamWaitEvent_spt(stream, event, flags) =>
         [uses(Stream, stream), uses(Event, event), waits_for_event(per_thread(stream), event)];
     hipGraphInstantiate(out, graph, error_node, log, log_size) =>
-        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, 0)];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, auto_free(0))];
     hipGraphInstantiateWithFlags(out, graph, flags) =>
-        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, flags)];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, auto_free(flags))];
     hipGraphInstantiateWithParams(out, graph, parameters) =>
-        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, field(parameters, 8))];
-    hipGraphExecDestroy(executable) => [releases(GraphExec, executable), drops_nodes(executable)];
-    hipGraphAddMemAllocNode(out, graph, after, count, parameters) => [adds_memory_node(graph, allocation_node(parameters))];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, auto_free(field(parameters, 8)))];
+    hipGraphExecDestroy(executable) => [releases(GraphExec, executable), drops_nodes(executable)]
+        .usual_for([GraphExec]).ends_one_owner().does_not_wait();
+    // From 5.5 to 6.1, an allocation node gets its memory when it is added.
+    hipGraphAddMemAllocNode(out, graph, after, count, parameters) => [adds_memory_node(graph, allocation_node(parameters))]
+        .fills_graph_pool();
     hipGraphAddNode(out, graph, after, count, parameters) =>
-        [adds_memory_node(graph, any_node(parameters)), copies_nodes(graph, child_graph(parameters))];
+        [adds_memory_node(graph, any_node(parameters)), copies_nodes(graph, child_graph(parameters))]
+        .fills_graph_pool();
     hipGraphAddChildGraphNode(out, graph, after, count, child) => [uses(Graph, child), copies_nodes(graph, child)];
     hipGraphAddMemcpyNode(out, graph, after, count, copy) => [uses_each(Array, arrays_of_copy(copy))];
     hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode(out, graph, after, count, pointer) =>
@@ -166,7 +183,8 @@ hooks! { |hip|
     // A graph's own references to a user object go with the graph, so only the caller's are counted.
     hipUserObjectCreate(out, data, destructor, count: u32, flags) => [acquires(UserObject, at(out)).references(count)];
     hipUserObjectRetain(object, count: u32) => [retains(UserObject, object, count)];
-    hipUserObjectRelease(object, count: u32) => [releases(UserObject, object).references(count)];
+    hipUserObjectRelease(object, count: u32) => [releases(UserObject, object).references(count)]
+        .usual_for([UserObject]);
     hipGraphRetainUserObject(graph, object, count: u32, flags: u32) =>
         [releases(UserObject, object).references(count).only_if(flags == MOVE_TO_GRAPH).if_live()];
     hipGraphReleaseUserObject(graph, object, count) => [];
@@ -174,63 +192,65 @@ hooks! { |hip|
     // Code
     hipModuleLoad | hipModuleLoadData | hipModuleLoadFatBinary(out, code) => [acquires(Module, at(out))];
     hipModuleLoadDataEx(out, code, count, options, values) => [acquires(Module, at(out))];
-    hipModuleUnload(module) => [releases(Module, module)];
+    hipModuleUnload(module) => [releases(Module, module)].usual_for([Module]).ends_one_owner();
     hipLibraryLoadData | hipLibraryLoadFromFile(out, code, jit, jit_values, jit_count, options, values, count) =>
         [acquires(Library, at(out))];
-    hipLibraryUnload(library) => [releases(Library, library)];
+    hipLibraryUnload(library) => [releases(Library, library)].usual_for([Library]).ends_one_owner();
     hipLibraryGetModule(out, library) => [borrows(Module, at(out))];
     hipLinkCreate(count, options, values, out) => [acquires(LinkState, at(out))];
-    hipLinkDestroy(state) => [releases(LinkState, state)];
-    hiprtcCreateProgram(out, source, name, count, headers, names) => [acquires(RtcProgram, at(out))];
-    hiprtcDestroyProgram(address) => [releases(RtcProgram, at(address))];
-    hiprtcLinkCreate(count, options, values, out) => [acquires(LinkState, at(out))];
-    hiprtcLinkDestroy(state) => [releases(LinkState, state)];
+    hipLinkDestroy(state) => [releases(LinkState, state)].usual_for([LinkState]);
 
     // Virtual memory
     hipMemAddressReserve(out, size, alignment, wish, flags) => [acquires(VmmRange, at(out))];
-    hipMemAddressFree(start, size) => [releases(VmmRange, start)];
+    hipMemAddressFree(start, size) => [releases(VmmRange, start)].usual_for([VmmRange]);
     hipMemCreate(out, size, properties, flags) =>
         [acquires(VmmHandle, at(out)).bytes(size).on_device(allocation_device(hip, properties))];
     hipMemImportFromShareableHandle(out, shared, handle_type) => [acquires(VmmHandle, at(out))];
     hipMemRetainAllocationHandle(out, address) => [retains(VmmHandle, at(out), 1).only_if(hip.follows(RETAINING_COUNTS))];
-    hipMemRelease(handle) => [releases(VmmHandle, handle)];
+    hipMemRelease(handle) => [releases(VmmHandle, handle)].usual_for([VmmHandle]);
     hipMemMap(start, size, offset, handle, flags) => [
         acquires(VmmMapping, start)
             .bytes(size)
-            .holds(parent(VmmHandle, handle), if hip.follows(MAPPINGS_PIN_HANDLES) { Pins } else { Refers })
+            .holds(named(VmmHandle, handle), if hip.follows(MAPPINGS_PIN_HANDLES) { Pins } else { Refers })
     ];
-    hipMemUnmap(start, size) => [unmaps(start, size)];
+    hipMemUnmap(start, size) => [unmaps(start, if hip.follows(UNMAP_SPANS_MAPPINGS) { size } else { 0 })]
+        .usual_for([VmmMapping]);
 
     // What other processes and APIs share
     hipIpcOpenMemHandle(out, handle: IpcHandle, flags) => [acquires(Ipc, at(out)).bytes(handle.bytes())];
-    hipIpcCloseMemHandle(pointer) => [releases(Ipc, pointer)];
+    hipIpcCloseMemHandle(pointer) => [releases(Ipc, pointer)].usual_for([Ipc]);
     hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
     hipExternalMemoryGetMappedBuffer(out, memory, description) => [
         acquires(External, at(out))
             .bytes(field(description, 8))
-            .holds(parent(External, memory), Pins)
+            .holds(named(External, memory), Pins)
             .only_if(hip.follows(MAPPED_BUFFERS_ARE_OWNED))
-    ];
+    ].released_by("hipFree");
     hipExternalMemoryGetMappedMipmappedArray(out, memory, description) =>
-        [acquires(Mipmap, at(out)).holds(parent(External, memory), Pins)];
-    hipDestroyExternalMemory(memory) => [releases(External, memory)];
+        [acquires(Mipmap, at(out)).holds(named(External, memory), Pins)];
+    hipDestroyExternalMemory(memory) => [releases(External, memory)].usual_for([External]);
     hipImportExternalSemaphore(out, description) => [acquires(Semaphore, at(out))];
-    hipDestroyExternalSemaphore(semaphore) => [releases(Semaphore, semaphore)];
+    hipDestroyExternalSemaphore(semaphore) => [releases(Semaphore, semaphore)].usual_for([Semaphore]);
     hipGraphicsGLRegisterBuffer(out, buffer, flags) => [acquires(GraphicsResource, at(out))];
     hipGraphicsGLRegisterImage(out, image, target, flags) => [acquires(GraphicsResource, at(out))];
-    hipGraphicsUnregisterResource(graphics) => [releases(GraphicsResource, graphics)];
+    hipGraphicsUnregisterResource(graphics) => [releases(GraphicsResource, graphics)].usual_for([GraphicsResource]);
     hipGraphicsMapResources(count: i32, resources, stream) =>
         [uses(Stream, stream), acquires_each(GraphicsMapping, words(resources, count), GraphicsResource)];
     hipGraphicsUnmapResources(count: i32, resources, stream) =>
-        [uses(Stream, stream), releases_each(GraphicsMapping, words(resources, count))];
+        [uses(Stream, stream), releases_each(GraphicsMapping, words(resources, count))].usual_for([GraphicsMapping]);
     hipGraphicsSubResourceGetMappedArray(out, graphics, index, level) => [borrows(View, at(out))];
 
     // Contexts and devices. The runtime keeps no count of a primary context.
-    hipCtxCreate(out, flags, device: i32) => [acquires(Context, at(out)).on_device(device)];
-    hipGreenCtxCreate(out, resources, device: i32, flags) => [acquires(Context, at(out)).on_device(device)];
-    hipCtxDestroy | hipExecutionCtxDestroy(context) => [releases(Context, context)];
+    hipCtxCreate(out, flags, device: i32) => [acquires(Context, at(out)).on_device(device), sets_device(None)];
+    hipGreenCtxCreate(out, resources, device: i32, flags) => [acquires(Context, at(out)).on_device(device)]
+        .released_by("hipExecutionCtxDestroy");
+    hipCtxDestroy(context) => [releases(Context, context), sets_device(None)].usual_for([Context]);
+    hipExecutionCtxDestroy(context) => [releases(Context, context)];
     hipDevicePrimaryCtxRetain(out, device) => [];
     hipDevicePrimaryCtxRelease(device) => [];
+    hipSetDevice(device: i32) => [sets_device(Some(device))];
+    hipCtxSetCurrent | hipCtxPushCurrent | hipCtxPopCurrent(context) => [sets_device(None)];
+    hipSetValidDevices(devices, count) => [sets_device(None)];
     hipDeviceReset() => [resets_device()];
 
     // Copies
@@ -302,8 +322,12 @@ hooks! { |hip|
     hipGetChannelDesc | hipArrayGetDescriptor | hipArray3DGetDescriptor(out, array) => [uses(Array, array)];
     hipArrayGetInfo(channels, extent, flags, array) => [uses(Array, array)];
 
+    // Profilers
+    hipRegisterTracerCallback(callback) => { |real| registers_tracer(hip, real) };
+    hipRegisterApiCallback(call, callback, data) => { |real| registers_tracer(hip, real) };
+
     // These only show that the program uses HIP, so that one which makes no handle is clean.
-    hipInit | hipGetDeviceCount | hipGetDevice | hipSetDevice | hipRuntimeGetVersion(argument) => [];
+    hipInit | hipGetDeviceCount | hipGetDevice | hipRuntimeGetVersion(argument) => [];
     hipGetDeviceProperties | hipGetDevicePropertiesR0000 | hipGetDevicePropertiesR0600(out, device) => [];
     hipMemGetInfo(available, total) => [];
     hipGetSymbolAddress(out, symbol) => [];

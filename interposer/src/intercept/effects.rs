@@ -1,13 +1,13 @@
-//! The verbs of the table. Each turns a call's arguments into events for the tracker.
+//! The verbs of a table. Each turns a call's arguments into events for the tracker.
 
 use hipleak_recording::Tracked;
 use hipleak_recording::kind::Kind;
 use hipleak_tracker::{Creation, Handle, Release, Source, Tie};
 
+use super::SUCCESS;
 use super::call::Call;
-use super::layouts::{MemoryNode, is_special_stream};
-use super::rules::{RESET_ENDS_POOLS, RESET_FREES_POINTERS, UNMAP_SPANS_MAPPINGS, VIEWS_END_WITH_PARENT};
-use super::{OUT_OF_MEMORY, SUCCESS, Status};
+use super::graphs::MemoryNode;
+use super::runtime::Runtime;
 use crate::session::Session;
 
 /// Its arguments are evaluated only when it is applied, so a row can read what the call stored.
@@ -18,12 +18,12 @@ pub trait Effect {
     /// It has an `is_needless` of its own.
     const MAY_BE_NEEDLESS: bool = false;
 
-    fn acts_on(status: Status) -> bool {
-        status == SUCCESS
+    fn acts_on(call: &Call) -> bool {
+        call.status == SUCCESS
     }
 
     /// Whether applying it would do nothing. It runs unguarded, so it takes no lock and cannot panic.
-    fn is_needless(&self, _: &Session) -> bool {
+    fn is_needless(&self, _: &Session, _: &Runtime) -> bool {
         false
     }
 
@@ -36,8 +36,8 @@ pub fn creates<E: Effect>(_: impl FnOnce() -> E) -> bool {
 }
 
 #[inline]
-pub fn is_needless<E: Effect>(session: &Session, effect: impl FnOnce() -> E) -> bool {
-    E::MAY_BE_NEEDLESS && effect().is_needless(session)
+pub fn is_needless<E: Effect>(session: &Session, runtime: &Runtime, effect: impl FnOnce() -> E) -> bool {
+    E::MAY_BE_NEEDLESS && effect().is_needless(session, runtime)
 }
 
 #[inline]
@@ -52,7 +52,7 @@ pub fn before<E: Effect>(call: &mut Call, effect: impl FnOnce() -> E) -> Tracked
 
 #[inline]
 pub fn after<E: Effect>(call: &mut Call, effect: impl FnOnce() -> E) -> Tracked {
-    if !E::EARLY && E::acts_on(call.status) { effect().apply(call) } else { Ok(()) }
+    if !E::EARLY && E::acts_on(call) { effect().apply(call) } else { Ok(()) }
 }
 
 pub struct Before<F>(pub F);
@@ -75,8 +75,13 @@ impl<F: FnOnce(&mut Call) -> Tracked> Effect for OnSuccess<F> {
     }
 }
 
-fn is_nothing(handle: Handle) -> bool {
-    handle.value == 0 || handle.kind == Kind::Stream && is_special_stream(handle.value)
+pub fn named(kind: Kind, value: u64) -> Handle {
+    Handle { kind, value }
+}
+
+#[inline]
+fn is_nothing(runtime: &Runtime, handle: Handle) -> bool {
+    handle.value == 0 || handle.kind == Kind::Stream && runtime.owns_stream(handle.value)
 }
 
 #[derive(Clone, Copy)]
@@ -133,6 +138,10 @@ impl Acquires {
         Acquires { device: Some(ordinal), ..self }
     }
 
+    pub fn on_device_of(self, stream: u64) -> Acquires {
+        Acquires { stream, ..self }
+    }
+
     pub fn only_if(self, applies: bool) -> Acquires {
         Acquires { applies, ..self }
     }
@@ -146,29 +155,29 @@ impl Acquires {
 impl Effect for Acquires {
     const CREATES: bool = true;
 
-    fn acts_on(status: Status) -> bool {
-        matches!(status, SUCCESS | OUT_OF_MEMORY)
+    fn acts_on(call: &Call) -> bool {
+        call.status == SUCCESS || call.status == call.runtime.table.conventions.out_of_memory
     }
 
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
         let (origin, session) = (call.origin()?, call.session);
-        if origin.is_runtime && !origin.is_callback
+        if !origin.is_programs()
             || !self.applies
             || self.may_be_live && session.tracker.describe(self.handle).is_some()
         {
             return Ok(());
         }
         if call.status == SUCCESS {
-            call.runtime.ask_about_itself(session)?;
+            call.runtime.vendor.created(call, self.handle)?;
         }
-        let ordinal = self.device.unwrap_or_else(|| call.runtime.device_of(self.stream));
+        let ordinal = self.device.unwrap_or_else(|| call.device_of(self.stream));
         let Acquires { handle, bytes, source, references, .. } = self;
         let (place, device, scope) = (origin.place, call.device(ordinal), call.thread.scope.get());
         let creation =
             Creation { handle, bytes, source, references, place, device, scope, now_ns: call.now_ns() };
         if call.status != SUCCESS || handle.value == 0 {
-            // HIP 5.2 reports success when a pool runs out of memory.
+            // A runtime may report success when a pool runs out of memory.
             return if call.status != SUCCESS || bytes > 0 {
                 session.tracker.ran_out(&creation)
             } else {
@@ -176,7 +185,7 @@ impl Effect for Acquires {
             };
         }
         let node = MemoryNode::Allocates { pointer: handle.value, bytes, device: ordinal };
-        if session.graphs.capture(self.stream, node, place, scope) {
+        if call.runtime.graphs.capture(self.stream, node, place, scope) {
             return Ok(());
         }
         session.tracker.acquire(&creation).map(drop)
@@ -192,24 +201,19 @@ pub fn acquires_each(kind: Kind, values: Vec<u64>, parent: Kind) -> impl Effect 
     })
 }
 
-/// A level of a mipmapped array.
-pub fn acquires_view(view: u64, mipmap: u64) -> impl Effect {
-    struct View(u64, u64);
+/// A level of a mipmapped array, which the program must release.
+pub fn acquires_view(view: u64, mipmap: u64, tie: Tie) -> impl Effect {
+    struct View(Acquires);
 
     impl Effect for View {
         const CREATES: bool = true;
 
         fn apply(self, call: &mut Call) -> Tracked {
-            if !call.session.options.views {
-                return borrows(Kind::View, self.0).apply(call);
-            }
-            let tie =
-                if call.runtime.follows(VIEWS_END_WITH_PARENT) { Tie::EndsWithParent } else { Tie::Pins };
-            acquires(Kind::View, self.0).holds(Handle { kind: Kind::Mipmap, value: self.1 }, tie).apply(call)
+            if call.session.options.views { self.0.apply(call) } else { borrows(Kind::View, self.0.handle.value).apply(call) }
         }
     }
 
-    View(view, mipmap)
+    View(acquires(Kind::View, view).holds(named(Kind::Mipmap, mipmap), tie))
 }
 
 #[derive(Clone, Copy)]
@@ -219,11 +223,12 @@ pub struct Releases {
     stream: u64,
     applies: bool,
     strict: bool,
+    needs_parent: bool,
 }
 
 #[inline]
 pub fn releases(kind: Kind, value: u64) -> Releases {
-    Releases { handle: Handle { kind, value }, references: 1, stream: 0, applies: true, strict: true }
+    Releases { handle: Handle { kind, value }, references: 1, stream: 0, applies: true, strict: true, needs_parent: false }
 }
 
 impl Releases {
@@ -240,6 +245,11 @@ impl Releases {
         Releases { applies, ..self }
     }
 
+    /// The call reaches into the parent, which only a pin keeps alive.
+    pub fn needs_parent(self) -> Releases {
+        Releases { needs_parent: true, ..self }
+    }
+
     /// It is no mistake where the handle is not live.
     pub fn if_live(self) -> Releases {
         Releases { strict: false, ..self }
@@ -251,7 +261,7 @@ impl Effect for Releases {
 
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
-        if !self.applies || is_nothing(self.handle) || call.session.graphs.is_capturing(self.stream) {
+        if !self.applies || is_nothing(call.runtime, self.handle) || call.runtime.graphs.is_capturing(self.stream) {
             return Ok(());
         }
         // A callback that ends by releasing a handle looks like the runtime calling itself, so
@@ -263,7 +273,7 @@ impl Effect for Releases {
             place: origin.place,
             runtime: call.runtime.id,
             strict: self.strict && !origin.is_runtime,
-            needs_parent: self.handle.kind == Kind::Texture,
+            needs_parent: self.needs_parent,
         })?;
         call.defer(pending);
         Ok(())
@@ -274,7 +284,7 @@ pub fn releases_each(kind: Kind, values: Vec<u64>) -> impl Effect {
     Before(move |call: &mut Call| values.into_iter().try_for_each(|value| releases(kind, value).apply(call)))
 }
 
-/// Ends the mapping at `start`, and on newer runtimes those that follow it within `bytes`.
+/// Ends the mapping at `start`, and those that follow it within `bytes`.
 pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
     Before(move |call: &mut Call| {
         let size_at = |value| {
@@ -282,7 +292,7 @@ pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
         };
         let next = |&address: &u64| {
             let next = address.checked_add(size_at(address).filter(|&size| size > 0)?)?;
-            (call.runtime.follows(UNMAP_SPANS_MAPPINGS) && next - start < bytes && size_at(next).is_some())
+            (next - start < bytes && size_at(next).is_some())
                 .then_some(next)
         };
         releases_each(Kind::VmmMapping, std::iter::successors(Some(start), next).collect()).apply(call)
@@ -302,14 +312,14 @@ impl Effect for Uses {
     const MAY_BE_NEEDLESS: bool = true;
 
     #[inline]
-    fn is_needless(&self, session: &Session) -> bool {
-        is_nothing(self.0) || session.tracker.is_surely_live(self.0)
+    fn is_needless(&self, session: &Session, runtime: &Runtime) -> bool {
+        is_nothing(runtime, self.0) || session.tracker.is_surely_live(self.0)
     }
 
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
         let Uses(handle) = self;
-        if is_nothing(handle) || !call.session.tracker.is_released(handle) {
+        if is_nothing(call.runtime, handle) || !call.session.tracker.is_released(handle) {
             return Ok(());
         }
         let origin = call.origin()?;
@@ -346,34 +356,7 @@ pub fn selects_pool(pool: u64, device: i32) -> impl Effect {
     })
 }
 
-/// The runtime accepts only 0 for the high-water mark of the bytes in use.
-pub fn sets_pool_attribute(pool: u64, attribute: u32) -> impl Effect {
-    const USED_HIGH: u32 = 8;
-    OnSuccess(
-        move |call: &mut Call| {
-            if attribute == USED_HIGH { call.session.tracker.reset_high_water(pool) } else { Ok(()) }
-        },
-    )
-}
-
-pub fn resets_device() -> impl Effect {
-    OnSuccess(|call: &mut Call| {
-        let runtime = call.runtime;
-        let frees_pointers = runtime.follows(RESET_FREES_POINTERS);
-        let ends = |kind| match kind {
-            Kind::Stream => true,
-            Kind::Pool => runtime.follows(RESET_ENDS_POOLS),
-            Kind::Device | Kind::Ipc => frees_pointers,
-            // A texture's or surface's descriptor is pinned memory.
-            Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Texture | Kind::Surface => {
-                frees_pointers && runtime.device_count() == Some(1)
-            }
-            _ => false,
-        };
-        let (place, device) = (call.origin()?.place, call.device(runtime.device_of(0)));
-        call.session.tracker.reset(device, place, call.now_ns(), ends)?;
-        let tracker = &call.session.tracker;
-        call.session.graphs.drop_streams(|value| tracker.is_released(Handle { kind: Kind::Stream, value }));
-        Ok(())
-    })
+/// Sets a pool's high-water mark to 0, the only value that a runtime accepts for it.
+pub fn resets_high_water(pool: u64, applies: bool) -> impl Effect {
+    OnSuccess(move |call: &mut Call| if applies { call.session.tracker.reset_high_water(pool) } else { Ok(()) })
 }

@@ -1,25 +1,33 @@
 //! Follows memory nodes from a capture or a graph into executables, where each launch runs them.
 //!
-//! The runtime could say whether a stream is capturing, but asking would erase a pending error.
+//! The runtime could say whether a stream is capturing, but the program could notice our asking.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hipleak_recording::Place;
-use hipleak_recording::Tracked;
 use hipleak_recording::kind::Kind;
+use hipleak_recording::{Place, Tracked};
 use hipleak_tracker::{Creation, Handle};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::SUCCESS;
 use super::call::Call;
 use super::effects::{Before, Effect, OnSuccess};
-use super::layouts::{MemoryNode, PER_THREAD_STREAM};
-use super::rules::CAPTURE_ADDS_MEMORY_NODES;
-use super::{SUCCESS, Status};
 
-const AUTO_FREE_ON_LAUNCH: u64 = 1;
-const CAPTURE_INVALIDATED: Status = 901;
-const CAPTURE_UNJOINED: Status = 904;
+/// What a node of a graph does to memory each time that it runs.
+#[derive(Clone, Copy, Debug)]
+pub enum MemoryNode {
+    Allocates { pointer: u64, bytes: u64, device: i32 },
+    Frees { pointer: u64 },
+}
+
+/// Which blocks of earlier launches an executable frees when it is launched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AutoFree {
+    Nothing,
+    /// Those of every graph, on each device where it allocates.
+    EveryGraphsBlocks,
+}
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -28,7 +36,6 @@ struct Node {
     scope: u32,
 }
 
-#[derive(Default)]
 pub struct Graphs {
     /// These two keep programs without captures or memory nodes away from the lock.
     any_capture: AtomicBool,
@@ -39,23 +46,23 @@ pub struct Graphs {
 /// A capture is known by the stream that began it.
 #[derive(Default)]
 struct State {
+    per_thread_stream: u64,
     captures: FxHashMap<u64, Vec<Node>>,
     capture_of_stream: FxHashMap<u64, u64>,
     capture_of_event: FxHashMap<u64, u64>,
     graphs: FxHashMap<u64, Vec<Node>>,
-    /// Their nodes and flags.
-    executables: FxHashMap<u64, (Vec<Node>, u64)>,
+    executables: FxHashMap<u64, (Vec<Node>, AutoFree)>,
     /// The id and device of each block that a launch has made. The program may since have freed it.
     launched: FxHashMap<u64, (u64, i32)>,
 }
 
-fn stream_key(stream: u64) -> u64 {
-    if stream == PER_THREAD_STREAM { hipleak_sys::thread_key() } else { stream }
-}
-
 impl State {
+    fn key(&self, stream: u64) -> u64 {
+        if stream == self.per_thread_stream { hipleak_sys::thread_key() } else { stream }
+    }
+
     fn nodes_captured_on(&mut self, stream: u64) -> Option<&mut Vec<Node>> {
-        self.captures.get_mut(self.capture_of_stream.get(&stream_key(stream))?)
+        self.captures.get_mut(self.capture_of_stream.get(&self.key(stream))?)
     }
 
     fn end_capture(&mut self, capture: u64) -> Vec<Node> {
@@ -66,6 +73,11 @@ impl State {
 }
 
 impl Graphs {
+    pub(super) fn new(per_thread_stream: u64) -> Graphs {
+        let state = Mutex::new(State { per_thread_stream, ..State::default() });
+        Graphs { any_capture: false.into(), any_node: false.into(), state }
+    }
+
     #[inline]
     fn in_captures<T>(&self, work: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
         if self.any_capture.load(Ordering::Relaxed) { work(&mut self.state.lock()) } else { None }
@@ -102,7 +114,7 @@ impl Graphs {
 
     fn end_capture(&self, stream: u64, graph: u64) {
         self.in_captures(|state| {
-            let nodes = state.end_capture(stream_key(stream));
+            let nodes = state.end_capture(state.key(stream));
             self.any_capture.store(!state.captures.is_empty(), Ordering::Relaxed);
             (graph != 0 && !nodes.is_empty()).then(|| state.graphs.entry(graph).or_default().extend(nodes))
         });
@@ -112,21 +124,20 @@ impl Graphs {
 /// For an effect that only updates the state above.
 fn on_success(work: impl FnOnce(&Graphs) -> Option<()>) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
-        work(&call.session.graphs);
+        work(&call.runtime.graphs);
         Ok(())
     })
 }
 
-pub fn begins_capture(stream: u64) -> impl Effect {
-    OnSuccess(move |call: &mut Call| {
-        if call.runtime.follows(CAPTURE_ADDS_MEMORY_NODES) {
-            let (graphs, key) = (&call.session.graphs, stream_key(stream));
-            let mut state = graphs.state.lock();
-            state.captures.insert(key, Vec::new());
-            state.capture_of_stream.insert(key, key);
-            graphs.any_capture.store(true, Ordering::Relaxed);
-        }
-        Ok(())
+/// `adds_nodes` is false for a runtime that allocates at once even on a capturing stream.
+pub fn begins_capture(stream: u64, adds_nodes: bool) -> impl Effect {
+    on_success(move |graphs| {
+        let mut state = adds_nodes.then(|| graphs.state.lock())?;
+        let key = state.key(stream);
+        state.captures.insert(key, Vec::new());
+        state.capture_of_stream.insert(key, key);
+        graphs.any_capture.store(true, Ordering::Relaxed);
+        Some(())
     })
 }
 
@@ -134,12 +145,12 @@ pub fn ends_capture(stream: u64, graph: u64) -> impl Effect {
     struct End(u64, u64);
 
     impl Effect for End {
-        fn acts_on(status: Status) -> bool {
-            matches!(status, SUCCESS | CAPTURE_INVALIDATED | CAPTURE_UNJOINED)
+        fn acts_on(call: &Call) -> bool {
+            call.status == SUCCESS || call.runtime.table.conventions.capture_is_lost.contains(&call.status)
         }
 
         fn apply(self, call: &mut Call) -> Tracked {
-            call.session.graphs.end_capture(self.0, if call.status == SUCCESS { self.1 } else { 0 });
+            call.runtime.graphs.end_capture(self.0, if call.status == SUCCESS { self.1 } else { 0 });
             Ok(())
         }
     }
@@ -149,7 +160,7 @@ pub fn ends_capture(stream: u64, graph: u64) -> impl Effect {
 
 pub fn leaves_capture(stream: u64) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
-        call.session.graphs.drop_streams(|other| other == stream);
+        call.runtime.graphs.drop_streams(|other| other == stream);
         Ok(())
     })
 }
@@ -158,7 +169,7 @@ pub fn leaves_capture(stream: u64) -> impl Effect {
 #[inline]
 pub fn forgets_event(event: u64) -> impl Effect {
     Before(move |call: &mut Call| {
-        call.session.graphs.in_captures(|state| state.capture_of_event.remove(&event));
+        call.runtime.graphs.in_captures(|state| state.capture_of_event.remove(&event));
         Ok(())
     })
 }
@@ -166,7 +177,7 @@ pub fn forgets_event(event: u64) -> impl Effect {
 #[inline]
 pub fn records_event(event: u64, stream: u64) -> impl Effect {
     on_success(move |graphs| {
-        graphs.in_captures(|state| match state.capture_of_stream.get(&stream_key(stream)) {
+        graphs.in_captures(|state| match state.capture_of_stream.get(&state.key(stream)) {
             Some(&capture) => state.capture_of_event.insert(event, capture).map(drop),
             None => state.capture_of_event.remove(&event).map(drop),
         })
@@ -178,7 +189,7 @@ pub fn waits_for_event(stream: u64, event: u64) -> impl Effect {
     on_success(move |graphs| {
         graphs.in_captures(|state| {
             let capture = *state.capture_of_event.get(&event)?;
-            state.capture_of_stream.insert(stream_key(stream), capture).map(drop)
+            state.capture_of_stream.insert(state.key(stream), capture).map(drop)
         })
     })
 }
@@ -186,8 +197,8 @@ pub fn waits_for_event(stream: u64, event: u64) -> impl Effect {
 /// The other half of a release in stream order.
 pub fn captures_free(pointer: u64, stream: u64) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
-        if call.session.graphs.is_capturing(stream) {
-            call.session.graphs.capture(stream, MemoryNode::Frees { pointer }, call.origin()?.place, 0);
+        if call.runtime.graphs.is_capturing(stream) {
+            call.runtime.graphs.capture(stream, MemoryNode::Frees { pointer }, call.origin()?.place, 0);
         }
         Ok(())
     })
@@ -197,8 +208,8 @@ pub fn adds_memory_node(graph: u64, action: Option<MemoryNode>) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
         if let Some(action) = action {
             let node = Node { action, place: call.origin()?.place, scope: call.thread.scope.get() };
-            call.session.graphs.state.lock().graphs.entry(graph).or_default().push(node);
-            call.session.graphs.any_node.store(true, Ordering::Relaxed);
+            call.runtime.graphs.state.lock().graphs.entry(graph).or_default().push(node);
+            call.runtime.graphs.any_node.store(true, Ordering::Relaxed);
         }
         Ok(())
     })
@@ -215,10 +226,10 @@ pub fn copies_nodes(to: u64, from: u64) -> impl Effect {
     })
 }
 
-pub fn instantiates_nodes(executable: u64, graph: u64, flags: u64) -> impl Effect {
+pub fn instantiates_nodes(executable: u64, graph: u64, auto_free: AutoFree) -> impl Effect {
     on_success(move |graphs| {
         graphs.in_nodes(|state| {
-            state.executables.insert(executable, (state.graphs.get(&graph)?.clone(), flags)).map(drop)
+            state.executables.insert(executable, (state.graphs.get(&graph)?.clone(), auto_free)).map(drop)
         })
     })
 }
@@ -226,7 +237,7 @@ pub fn instantiates_nodes(executable: u64, graph: u64, flags: u64) -> impl Effec
 /// Early, since another graph may take the address before the call returns.
 pub fn drops_nodes(graph_or_executable: u64) -> impl Effect {
     Before(move |call: &mut Call| {
-        call.session.graphs.in_nodes(|state| {
+        call.runtime.graphs.in_nodes(|state| {
             state.graphs.remove(&graph_or_executable);
             state.executables.remove(&graph_or_executable)
         });
@@ -237,26 +248,25 @@ pub fn drops_nodes(graph_or_executable: u64) -> impl Effect {
 #[inline]
 pub fn runs_memory_nodes(executable: u64, stream: u64) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
-        call.session.graphs.in_nodes(|state| launch(state, executable, stream, call)).unwrap_or(Ok(()))
+        call.runtime.graphs.in_nodes(|state| launch(state, executable, stream, call)).unwrap_or(Ok(()))
     })
 }
 
 /// None for an executable without memory nodes.
 fn launch(state: &mut State, executable: u64, stream: u64, call: &Call) -> Option<Tracked> {
-    let (nodes, flags) = state.executables.get(&executable)?.clone();
+    let (nodes, auto_free) = state.executables.get(&executable)?.clone();
     if let Some(captured) = state.nodes_captured_on(stream) {
         captured.extend(nodes);
         return None;
     }
-    Some(run(&nodes, flags & AUTO_FREE_ON_LAUNCH != 0, &mut state.launched, call))
+    Some(run(&nodes, auto_free, &mut state.launched, call))
 }
 
-fn run(nodes: &[Node], auto_free: bool, launched: &mut FxHashMap<u64, (u64, i32)>, call: &Call) -> Tracked {
+fn run(nodes: &[Node], auto_free: AutoFree, launched: &mut FxHashMap<u64, (u64, i32)>, call: &Call) -> Tracked {
     let (tracker, now_ns) = (&call.session.tracker, call.now_ns());
     let block = |value| Handle { kind: Kind::Device, value };
     let is_live = |pointer, id| tracker.describe(block(pointer)).is_some_and(|(live, _)| live == id);
-    for &Node { action, place, .. } in nodes.iter().filter(|_| auto_free) {
-        // The flag frees every block that graphs have on the device, and not only this one's.
+    for &Node { action, place, .. } in nodes.iter().filter(|_| auto_free != AutoFree::Nothing) {
         if let MemoryNode::Allocates { device, .. } = action {
             for (pointer, (id, _)) in launched.extract_if(|_, &mut (_, on)| on == device) {
                 if is_live(pointer, id) {

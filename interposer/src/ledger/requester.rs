@@ -2,23 +2,21 @@
 
 use std::sync::Arc;
 
-use hipleak_recording::Tracked;
-use hipleak_recording::layout::MAX_CALLS;
-use hipleak_recording::{CallId, Note, Place, StackId};
+use hipleak_recording::{CallId, Place, StackId, Tracked};
+use hipleak_symbols::x86::{self, Target};
 use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::Asker;
 use hipleak_tracker::thread::THREAD;
 
-use super::{Errand, hsa, lock, watch};
-use crate::runtimes::hip::Family;
+use super::Purpose;
+use crate::intercept::{Layer, routing};
 use crate::session::Session;
 
-/// Calls that are not hooked get ids from the top down, clear of the table's.
-const MAX_UNHOOKED_CALLS: usize = 256;
 const MAX_FRAMES: usize = 64;
 
+/// Whose code an object is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Layer {
+enum Owner {
     Ours,
     Hsa,
     Hip,
@@ -37,14 +35,14 @@ struct Trace {
 }
 
 #[inline]
-pub fn find(session: Option<&Session>, errand: Errand) -> Tracked<Asker> {
+pub fn find(session: Option<&Session>, purpose: Purpose) -> Tracked<Asker> {
     let Some((session, call)) = session.zip(THREAD.with(|thread| thread.call.get())) else {
-        return find_on_stack(session, errand);
+        return find_on_stack(session, purpose);
     };
-    let place = match errand {
-        Errand::MakingPhysical => return Ok(Asker::Physical { in_call: true }),
+    let place = match purpose {
+        Purpose::Physical => return Ok(Asker::Physical { in_call: true }),
         // Code is loaded at the first use of each part of the program, so it only seems to pile up.
-        Errand::LoadingCode => None,
+        Purpose::Code => None,
         _ if call.stack() != StackId(0) => Some(call),
         _ => Some(Place::new(call.call(), session.stacks.capture()?.id)),
     };
@@ -52,17 +50,17 @@ pub fn find(session: Option<&Session>, errand: Errand) -> Tracked<Asker> {
 }
 
 #[cold]
-fn find_on_stack(session: Option<&Session>, errand: Errand) -> Tracked<Asker> {
-    let trace = Trace::take(errand != Errand::Other);
+fn find_on_stack(session: Option<&Session>, purpose: Purpose) -> Tracked<Asker> {
+    let trace = Trace::take(purpose != Purpose::Other);
     let place = || session.map(|session| trace.place(session)).transpose();
     Ok(match trace.caller {
         _ if !trace.through_hsa => Asker::Unknown,
-        _ if trace.through_hip && errand == Errand::MakingPhysical => Asker::Physical { in_call: false },
+        _ if trace.through_hip && purpose == Purpose::Physical => Asker::Physical { in_call: false },
         Some(address) if !trace.through_hip => Asker::Library {
             path: object_at(address, path).unwrap_or_else(|| "generated code".into()),
             place: place()?,
         },
-        Some(_) if errand != Errand::LoadingCode => Asker::Runtime { place: place()?, in_call: false },
+        Some(_) if purpose != Purpose::Code => Asker::Runtime { place: place()?, in_call: false },
         _ => Asker::Runtime { place: None, in_call: false },
     })
 }
@@ -83,13 +81,13 @@ impl Trace {
     }
 
     fn add(&mut self, address: usize) {
-        match object_at(address, layer).unwrap_or(if address == 0 { Layer::System } else { Layer::Other }) {
-            Layer::Ours | Layer::System => {}
-            Layer::Hsa => self.through_hsa = true,
-            Layer::Hip => self.through_hip = true,
+        match object_at(address, owner).unwrap_or(if address == 0 { Owner::System } else { Owner::Other }) {
+            Owner::Ours | Owner::System => {}
+            Owner::Hsa => self.through_hsa = true,
+            Owner::Hip => self.through_hip = true,
             // Another preload may stand between HSA and our `ioctl`.
-            Layer::Other if !self.through_hsa => {}
-            Layer::Other => self.caller = Some(address),
+            Owner::Other if !self.through_hsa => {}
+            Owner::Other => self.caller = Some(address),
         }
     }
 
@@ -97,7 +95,7 @@ impl Trace {
         let target =
             self.caller.and_then(|address| object_at(address, |object| called_from(object, address))?);
         let call = match target.and_then(|target| export_at(target, self.through_hip)) {
-            Some(name) => call_id(session, name)?,
+            Some(name) => session.calls.id(session.journal, &name)?,
             None => CallId::default(),
         };
         Ok(Place::new(call, session.stacks.capture()?.id))
@@ -113,18 +111,19 @@ fn object_at<T>(address: usize, describe: impl Fn(&Object) -> T) -> Option<T> {
     description
 }
 
-fn layer(object: &Object) -> Layer {
+fn owner(object: &Object) -> Owner {
     let is_named = |names: &[&str]| {
         object
             .soname()
             .is_some_and(|soname| names.iter().any(|name| soname.to_bytes().starts_with(name.as_bytes())))
     };
-    match () {
-        () if object.is_ours() => Layer::Ours,
-        () if hsa::is_hsa(object) || is_named(&["libhsakmt"]) => Layer::Hsa,
-        () if Family::Hip.recognise(object).is_some() => Layer::Hip,
-        () if is_named(&["libc.so", "libpthread.so", "libstdc++.so", "ld-linux"]) => Layer::System,
-        () => Layer::Other,
+    match routing::layer_of(object) {
+        Some(Layer::Runtime) => Owner::Hip,
+        Some(Layer::Below) => Owner::Hsa,
+        _ if object.is_ours() => Owner::Ours,
+        _ if is_named(&["libhsakmt"]) => Owner::Hsa,
+        _ if is_named(&["libc.so", "libpthread.so", "libstdc++.so", "ld-linux"]) => Owner::System,
+        _ => Owner::Other,
     }
 }
 
@@ -138,57 +137,22 @@ fn path(object: &Object) -> Arc<str> {
 /// The function that the object's call before `return_address` reached through its import table.
 /// An export often ends by jumping to an unnamed function, so the stack alone does not name it.
 fn called_from(object: &Object, return_address: usize) -> Option<usize> {
-    const ENDBR64: [u8; 4] = [0xF3, 0x0F, 0x1E, 0xFA];
-    const BND: [u8; 1] = [0xF2];
-    let after =
-        |end: usize| Some(end.wrapping_add_signed(i32::from_le_bytes(read(object, end - 4)?) as isize));
-    let slot = match read(object, return_address.checked_sub(6)?)? {
-        [0xFF, 0x15] => after(return_address)?,
-        [_, 0xE8] => {
-            let mut stub = after(return_address)?;
-            stub += if read(object, stub)? == ENDBR64 { ENDBR64.len() } else { 0 };
-            stub += usize::from(read(object, stub)? == BND);
-            (read(object, stub)? == [0xFF, 0x25]).then(|| after(stub + 6))??
-        }
-        _ => return None,
-    };
-    read(object, slot).map(usize::from_le_bytes)
-}
-
-fn read<const N: usize>(object: &Object, address: usize) -> Option<[u8; N]> {
-    let offset = address.wrapping_sub(object.bias) as u64;
-    let holds = |segment: &libc::Elf64_Phdr| {
-        let end = offset.checked_sub(segment.p_vaddr).and_then(|start| start.checked_add(N as u64));
-        segment.p_type == libc::PT_LOAD
-            && segment.p_flags & libc::PF_R != 0
-            && end.is_some_and(|end| end <= segment.p_memsz)
-    };
-    // SAFETY: the bytes lie in a readable segment of an object that stays loaded during the visit.
-    object.segments.iter().any(holds).then(|| unsafe { (address as *const [u8; N]).read() })
+    let code = |address: u64| object.bytes_at(address as usize);
+    let slot = x86::calls_before(&code, return_address as u64).find_map(|target| match target {
+        Target::Address(stub) => x86::slot_of_stub(&code, stub),
+        Target::Slot(slot) => Some(slot),
+    })?;
+    code(slot).first_chunk().copied().map(usize::from_le_bytes)
 }
 
 fn export_at(address: usize, of_hip: bool) -> Option<String> {
     let mut name = None;
     for_each_object(|object| {
-        if layer(object) == if of_hip { Layer::Hip } else { Layer::Hsa } {
+        if owner(object) == if of_hip { Owner::Hip } else { Owner::Hsa } {
             let export = object.exports().find(|export| export.address == address);
             name = export.map(|export| export.name.to_string_lossy().into_owned());
         }
         name.is_none()
     });
     name
-}
-
-fn call_id(session: &Session, name: String) -> Tracked<CallId> {
-    let mut names = lock(&watch().call_names);
-    let position = names.iter().position(|known| *known == name).unwrap_or(names.len());
-    if position == MAX_UNHOOKED_CALLS {
-        return Ok(CallId::default());
-    }
-    let id = CallId(MAX_CALLS - position as u16);
-    if position == names.len() {
-        session.journal.note(&Note::Call { id, name: name.clone() })?;
-        names.push(name);
-    }
-    Ok(id)
 }

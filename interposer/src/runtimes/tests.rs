@@ -1,12 +1,12 @@
-//! Keeps the manual's list of calls equal to the table.
+//! Keeps the manual's lists of calls equal to the tables.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hipleak_recording::kind::Kind;
 use strum::IntoEnumIterator;
 
-use super::table::ROWS;
-use super::unknown_calls::{is_suspect, plain_name};
+use super::{TABLES, hip};
+use crate::intercept::Table;
 
 /// The kind that an effect's first argument names.
 fn kind_in(arguments: &str) -> Kind {
@@ -18,11 +18,11 @@ fn quoted(calls: &BTreeSet<&str>) -> String {
     calls.iter().map(|call| format!("`{call}`")).collect::<Vec<_>>().join(" ")
 }
 
-fn list_of_calls() -> String {
+fn list_of_calls(tables: &[&Table]) -> String {
     let mut kinds = BTreeMap::<Kind, [BTreeSet<&str>; 2]>::new();
     let (mut checked, mut others) = (BTreeSet::new(), BTreeSet::new());
-    for row in ROWS {
-        let name = plain_name(row.name);
+    for (table, row) in tables.iter().flat_map(|table| table.rows.all.iter().map(move |row| (table, row))) {
+        let name = (table.plain_name)(row.name());
         let mut is_listed = false;
         for &(verb, arguments) in row.effects {
             let list = match verb {
@@ -51,7 +51,7 @@ fn list_of_calls() -> String {
         .map(|(kind, [made, ended])| format!("| `{kind}` | {} | {} |\n", quoted(made), quoted(ended)));
     format!(
         "| Kind | Made by | Released by |\n|---|---|---|\n{}\n**Checked for a use after release:** {}\n\n\
-         **Followed for pools, graphs, resets, borrowed handles, or as a sign that HIP is in use:** {}\n",
+         **Followed for pools, graphs, devices, profilers, borrowed handles, or as a sign of use:** {}\n",
         rows.collect::<String>(),
         quoted(&checked),
         quoted(&others)
@@ -60,10 +60,10 @@ fn list_of_calls() -> String {
 
 #[test]
 fn the_manual_lists_the_table() {
-    const MARK: &str = "<!-- The rest derives from interposer/src/runtimes/hip/table.rs: UPDATE_DOCS=1 scripts/test the_manual -->\n\n";
+    const MARK: &str = "<!-- The rest derives from the tables in interposer/src/runtimes: UPDATE_DOCS=1 scripts/test the_manual -->\n\n";
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tracked.md");
     let manual = std::fs::read_to_string(path).unwrap();
-    let expected = format!("{}{MARK}{}", manual.split_once(MARK).unwrap().0, list_of_calls());
+    let expected = format!("{}{MARK}{}", manual.split_once(MARK).unwrap().0, list_of_calls(&[&hip::TABLE, &hip::rtc::TABLE]));
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &expected).unwrap();
     }
@@ -74,11 +74,15 @@ fn the_manual_lists_the_table() {
 }
 
 #[test]
-fn only_names_that_create_or_release_are_suspect() {
-    for name in ["hipWidgetCreate", "hipMallocWidget", "hipWidgetDestroy_spt", "_Z13hipFreeWidgetPv"] {
-        assert!(is_suspect(name), "{name}");
-    }
-    for name in ["hipGetMappedWidget", "hipCreateChannelDesc", "hsa_queue_create", "_Z999hipFree", "_Z"] {
-        assert!(!is_suspect(name), "{name}");
+fn whatever_a_table_makes_it_names_a_row_that_releases_it() {
+    for table in TABLES {
+        let (api, rows) = (table.api(), table.rows.all);
+        for row in rows {
+            let name = (table.plain_name)(row.name());
+            for (_, arguments) in row.effects.iter().filter(|(verb, _)| *verb == "acquires") {
+                let releaser = api.releaser(kind_in(arguments), Some(name));
+                assert!(rows.iter().any(|row| Some(row.name()) == releaser), "{name}: {releaser:?}");
+            }
+        }
     }
 }

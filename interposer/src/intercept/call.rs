@@ -1,24 +1,17 @@
 //! One hooked call on its way through: what happens before the real function, and after it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use hipleak_recording::Tracked;
-use hipleak_recording::{CallId, Note, Place, StackId};
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{CallId, Note, Place, StackId, Tracked};
 use hipleak_tracker::thread::Thread;
-use hipleak_tracker::{Device, Pending, Surprise};
+use hipleak_tracker::{Device, DriverEvent, Handle, Pending, Surprise};
 use hipleak_unwind::Registers;
 
 use super::runtime::Runtime;
-use super::table::{ROWS, Row};
-use super::unknown_calls::plain_name;
 use super::{SUCCESS, Status};
 use crate::session::{self, Session};
 
 /// How many calls leave the clock alone after two that came within one of its ticks.
 const UNTIMED_CALLS: u8 = 15;
-
-static NAME_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
-static GAP_IS_NOTED: [AtomicBool; ROWS.len()] = [const { AtomicBool::new(false) }; ROWS.len()];
 
 pub struct Call<'a> {
     pub session: &'static Session,
@@ -26,8 +19,10 @@ pub struct Call<'a> {
     pub thread: &'a Thread,
     /// Valid after the real function.
     pub status: Status,
-    row: Row,
-    visit: Visit<'a>,
+    /// Of its row in the table.
+    position: usize,
+    id: CallId,
+    stay: Stay<'a>,
     /// The hook's own frame, so that a capture has no more of ours to step.
     start: Registers,
     origin: Option<Origin>,
@@ -46,11 +41,17 @@ pub struct Origin {
     pub is_callback: bool,
 }
 
+impl Origin {
+    pub fn is_programs(self) -> bool {
+        !self.is_runtime || self.is_callback
+    }
+}
+
 /// Calls `real` exactly once, whatever happens to us.
 #[inline(always)]
 pub fn intercept(
     runtime: &'static Runtime,
-    row: Row,
+    position: usize,
     creates: bool,
     has_no_effect: impl FnOnce(&Session) -> bool,
     before: impl FnOnce(&mut Call) -> Tracked,
@@ -65,10 +66,10 @@ pub fn intercept(
         return status;
     };
     let thread = Thread::current();
-    let visit = Visit { thread, outer: thread.call.get() };
+    let (stay, id) = (Stay { session, thread, outer: thread.call.get() }, runtime.call_id(position));
     // Launches and copies come by the million, and nearly all of them take this way.
-    if has_no_effect(session) && runtime.is_noted() && NAME_IS_NOTED[row as usize].load(Ordering::Relaxed) {
-        visit.enter_without_stack(session, row);
+    if let Some(id) = id.filter(|_| has_no_effect(session)) {
+        stay.begin_without_stack(id);
         return real();
     }
     let mut call = Call {
@@ -76,8 +77,9 @@ pub fn intercept(
         runtime,
         thread,
         status: SUCCESS,
-        row,
-        visit,
+        position,
+        id: id.unwrap_or_default(),
+        stay,
         start: Registers::here(),
         origin: None,
         deferred_ns: 0,
@@ -85,9 +87,13 @@ pub fn intercept(
         more_pending: Vec::new(),
     };
     session.guarded(thread, || {
-        runtime.note(session)?;
+        if id.is_none() {
+            call.id = runtime.note_call(session, position)?;
+        }
         before(&mut call)?;
-        call.enter()
+        call.enter();
+        let is_programs = creates && call.origin.is_some_and(Origin::is_programs);
+        if is_programs { runtime.vendor.before_creation(&call) } else { Ok(()) }
     });
     let status = real();
     call.status = status;
@@ -98,64 +104,67 @@ pub fn intercept(
     status
 }
 
-fn id_of(row: Row) -> CallId {
-    CallId(row as u16 + 1)
-}
-
 /// A thread's stay in a hooked call. It ends also when an exception or a cancellation unwinds.
-struct Visit<'a> {
+struct Stay<'a> {
+    session: &'static Session,
     thread: &'a Thread,
     /// The hooked call that this one is inside.
     outer: Option<Place>,
 }
 
-impl Visit<'_> {
+impl Stay<'_> {
     #[inline]
-    fn enter_without_stack(&self, session: &Session, row: Row) {
+    fn begin_without_stack(&self, id: CallId) {
         if self.outer.is_some() {
             return;
         }
-        self.thread.call.set(Some(Place::new(id_of(row), StackId(0))));
+        self.thread.call.set(Some(Place::new(id, StackId(0))));
         // Or a loaded model, killed after hours of launches, would seem to have grown all its life.
         let untimed = self.thread.untimed_calls.get().checked_sub(1).unwrap_or_else(|| {
-            let has_ticked = session.journal.still_running_at(session.journal.coarse_now_ns());
+            let journal = self.session.journal;
+ let has_ticked = journal.still_running_at(journal.coarse_now_ns());
             if has_ticked { 0 } else { UNTIMED_CALLS }
         });
         self.thread.untimed_calls.set(untimed);
     }
+
+    /// The call has taken or returned VRAM, and made no handle of it.
+    #[cold]
+    fn end_without_handle(&self) {
+        let Stay { session, thread, .. } = *self;
+        session.guarded(thread, || session.tracker.driver_event(DriverEvent::CallEnded, session.journal.coarse_now_ns()));
+    }
 }
 
-impl Drop for Visit<'_> {
+impl Drop for Stay<'_> {
     #[inline]
     fn drop(&mut self) {
         self.thread.call.set(self.outer);
         if self.thread.touched_vram.get() && self.outer.is_none() {
-            crate::ledger::call_ended();
+            self.end_without_handle();
         }
     }
 }
 
 impl Call<'_> {
-    fn name(&self) -> &'static str {
-        plain_name(ROWS[self.row as usize].name)
-    }
-
     /// Tells whatever runs inside the real function which call it serves.
     #[inline]
-    fn enter(&mut self) -> Tracked {
+    fn enter(&mut self) {
         match self.origin {
-            Some(origin) if origin.is_runtime && !origin.is_callback && self.visit.outer.is_some() => {}
+            Some(origin) if !origin.is_programs() && self.stay.outer.is_some() => {}
             Some(origin) => self.thread.call.set(Some(origin.place)),
-            None => self.visit.enter_without_stack(self.session, self.row),
+            None => self.stay.begin_without_stack(self.id),
         }
-        if NAME_IS_NOTED[self.row as usize].load(Ordering::Relaxed) { Ok(()) } else { self.note_name() }
     }
 
-    #[cold]
-    fn note_name(&self) -> Tracked {
-        self.session.journal.note(&Note::Call { id: id_of(self.row), name: self.name().to_owned() })?;
-        NAME_IS_NOTED[self.row as usize].store(true, Ordering::Relaxed);
-        Ok(())
+    /// Makes a call of our own to the runtime, holding no lock. A profiler's callback inside it may
+    /// come back to the hooks.
+    #[inline]
+    pub fn ask<T>(&self, query: impl FnOnce() -> T) -> T {
+        self.thread.busy.set(false);
+        let answer = query();
+        self.thread.busy.set(true);
+        answer
     }
 
     /// Captures the stack, if that has not been done.
@@ -167,10 +176,12 @@ impl Call<'_> {
         let stack = self.session.stacks.capture_from(self.start)?;
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime = self.runtime.contains(stack.caller)
-            || self.visit.outer.is_some_and(|outer| outer.stack() == stack.id);
+            || self.stay.outer.is_some_and(|outer| {
+                outer.stack() == stack.id || outer.call() == self.id && self.runtime.or_another_copy_contains(stack.caller)
+            });
         let is_callback = is_runtime && self.runtime.called_through_pointer(stack.caller);
         Ok(*self.origin.insert(Origin {
-            place: Place::new(id_of(self.row), stack.id),
+            place: Place::new(self.id, stack.id),
             is_runtime,
             is_callback,
         }))
@@ -178,6 +189,24 @@ impl Call<'_> {
 
     pub fn device(&self, ordinal: i32) -> Device {
         Device { runtime: self.runtime.id, ordinal: i16::try_from(ordinal).unwrap_or(-1).max(-1) }
+    }
+
+    /// See [`super::Vendor::device_of`].
+    #[inline]
+    pub fn device_of(&self, stream: u64) -> i32 {
+        self.runtime.vendor.device_of(self, stream)
+    }
+
+    pub fn set_device_size(&self, ordinal: i32, bytes: u64) {
+        self.session.tracker.set_device_size(ordinal as u32, bytes);
+    }
+
+    /// The call has ended the device's handles that `ends` names. The program still owed them.
+    pub fn reset(&mut self, ordinal: i32, ends: impl Fn(Kind) -> bool) -> Tracked {
+        let (place, tracker) = (self.origin()?.place, &self.session.tracker);
+        tracker.reset(self.device(ordinal), place, self.now_ns(), ends)?;
+        self.runtime.graphs.drop_streams(|value| tracker.is_released(Handle { kind: Kind::Stream, value }));
+        Ok(())
     }
 
     #[inline]
@@ -224,12 +253,12 @@ impl Call<'_> {
 
     #[cold]
     fn note_unseen_handle(&self) -> Tracked {
-        if GAP_IS_NOTED[self.row as usize].swap(true, Ordering::Relaxed) {
+        if !self.runtime.is_first_gap(self.position) {
             return Ok(());
         }
         let reason = format!(
             "{} accepted a handle whose creation hipleak did not see, so others like it may have leaked unseen",
-            self.name()
+            self.runtime.call_name(self.position)
         );
         self.session.journal.note(&Note::Gap { reason })
     }
