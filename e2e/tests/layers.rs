@@ -15,7 +15,8 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// The first name of each path that starts with `root`, as in `crate::a` or `crate::{a, b::c}`.
 fn names_after(root: &str, source: &str) -> Vec<String> {
-    let name = |text: &str| text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect();
+    let name =
+        |text: &str| text.trim_start().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect();
     let mut names = Vec::new();
     for rest in source.split(root).skip(1) {
         names.push(name(rest));
@@ -48,7 +49,8 @@ fn imports(path: &Path, root: &str, depth: usize) -> Vec<String> {
 fn folder_imports(source: &Path, root: &str) -> Imports {
     let folders = entries(source).into_iter().filter(|path| path.is_dir());
     let name = |path: &Path| path.file_name().expect("a name").to_string_lossy().into_owned();
-    let mut all: Imports = folders.map(|path| (name(&path), imports(&path, root, 0).into_iter().collect())).collect();
+    let mut all: Imports =
+        folders.map(|path| (name(&path), imports(&path, root, 0).into_iter().collect())).collect();
     let folders: BTreeSet<_> = all.keys().cloned().collect();
     for (folder, imported) in &mut all {
         imported.retain(|other| other != folder && folders.contains(other));

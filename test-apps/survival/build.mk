@@ -2,6 +2,7 @@
 APPS += $(addprefix survival/, \
   cancelled churn copies copies_profiled descriptors forks grow reloading sanitized signals \
   threaded waiting_plugin.so wrapper.so)
+APPS += survival/observant survival/own_names.so
 TARGETS += $(OUT)/librefuse.so
 
 # Exports a __gmon_start__ of its own, which hides hipleak's from libraries opened later.

@@ -70,7 +70,8 @@ impl Code {
 
     /// None for a call through a register, such as a virtual one.
     pub fn called_from(&self, return_address: u64) -> Option<Destination> {
-        x86::calls_before(&|address| self.bytes_at(address), return_address).find_map(|target| self.destination(target))
+        x86::calls_before(&|address| self.bytes_at(address), return_address)
+            .find_map(|target| self.destination(target))
     }
 
     /// What may be jumps out of a function, each with the address after it.

@@ -17,7 +17,10 @@ pub enum Target {
 }
 
 /// Each call that may end at the return address. None for one through a register, such as a virtual call.
-pub fn calls_before<'a>(code: &impl Fn(u64) -> &'a [u8], return_address: u64) -> impl Iterator<Item = Target> {
+pub fn calls_before<'a>(
+    code: &impl Fn(u64) -> &'a [u8],
+    return_address: u64,
+) -> impl Iterator<Item = Target> {
     let ending = |opcode: &[u8]| operand(code, return_address.checked_sub(opcode.len() as u64 + 4)?, opcode);
     ending(CALL).map(Target::Address).into_iter().chain(ending(CALL_THROUGH_SLOT).map(Target::Slot))
 }
@@ -25,9 +28,13 @@ pub fn calls_before<'a>(code: &impl Fn(u64) -> &'a [u8], return_address: u64) ->
 /// The jump that starts at the address, and the address after it.
 pub fn jump_at<'a>(code: &impl Fn(u64) -> &'a [u8], address: u64) -> Option<(u64, Target)> {
     let (length, target) = match *code(address) {
-        [0xeb, near, ..] => (2, Target::Address(address.wrapping_add_signed(2 + i64::from(near.cast_signed())))),
+        [0xeb, near, ..] => {
+            (2, Target::Address(address.wrapping_add_signed(2 + i64::from(near.cast_signed()))))
+        }
         [0xe9, ..] => (5, Target::Address(operand(code, address, &[0xe9])?)),
-        [0x0f, condition @ 0x80..=0x8f, ..] => (6, Target::Address(operand(code, address, &[0x0f, condition])?)),
+        [0x0f, condition @ 0x80..=0x8f, ..] => {
+            (6, Target::Address(operand(code, address, &[0x0f, condition])?))
+        }
         _ => (6, Target::Slot(operand(code, address, JUMP_THROUGH_SLOT)?)),
     };
     Some((address.wrapping_add(length), target))
@@ -46,7 +53,9 @@ pub fn slot_of_stub<'a>(code: &impl Fn(u64) -> &'a [u8], mut address: u64) -> Op
 /// The address of the global word that a `mov` at the address loads into a register.
 pub fn load_at<'a>(code: &impl Fn(u64) -> &'a [u8], address: u64) -> Option<u64> {
     match *code(address) {
-        [width @ (0x48 | 0x4c), 0x8b, mode, ..] if mode & 0xc7 == 0x05 => operand(code, address, &[width, 0x8b, mode]),
+        [width @ (0x48 | 0x4c), 0x8b, mode, ..] if mode & 0xc7 == 0x05 => {
+            operand(code, address, &[width, 0x8b, mode])
+        }
         _ => None,
     }
 }

@@ -115,10 +115,14 @@ fn mapped_file(address: usize) -> Option<String> {
 
 fn build_id(object: &Object) -> Option<String> {
     object.segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE).find_map(|segment| {
-        let bytes = object.bytes_at(object.bias.wrapping_add(segment.p_vaddr as usize)).get(..segment.p_memsz as usize)?;
-        let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, segment.p_align, bytes).ok()?;
+        let bytes = object
+            .bytes_at(object.bias.wrapping_add(segment.p_vaddr as usize))
+            .get(..segment.p_memsz as usize)?;
+        let notes =
+            NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, segment.p_align, bytes).ok()?;
         let mut notes = notes.map_while(Result::ok);
-        let id = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
+        let id =
+            notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
         Some(id.desc().iter().map(|byte| format!("{byte:02x}")).collect())
     })
 }

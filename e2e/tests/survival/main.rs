@@ -4,3 +4,4 @@ mod faults;
 mod hostile;
 mod no_harm;
 mod routes;
+mod unnoticed;

@@ -122,7 +122,7 @@ impl Stay<'_> {
         // Or a loaded model, killed after hours of launches, would seem to have grown all its life.
         let untimed = self.thread.untimed_calls.get().checked_sub(1).unwrap_or_else(|| {
             let journal = self.session.journal;
- let has_ticked = journal.still_running_at(journal.coarse_now_ns());
+            let has_ticked = journal.still_running_at(journal.coarse_now_ns());
             if has_ticked { 0 } else { UNTIMED_CALLS }
         });
         self.thread.untimed_calls.set(untimed);
@@ -132,7 +132,9 @@ impl Stay<'_> {
     #[cold]
     fn end_without_handle(&self) {
         let Stay { session, thread, .. } = *self;
-        session.guarded(thread, || session.tracker.driver_event(DriverEvent::CallEnded, session.journal.coarse_now_ns()));
+        session.guarded(thread, || {
+            session.tracker.driver_event(DriverEvent::CallEnded, session.journal.coarse_now_ns())
+        });
     }
 }
 
@@ -177,14 +179,11 @@ impl Call<'_> {
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime = self.runtime.contains(stack.caller)
             || self.stay.outer.is_some_and(|outer| {
-                outer.stack() == stack.id || outer.call() == self.id && self.runtime.or_another_copy_contains(stack.caller)
+                outer.stack() == stack.id
+                    || outer.call() == self.id && self.runtime.or_another_copy_contains(stack.caller)
             });
         let is_callback = is_runtime && self.runtime.called_through_pointer(stack.caller);
-        Ok(*self.origin.insert(Origin {
-            place: Place::new(self.id, stack.id),
-            is_runtime,
-            is_callback,
-        }))
+        Ok(*self.origin.insert(Origin { place: Place::new(self.id, stack.id), is_runtime, is_callback }))
     }
 
     pub fn device(&self, ordinal: i32) -> Device {

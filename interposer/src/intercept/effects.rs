@@ -209,7 +209,11 @@ pub fn acquires_view(view: u64, mipmap: u64, tie: Tie) -> impl Effect {
         const CREATES: bool = true;
 
         fn apply(self, call: &mut Call) -> Tracked {
-            if call.session.options.views { self.0.apply(call) } else { borrows(Kind::View, self.0.handle.value).apply(call) }
+            if call.session.options.views {
+                self.0.apply(call)
+            } else {
+                borrows(Kind::View, self.0.handle.value).apply(call)
+            }
         }
     }
 
@@ -228,7 +232,14 @@ pub struct Releases {
 
 #[inline]
 pub fn releases(kind: Kind, value: u64) -> Releases {
-    Releases { handle: Handle { kind, value }, references: 1, stream: 0, applies: true, strict: true, needs_parent: false }
+    Releases {
+        handle: Handle { kind, value },
+        references: 1,
+        stream: 0,
+        applies: true,
+        strict: true,
+        needs_parent: false,
+    }
 }
 
 impl Releases {
@@ -261,7 +272,10 @@ impl Effect for Releases {
 
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
-        if !self.applies || is_nothing(call.runtime, self.handle) || call.runtime.graphs.is_capturing(self.stream) {
+        if !self.applies
+            || is_nothing(call.runtime, self.handle)
+            || call.runtime.graphs.is_capturing(self.stream)
+        {
             return Ok(());
         }
         // A callback that ends by releasing a handle looks like the runtime calling itself, so
@@ -292,8 +306,7 @@ pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
         };
         let next = |&address: &u64| {
             let next = address.checked_add(size_at(address).filter(|&size| size > 0)?)?;
-            (next - start < bytes && size_at(next).is_some())
-                .then_some(next)
+            (next - start < bytes && size_at(next).is_some()).then_some(next)
         };
         releases_each(Kind::VmmMapping, std::iter::successors(Some(start), next).collect()).apply(call)
     })
@@ -358,5 +371,7 @@ pub fn selects_pool(pool: u64, device: i32) -> impl Effect {
 
 /// Sets a pool's high-water mark to 0, the only value that a runtime accepts for it.
 pub fn resets_high_water(pool: u64, applies: bool) -> impl Effect {
-    OnSuccess(move |call: &mut Call| if applies { call.session.tracker.reset_high_water(pool) } else { Ok(()) })
+    OnSuccess(
+        move |call: &mut Call| if applies { call.session.tracker.reset_high_water(pool) } else { Ok(()) },
+    )
 }

@@ -262,7 +262,12 @@ fn launch(state: &mut State, executable: u64, stream: u64, call: &Call) -> Optio
     Some(run(&nodes, auto_free, &mut state.launched, call))
 }
 
-fn run(nodes: &[Node], auto_free: AutoFree, launched: &mut FxHashMap<u64, (u64, i32)>, call: &Call) -> Tracked {
+fn run(
+    nodes: &[Node],
+    auto_free: AutoFree,
+    launched: &mut FxHashMap<u64, (u64, i32)>,
+    call: &Call,
+) -> Tracked {
     let (tracker, now_ns) = (&call.session.tracker, call.now_ns());
     let block = |value| Handle { kind: Kind::Device, value };
     let is_live = |pointer, id| tracker.describe(block(pointer)).is_some_and(|(live, _)| live == id);

@@ -68,7 +68,11 @@ pub struct Runtime {
 impl Runtime {
     /// Takes the object as the runtime behind a copy's hooks. Returns its exports, the one by which
     /// it is recognised first, each with its hook.
-    pub(super) fn load<'a>(object: &Object<'a>, table: &'static Table, copy: usize) -> Vec<(Export<'a>, usize)> {
+    pub(super) fn load<'a>(
+        object: &Object<'a>,
+        table: &'static Table,
+        copy: usize,
+    ) -> Vec<(Export<'a>, usize)> {
         static LOADS: AtomicU8 = AtomicU8::new(0);
         let rows = table.rows.all;
         let exports: Vec<_> = rows.iter().map(|row| object.export(row.symbol())).collect();
@@ -87,7 +91,8 @@ impl Runtime {
             id: LOADS.fetch_add(1, Ordering::Relaxed),
             table,
             copy,
-            path: std::fs::canonicalize(&*path).map_or_else(|_| path.to_string(), |path| path.display().to_string()),
+            path: std::fs::canonicalize(&*path)
+                .map_or_else(|_| path.to_string(), |path| path.display().to_string()),
             graphs: Graphs::new(table.conventions.per_thread_stream),
             vendor: (table.vendor)(object),
             addresses: object.addresses(),
@@ -97,7 +102,11 @@ impl Runtime {
             unknown_calls,
             is_noted: AtomicBool::new(false),
         })));
-        exports.into_iter().zip(rows).filter_map(|(export, row)| Some((export?, (row.hooks)()[copy]))).collect()
+        exports
+            .into_iter()
+            .zip(rows)
+            .filter_map(|(export, row)| Some((export?, (row.hooks)()[copy])))
+            .collect()
     }
 
     /// What the table's `vendor` made.
@@ -124,7 +133,8 @@ impl Runtime {
     /// Whether a return address in the runtime follows a call that names no function.
     pub(super) fn called_through_pointer(&self, return_address: usize) -> bool {
         let code = |address: u64| {
-            let bytes = return_address.checked_sub(address as usize).filter(|_| self.contains(address as usize));
+            let bytes =
+                return_address.checked_sub(address as usize).filter(|_| self.contains(address as usize));
             // SAFETY: these bytes are code of the runtime, which has a frame on this thread's stack.
             bytes.map_or(&[][..], |bytes| unsafe { std::slice::from_raw_parts(address as *const u8, bytes) })
         };
@@ -157,8 +167,13 @@ impl Runtime {
 
     fn note(&self, session: &Session) -> Tracked {
         let (path, unknown_calls) = (self.path.clone(), self.unknown_calls.clone());
-        let runtime = hipleak_recording::Runtime { id: self.id, path, version: self.version(), unknown_calls };
-        if self.table.layer == Layer::Companion { Ok(()) } else { session.journal.note(&Note::Runtime(runtime)) }
+        let runtime =
+            hipleak_recording::Runtime { id: self.id, path, version: self.version(), unknown_calls };
+        if self.table.layer == Layer::Companion {
+            Ok(())
+        } else {
+            session.journal.note(&Note::Runtime(runtime))
+        }
     }
 
     pub(super) fn call_name(&self, position: usize) -> &'static str {

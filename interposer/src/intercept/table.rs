@@ -122,8 +122,9 @@ impl Table {
     pub fn recognise(&self, object: &Object) -> Option<Option<usize>> {
         let marker = &self.rows.all[0];
         let address = object.export(marker.symbol())?.address;
-        let is_runtime = object.soname().is_some_and(|name| name.to_bytes().starts_with(self.library.as_bytes()))
-            || self.telltales.iter().any(|name| object.export(name).is_some());
+        let is_runtime =
+            object.soname().is_some_and(|name| name.to_bytes().starts_with(self.library.as_bytes()))
+                || self.telltales.iter().any(|name| object.export(name).is_some());
         is_runtime.then(|| (marker.hooks)().iter().position(|&hook| hook == address))
     }
 

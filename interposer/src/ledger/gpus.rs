@@ -29,8 +29,10 @@ fn vram_of(gpu: u32) -> u64 {
     let read = |path: String| fs::read_to_string(format!("{NODES}/{path}")).ok();
     let ids = (0..).map_while(|node| Some((node, read(format!("{node}/gpu_id"))?)));
     let nodes = ids.filter(|(_, id)| id.trim().parse() == Ok(gpu)).map(|(node, _)| node).take(1);
-    let banks = nodes.flat_map(|node| (0..).map_while(move |bank| read(format!("{node}/mem_banks/{bank}/properties"))));
-    let size = |bank: String| bank.lines().find_map(|line| line.strip_prefix("size_in_bytes ")?.parse::<u64>().ok());
+    let banks = nodes
+        .flat_map(|node| (0..).map_while(move |bank| read(format!("{node}/mem_banks/{bank}/properties"))));
+    let size =
+        |bank: String| bank.lines().find_map(|line| line.strip_prefix("size_in_bytes ")?.parse::<u64>().ok());
     banks.filter_map(size).sum()
 }
 

@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_ulong, c_void};
 use hipleak_sys::SavedErrno;
 use hipleak_tracker::{Asker, DriverEvent};
 
-use super::{PURPOSE, Purpose, enter, is_in_call, lock, gpus, report, requester, watch};
+use super::{PURPOSE, Purpose, enter, gpus, is_in_call, lock, report, requester, watch};
 
 const DESTROY_QUEUE: u32 = 0xC008_4B03;
 const SET_SCRATCH_BACKING_VA: u32 = 0xC010_4B11;

@@ -20,7 +20,11 @@ pub fn cuts_piece(bytes: u64, real: impl FnOnce() -> Status, address: impl FnOnc
         let address = address();
         enter(|| {
             report(|session| {
-                Ok(DriverEvent::PieceAllocated { address, bytes, asker: requester::find(session, Purpose::Piece)? })
+                Ok(DriverEvent::PieceAllocated {
+                    address,
+                    bytes,
+                    asker: requester::find(session, Purpose::Piece)?,
+                })
             })
         });
     }
@@ -29,6 +33,8 @@ pub fn cuts_piece(bytes: u64, real: impl FnOnce() -> Status, address: impl FnOnc
 
 /// The record comes first, since another thread may get the address before the call returns.
 pub fn frees_piece(address: u64, real: impl FnOnce() -> Status) -> Status {
-    enter(|| report(|session| Ok(DriverEvent::PieceFreed { address, in_call: session.is_some() && is_in_call() })));
+    enter(|| {
+        report(|session| Ok(DriverEvent::PieceFreed { address, in_call: session.is_some() && is_in_call() }))
+    });
     for_purpose(Purpose::Other, real)
 }

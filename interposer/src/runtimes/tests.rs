@@ -63,7 +63,11 @@ fn the_manual_lists_the_table() {
     const MARK: &str = "<!-- The rest derives from the tables in interposer/src/runtimes: UPDATE_DOCS=1 scripts/test the_manual -->\n\n";
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tracked.md");
     let manual = std::fs::read_to_string(path).unwrap();
-    let expected = format!("{}{MARK}{}", manual.split_once(MARK).unwrap().0, list_of_calls(&[&hip::TABLE, &hip::rtc::TABLE]));
+    let expected = format!(
+        "{}{MARK}{}",
+        manual.split_once(MARK).unwrap().0,
+        list_of_calls(&[&hip::TABLE, &hip::rtc::TABLE])
+    );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &expected).unwrap();
     }

@@ -1,77 +1,33 @@
 //! What to do about a finding, on the runtime in use.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Misuse, Recording, State, Trouble, Version};
+use hipleak_recording::{Api, Misuse, Recording, State, Trouble, Version};
 use hipleak_report::wording::frame_name;
 use hipleak_report::{Finding, FindingType, Growth, Role};
 use hipleak_symbols::has_lost_its_caller;
 
 use super::wording::noun;
 
-/// From here on, freeing a mipmapped array also deletes its level views.
-const VIEWS_END_WITH_PARENT: Version = Version::at_least(7, 15);
-
-/// The call that releases what `creator` made.
-fn releaser(kind: Kind, creator: Option<&str>) -> Option<&'static str> {
-    Some(match (kind, creator.unwrap_or_default()) {
-        (Kind::Device, "hipMallocAsync" | "hipMallocFromPoolAsync") => "hipFreeAsync",
-        (Kind::Device | Kind::Managed, _) | (Kind::External, "hipExternalMemoryGetMappedBuffer") => "hipFree",
-        (Kind::Pinned, _) => "hipHostFree",
-        (Kind::Registered, _) => "hipHostUnregister",
-        (Kind::Array, "hipArrayCreate" | "hipArray3DCreate") => "hipArrayDestroy",
-        (Kind::Array | Kind::View, _) => "hipFreeArray",
-        (Kind::Mipmap, "hipMipmappedArrayCreate") => "hipMipmappedArrayDestroy",
-        (Kind::Mipmap, _) => "hipFreeMipmappedArray",
-        (Kind::Texture, "hipTexObjectCreate") => "hipTexObjectDestroy",
-        (Kind::Texture, binder) if binder.starts_with("hipBind") || binder.starts_with("hipTexRef") => {
-            "hipUnbindTexture"
-        }
-        (Kind::Texture, _) => "hipDestroyTextureObject",
-        (Kind::Surface, _) => "hipDestroySurfaceObject",
-        (Kind::Stream, _) => "hipStreamDestroy",
-        (Kind::Event, _) => "hipEventDestroy",
-        (Kind::Pool, _) => "hipMemPoolDestroy",
-        (Kind::Graph, _) => "hipGraphDestroy",
-        (Kind::GraphExec, _) => "hipGraphExecDestroy",
-        (Kind::Module, _) => "hipModuleUnload",
-        (Kind::VmmHandle, _) => "hipMemRelease",
-        (Kind::VmmRange, _) => "hipMemAddressFree",
-        (Kind::VmmMapping, _) => "hipMemUnmap",
-        (Kind::Ipc, _) => "hipIpcCloseMemHandle",
-        (Kind::External, _) => "hipDestroyExternalMemory",
-        (Kind::Semaphore, _) => "hipDestroyExternalSemaphore",
-        (Kind::UserObject, _) => "hipUserObjectRelease",
-        (Kind::Library, _) => "hipLibraryUnload",
-        (Kind::LinkState, creator) if creator.starts_with("hiprtc") => "hiprtcLinkDestroy",
-        (Kind::LinkState, _) => "hipLinkDestroy",
-        (Kind::RtcProgram, _) => "hiprtcDestroyProgram",
-        (Kind::GraphicsResource, _) => "hipGraphicsUnregisterResource",
-        (Kind::GraphicsMapping, _) => "hipGraphicsUnmapResources",
-        (Kind::Context, "hipGreenCtxCreate") => "hipExecutionCtxDestroy",
-        (Kind::Context, _) => "hipCtxDestroy",
-        (Kind::Scratch | Kind::Runtime, _) => return None,
-    })
-}
-
-fn release_each(kind: Kind, creator: Option<&str>) -> String {
-    match releaser(kind, creator) {
-        Some(call) => format!("Call {call} on each {}", noun(kind)),
-        None => format!("Release each {}", noun(kind)),
+fn release_each(api: &Api, finding: &Finding) -> String {
+    match api.releaser(finding.kind, finding.call.as_deref()) {
+        Some(call) => format!("Call {call} on each {}", noun(finding.kind)),
+        None => format!("Release each {}", noun(finding.kind)),
     }
 }
 
-fn on_runtime(version: Option<Version>) -> String {
-    version.map_or_else(|| "On this runtime".to_owned(), |version| format!("On HIP {version}"))
+fn on_runtime(runtime: u8, recording: &Recording) -> String {
+    format!("On {}", recording.runtime_title(runtime).as_deref().unwrap_or("this runtime"))
 }
 
 /// For a `leak`, `held` or `dangling`.
-pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recording) -> String {
+pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> String {
     if let Some(advice) = super::caches::advice(finding) {
         return advice;
     }
-    let release = release_each(finding.kind, finding.call.as_deref());
+    let api = recording.api(runtime);
+    let release = release_each(api, finding);
     if let Some(parent) = finding.parent_kind {
-        return format!("{release} {}", outlived(finding.kind, parent, version));
+        return format!("{release} {}", outlived(finding, parent, runtime, recording));
     }
     if finding.finding_type == FindingType::Held {
         return held(recording).to_owned();
@@ -95,7 +51,7 @@ pub fn unreleased(finding: &Finding, version: Option<Version>, recording: &Recor
         },
     };
     for &child in finding.children.keys() {
-        if let Some(call) = releaser(child, None) {
+        if let Some(call) = api.releaser(child, None) {
             advice += &format!(" Before that, call {call} on each {}.", noun(child));
         }
     }
@@ -110,16 +66,22 @@ fn library_entry(finding: &Finding) -> Option<String> {
     Some(frame_name(entry))
 }
 
-fn outlived(kind: Kind, parent: Kind, version: Option<Version>) -> String {
-    let (runtime, parent_noun) = (on_runtime(version), noun(parent));
-    match (kind, parent) {
+fn outlived(finding: &Finding, parent: Kind, runtime: u8, recording: &Recording) -> String {
+    let (api, version) =
+        (recording.api(runtime), recording.runtimes.get(&runtime).map(|runtime| runtime.version));
+    let (runtime, parent_noun) = (on_runtime(runtime, recording), noun(parent));
+    let views_pin_until =
+        api.views_end_with_parent.filter(|&since| version.is_none_or(|version| version < since));
+    match (finding.kind, parent) {
         (_, Kind::Pool) => "that came from the pool. Destroying a pool does not free its blocks.".to_owned(),
-        (Kind::View, Kind::Mipmap) if version.is_none_or(|version| version < VIEWS_END_WITH_PARENT) => {
-            format!(
+        (Kind::View, Kind::Mipmap) => match views_pin_until {
+            Some(Version { major, minor, .. }) => format!(
                 "before you free the mipmapped array. {runtime}, each call makes a new view, and one live view keeps \
-             every level in VRAM. HIP 7.15 frees the views with their array; this order is right there too."
-            )
-        }
+                 every level in VRAM. {} {major}.{minor} frees the views with their array; this order is right there too.",
+                api.name
+            ),
+            None => format!("before you release its {parent_noun}."),
+        },
         (Kind::Surface, _) => {
             format!(
                 "before you free its {parent_noun}. A surface pins nothing, so it now points at freed memory."
@@ -129,9 +91,10 @@ fn outlived(kind: Kind, parent: Kind, version: Option<Version>) -> String {
             "before you free its {parent_noun}. {runtime}, the free succeeds, but the memory can stay allocated \
              for as long as the texture object lives."
         ),
-        (Kind::VmmMapping, _) => {
-            "too. After hipMemRelease, the memory stays allocated until its last mapping is gone.".to_owned()
-        }
+        (Kind::VmmMapping, _) => format!(
+            "too. After {}, the memory stays allocated until its last mapping is gone.",
+            api.releaser(parent, None).unwrap_or("its release")
+        ),
         _ => format!("before you release its {parent_noun}."),
     }
 }
@@ -158,7 +121,8 @@ pub fn growth(kind: Kind, growth: &Growth) -> String {
     )
 }
 
-pub fn misuse(finding: &Finding, version: Option<Version>) -> Option<String> {
+pub fn misuse(finding: &Finding, runtime: u8, recording: &Recording) -> Option<String> {
+    let api = recording.api(runtime);
     let creator = finding.related.iter().find(|related| related.role == Role::Created);
     let noun = noun(finding.kind);
     Some(match finding.misuse? {
@@ -166,13 +130,13 @@ pub fn misuse(finding: &Finding, version: Option<Version>) -> Option<String> {
             "Give the {noun} one owner, and remove one of the two releases. Addresses are reused, so the second \
              can release something else."
         ),
-        Misuse::NeverCreated => {
-            "Release only what a successful HIP call returned. Look for an uninitialised variable, a failed \
-             creation, or a pointer that is host memory or borrowed."
-                .to_owned()
-        }
+        Misuse::NeverCreated => format!(
+            "Release only what a successful {} call returned. Look for an uninitialised variable, a failed \
+             creation, or a pointer that is host memory or borrowed.",
+            api.name
+        ),
         Misuse::WrongCall => {
-            let call = releaser(finding.kind, creator.and_then(|related| related.call.as_deref()))?;
+            let call = api.releaser(finding.kind, creator.and_then(|related| related.call.as_deref()))?;
             format!("Release the {noun} with {call}. The runtime refused this call, so it stays live.")
         }
         Misuse::UseAfterRelease => {
@@ -180,7 +144,7 @@ pub fn misuse(finding: &Finding, version: Option<Version>) -> Option<String> {
         }
         Misuse::WrongOrder => format!(
             "Release the {noun} first, and then its parent. {}, the other order corrupts memory.",
-            on_runtime(version)
+            on_runtime(runtime, recording)
         ),
     })
 }

@@ -133,7 +133,7 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
         *finding.children.entry(kind).or_default() += count;
         case.relate(&mut finding, Role::ChildCreated, place);
     }
-    finding.advice = Some(advice::unreleased(&finding, case.version(site.runtime), case.recording));
+    finding.advice = Some(advice::unreleased(&finding, site.runtime, case.recording));
     case.findings.add(finding);
 }
 

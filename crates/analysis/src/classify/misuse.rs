@@ -26,7 +26,7 @@ pub fn find(case: &mut Case) {
         let role =
             if finding.misuse == Some(Misuse::WrongOrder) { Role::ParentReleased } else { Role::Released };
         case.relate(&mut finding, role, record.released);
-        finding.advice = advice::misuse(&finding, case.version(record.runtime));
+        finding.advice = advice::misuse(&finding, record.runtime, recording);
         case.findings.add(finding);
     }
     if has_unknown {

@@ -38,7 +38,7 @@ pub fn find(case: &mut Case) {
             bytes_per_repetition: finding.bytes / repetitions,
             runtime_version: case.version(runtime).map(|version| version.to_string()),
         });
-        finding.advice = Some(advice(&finding));
+        finding.advice = Some(advice(&finding, &recording.api(runtime).upstream));
         case.findings.add(finding);
     }
 }
@@ -52,7 +52,7 @@ fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Optio
         return None;
     }
     if case.recording.state() != State::Exited
-        && case.call(pile.released).is_some_and(|call| does_not_wait(&call))
+        && case.recording.facts(pile.released.call()).is_some_and(|release| release.does_not_wait)
     {
         note_doubt(case, pile, "Queued work may still have needed it when the recording ended");
         return None;
@@ -66,7 +66,7 @@ fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
     let call = case.call(pile.place);
     if pile.rises < MIN_RISES_WITHOUT_HANDLE
         || pile.returned_late > pile.most.count / 2
-        || call.as_deref().is_some_and(fills_graph_pool)
+        || case.recording.facts(pile.place.call()).is_some_and(|call| call.fills_graph_pool)
     {
         return None;
     }
@@ -83,16 +83,7 @@ fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
 /// Then the other owners are bystanders. A reset ends all of them at once, and so tells nothing.
 fn piled_up_for_one_owner(case: &Case, pile: &PileRecord) -> bool {
     pile.rises_of_one_owner >= MIN_RISES_WITHOUT_HANDLE
-        && case.call(pile.released).is_some_and(|release| ends_one_owner(&release))
-}
-
-fn ends_one_owner(release: &str) -> bool {
-    matches!(release, "hipGraphExecDestroy" | "hipStreamDestroy" | "hipModuleUnload" | "hipLibraryUnload")
-}
-
-/// These releases return at once, and the memory stays until the work that uses it has run.
-fn does_not_wait(release: &str) -> bool {
-    matches!(release, "hipGraphExecDestroy" | "hipStreamDestroy" | "hipFreeAsync")
+        && case.recording.facts(pile.released.call()).is_some_and(|release| release.ends_one_owner)
 }
 
 /// Tells of a large pile that one doubt keeps from being a finding.
@@ -104,14 +95,6 @@ fn note_doubt(case: &mut Case, pile: &PileRecord, doubt: &str) {
             "In {program}, the runtime piled up {size} under {call}. {doubt}, so it is no `retained` finding."
         ));
     }
-}
-
-/// From HIP 5.5 to 6.1, a graph's allocation node gets its memory when it is added.
-fn fills_graph_pool(call: &str) -> bool {
-    matches!(
-        call,
-        "hipMallocAsync" | "hipMallocFromPoolAsync" | "hipGraphAddMemAllocNode" | "hipGraphAddNode"
-    )
 }
 
 /// The stack from the runtime's caller outward, and that runtime's id.
@@ -126,7 +109,7 @@ fn outside_runtime(stack: &[Frame], recording: &Recording) -> (Stack, u8) {
     (stack[start..].into(), runtime)
 }
 
-fn advice(finding: &Finding) -> String {
+fn advice(finding: &Finding, upstream: &str) -> String {
     let way_round = match finding.kind {
         Kind::Runtime => {
             "call it less often, or now and then destroy and remake what you call it on".to_owned()
@@ -134,8 +117,7 @@ fn advice(finding: &Finding) -> String {
         kind => format!("reuse one {} instead of making new ones", noun(kind)),
     };
     format!(
-        "The memory is inside the runtime, where no release of yours reaches it. Try a newer ROCm, and if it \
-         stays, send this finding to AMD at https://github.com/ROCm/ROCm/issues. Until then, {way_round}."
+        "The memory is inside the runtime, where no release of yours reaches it. {upstream} Until then, {way_round}."
     )
 }
 

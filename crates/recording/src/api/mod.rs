@@ -82,12 +82,17 @@ impl Api {
 /// The first release recorded only HIP, and kept these facts in its analysis.
 static OF_FIRST_RELEASE: LazyLock<Api> =
     LazyLock::new(|| serde_json::from_str(include_str!("first_release.json")).expect("a file of ours"));
-static UNKNOWN: LazyLock<Api> = LazyLock::new(|| Api { name: "the runtime".to_owned(), ..Api::default() });
+static UNKNOWN: LazyLock<Api> = LazyLock::new(|| Api { name: "GPU".to_owned(), ..Api::default() });
 
 impl Recording {
     /// That of the runtime with this id.
     pub fn api(&self, runtime: u8) -> &Api {
         if self.apis.is_empty() { &OF_FIRST_RELEASE } else { self.apis.get(&runtime).unwrap_or(&UNKNOWN) }
+    }
+
+    /// As in `HIP 6.3.42134`.
+    pub fn runtime_title(&self, runtime: u8) -> Option<String> {
+        Some(format!("{} {}", self.api(runtime).name, self.runtimes.get(&runtime)?.version))
     }
 
     /// None for a call of which there is nothing to say.

@@ -30,11 +30,17 @@ fn missed_copies(table: &Table) -> Vec<String> {
         true
     });
     for path in unrouted {
-        gaps.push(unhooked(table, &path, "the loader did not call hipleak, as happens in a program built with -pg"));
+        gaps.push(unhooked(
+            table,
+            &path,
+            "the loader did not call hipleak, as happens in a program built with -pg",
+        ));
     }
     if visible != loaded {
         for path in runtimes_in_other_namespaces(table.library) {
-            gaps.push(unhooked(table, &path,
+            gaps.push(unhooked(
+                table,
+                &path,
                 "it was loaded with dlmopen, into a namespace that no preload reaches",
             ));
         }

@@ -88,7 +88,9 @@ fn route_copies(table: &'static Table, gaps: &mut Vec<String>) {
                 None => Err(io::Error::other(format!("{COPIES} copies of the runtime are hooked already"))),
             };
             let error = routed.err().filter(|_| table.layer != Layer::Below);
-            gaps.extend(error.map(|error| unhooked(table, &object.path.to_string_lossy(), &error.to_string())));
+            gaps.extend(
+                error.map(|error| unhooked(table, &object.path.to_string_lossy(), &error.to_string())),
+            );
         }
         true
     });

@@ -77,7 +77,11 @@ impl Hip {
         // SAFETY: the function has this prototype, and the pointer is to a local.
         call.ask(|| unsafe { version(&mut number) });
         let number = u32::try_from(number).ok().filter(|&number| number >= 10_000_000)?;
-        Some(Version { major: number / 10_000_000, minor: number / 100_000 % 100, patch: Some(number % 100_000) })
+        Some(Version {
+            major: number / 10_000_000,
+            minor: number / 100_000 % 100,
+            patch: Some(number % 100_000),
+        })
     }
 
     fn ask_sizes(&self, call: &Call) -> Option<Vec<u64>> {

@@ -48,7 +48,11 @@ pub unsafe fn image_of_channels(description: u64, extent: Extent, flags: u32) ->
 pub unsafe fn image_2d(description: u64) -> Image {
     // SAFETY: the caller vouches for the structure.
     let ([width, height], [format, channels]) = unsafe { (field(description, 0), field(description, 16)) };
-    Image { element_bits: element_bits(format, channels), extent: Extent { width, height, depth: 0 }, is_layered: false }
+    Image {
+        element_bits: element_bits(format, channels),
+        extent: Extent { width, height, depth: 0 },
+        is_layered: false,
+    }
 }
 
 /// From a `HIP_ARRAY3D_DESCRIPTOR`.

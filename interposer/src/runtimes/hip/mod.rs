@@ -53,7 +53,8 @@ fn is_suspect(export: &str) -> bool {
 fn advises(api: &mut Api) {
     api.views_end_with_parent = Some(rules::VIEWS_END_WITH_PARENT.version());
     api.upstream =
-        "Try a newer ROCm, and if it stays, send this finding to AMD at https://github.com/ROCm/ROCm/issues.".to_owned();
+        "Try a newer ROCm, and if it stays, send this finding to AMD at https://github.com/ROCm/ROCm/issues."
+            .to_owned();
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::tools::{shuts_down, starts};
 use crate::intercept::arguments::at;
 use crate::intercept::hooks;
-use crate::ledger::{Purpose, cuts_piece, frees_piece, for_purpose};
+use crate::ledger::{Purpose, cuts_piece, for_purpose, frees_piece};
 
 hooks! { |hsa|
     hsa_amd_memory_pool_allocate(pool, size, flags, out) => { |real| cuts_piece(size, real, || at(out)) };

@@ -87,7 +87,8 @@ impl Hsa {
         let code = |address: u64| object.bytes_at(address as usize);
         let core_variable = object.export(c"hsa_shut_down").and_then(|export| {
             let mut body = export.address as u64..(export.address + export.bytes) as u64;
-            body.find_map(|address| x86::load_at(&code, address)).filter(|&variable| code(variable).len() >= 8)
+            body.find_map(|address| x86::load_at(&code, address))
+                .filter(|&variable| code(variable).len() >= 8)
         });
         Hsa { core_variable, users: AtomicUsize::new(0) }
     }
@@ -103,12 +104,16 @@ impl Hsa {
         unsafe {
             let core = *(self.core_variable? as *const usize);
             let sizes = (size_of::<TableVersion>() + 8..=LARGEST_API_TABLE.min(core)).step_by(8);
-            let api = sizes.map(|bytes| (core - bytes) as *const ApiTable).find(|&api| (*api).core == core)?;
+            let api =
+                sizes.map(|bytes| (core - bytes) as *const ApiTable).find(|&api| (*api).core == core)?;
             let has = |version: *const TableVersion, major, bytes| {
-                version.as_ref().is_some_and(|version| version.major == major && version.bytes as usize >= bytes)
+                version
+                    .as_ref()
+                    .is_some_and(|version| version.major == major && version.bytes as usize >= bytes)
             };
-            (has(api.cast(), 3, size_of::<ApiTable>()) && has((*api).tools.cast(), 1, size_of::<ToolsTable>()))
-                .then(|| &*(*api).tools)
+            (has(api.cast(), 3, size_of::<ApiTable>())
+                && has((*api).tools.cast(), 1, size_of::<ToolsTable>()))
+            .then(|| &*(*api).tools)
         }
     }
 }
