@@ -226,3 +226,28 @@ fn installed_code_can_be_declared_ones_own() {
     let own = installed.flags(["--own-code", "/mine/"]).run().report();
     assert_eq!((is_library(&own), ids(&own)), (false, expected));
 }
+
+#[test]
+fn a_library_that_went_through_patchelf_keeps_its_names() {
+    let (hip, folder) = (Runtime::any(), Folder::default());
+    let Some(patchelf) = hipleak_e2e::tool("patchelf") else { return };
+    let (built, copy) = (hip.build("stacks/wheel_library.so"), folder.join("libwheel.so"));
+    let run_path = format!("{}:/{}", hip.library().parent().unwrap().display(), "long/".repeat(200));
+    let patch = Program::new(patchelf).args(["--set-rpath", &run_path, "--output"]).args([&copy, &built]);
+    patch.bare().assert_code(0);
+    let notes = Program::new("readelf").arg("--notes").arg(&copy).bare().stdout;
+    assert!(notes.find("stapsdt") < notes.find("Build ID"), "the build id has not moved: {notes}");
+    let report = hip.app("stacks/wheel").arg(copy).run().report();
+    report.assert_findings(&[leak("device").site("make_cache")]);
+    assert_eq!(report["remarks"], serde_json::json!([]));
+}
+
+#[test]
+fn compressed_debug_data_is_read() {
+    for method in ["zlib", "zstd"] {
+        let folder = folder_with_app();
+        shell(&folder, &format!("objcopy --compress-debug-sections={method} app"));
+        shell(&folder, &format!("readelf --section-details app | grep -qi {method}"));
+        assert_named(&record(&folder));
+    }
+}

@@ -1,7 +1,7 @@
 # Sources built as each compiler and optimisation level would: NAME-COMPILER-LEVEL-FLAG.
 SHAPES := $(addprefix stacks/shapes-,gcc-O0-g gcc-O2-g gcc-O0-g0 gcc-O2-g0 clang-O0-g clang-O2-g)
 TAILS := $(addprefix stacks/tails-,gcc-O0-g gcc-O2-g gcc-O2-noplt clang-Os-g)
-APPS += $(SHAPES) $(TAILS) stacks/jit
+APPS += $(SHAPES) $(TAILS) stacks/jit stacks/wheel stacks/wheel_library.so
 
 variant_gcc = $(CXX)
 variant_clang = $(HIPCC) $(HIP_ARCH) -x c++ -Wno-unused-command-line-argument

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use hipleak_recording::Module;
+use object::LittleEndian;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 
 use crate::SymbolOptions;
 
@@ -63,7 +66,16 @@ fn is_recorded_build(path: &Path, module: &Module) -> bool {
     }
 }
 
+/// Only a note of GNU's counts: a probe's has the same type, and `patchelf` can move it to the front.
 fn build_id(path: &Path) -> Option<String> {
-    let bytes = blazesym::helper::read_elf_build_id(path).ok()??;
-    Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+    let file = blazesym::Mmap::builder().open(path).ok()?;
+    let (data, endian) = (&*file, LittleEndian);
+    let header = FileHeader64::<LittleEndian>::parse(data).ok()?;
+    let sections = header.section_headers(endian, data).unwrap_or_default().iter();
+    let segments = header.program_headers(endian, data).unwrap_or_default().iter();
+    let lists = (sections.map(|section| section.notes(endian, data)))
+        .chain(segments.map(|segment| segment.notes(endian, data)));
+    let mut notes = lists.flatten().flatten().flat_map(|list| list.map_while(Result::ok));
+    let note = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)?;
+    Some(note.desc().iter().map(|byte| format!("{byte:02x}")).collect())
 }
