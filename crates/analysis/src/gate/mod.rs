@@ -4,6 +4,7 @@ mod baseline;
 mod climbs;
 mod file;
 pub(crate) mod pattern;
+mod rule_index;
 mod size;
 pub mod suppressions;
 #[cfg(test)]
@@ -17,7 +18,7 @@ pub use file::read_text;
 pub use size::parse_size;
 pub use suppressions::Suppressions;
 
-use self::suppressions::{Candidate, Rule};
+use self::suppressions::RuleList;
 use hipleak_report::{
     ByteLimit, Finding, FindingType, Outcome, Peak, PeakLimit, ProcessSummary, Report, RuleUse, SetUse,
     Tally, Verdict,
@@ -123,15 +124,20 @@ impl Gate {
     }
 
     fn suppress(&self, findings: &mut [Finding], outcome: &mut Outcome) {
+        if findings.is_empty() && self.suppressions.is_empty() {
+            return;
+        }
         let rules = self.suppressions.iter().flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
         let mut rules: Vec<_> = rules.map(|(file, rule)| (file, rule, Tally::default())).collect();
         let mut sets: Vec<_> = self.default_sets.iter().map(|set| (set, Tally::default())).collect();
+        let mut list = RuleList::new(self.suppressions.iter().chain(&self.default_sets).flat_map(|file| &file.rules));
+        let set_of_rule: Vec<_> = (0..sets.len()).flat_map(|set| vec![set; sets[set].0.rules.len()]).collect();
         for finding in findings {
-            let candidate = Candidate::new(finding);
-            let fits = |rule: &Rule| rule.takes(&candidate);
-            if let Some((file, rule, tally)) = rules.iter_mut().find(|(_, rule, _)| fits(rule)) {
+            let Some(position) = list.first_for(finding) else { continue };
+            if let Some((file, rule, tally)) = rules.get_mut(position) {
                 take(finding, format!("{}:{}", file.name, rule.line), tally);
-            } else if let Some((set, tally)) = sets.iter_mut().find(|(set, _)| set.rules.iter().any(fits)) {
+            } else {
+                let (set, tally) = &mut sets[set_of_rule[position - rules.len()]];
                 take(finding, set.name.clone(), tally);
             }
         }

@@ -1,6 +1,5 @@
 //! Suppression files: LeakSanitizer's, with more selectors than `leak` and with chains of callers.
 
-use std::cell::OnceCell;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +9,7 @@ use strum::IntoEnumIterator;
 
 use super::file::{read_text, statements};
 use super::pattern;
+use super::rule_index::RuleIndex;
 
 /// Between a pattern and one for its place, or for any of its callers.
 pub(super) const CALLED_BY: &str = " <- ";
@@ -45,18 +45,41 @@ pub struct Rule {
 }
 
 /// A finding that many rules are tried on, so that its frames' stable names are worked out once.
-pub(super) struct Candidate<'a> {
+struct Candidate<'a> {
     finding: &'a Finding,
-    stable_names: OnceCell<Vec<String>>,
+    stable_names: Vec<String>,
 }
 
 impl Candidate<'_> {
-    pub(super) fn new(finding: &Finding) -> Candidate<'_> {
-        Candidate { finding, stable_names: OnceCell::new() }
+    fn new(finding: &Finding) -> Candidate<'_> {
+        Candidate { finding, stable_names: finding.stack.iter().map(Frame::stable_name).collect() }
     }
 
-    fn stable_name(&self, depth: usize) -> &str {
-        &self.stable_names.get_or_init(|| self.finding.stack.iter().map(Frame::stable_name).collect())[depth]
+    /// All that a pattern is tried against.
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        let of_frames = self.finding.stack.iter().flat_map(texts).flatten();
+        let others = [self.finding.call.as_deref(), Some(UNKNOWN_MODULE)];
+        of_frames.chain(others).flatten().chain(self.stable_names.iter().map(String::as_str))
+    }
+}
+
+/// Rules in the order in which they are tried.
+pub(super) struct RuleList<'a> {
+    rules: Vec<&'a Rule>,
+    index: RuleIndex,
+}
+
+impl<'a> RuleList<'a> {
+    pub(super) fn new(rules: impl Iterator<Item = &'a Rule>) -> RuleList<'a> {
+        let rules: Vec<_> = rules.collect();
+        let index = RuleIndex::new(&rules.iter().map(|rule| rule.needed_texts()).collect::<Vec<_>>());
+        RuleList { rules, index }
+    }
+
+    /// The position of the first rule that matches.
+    pub(super) fn first_for(&mut self, finding: &Finding) -> Option<usize> {
+        let candidate = Candidate::new(finding);
+        self.index.candidates(candidate.texts()).into_iter().find(|&rule| self.rules[rule].takes(&candidate))
     }
 }
 
@@ -94,7 +117,11 @@ impl Rule {
         self.takes(&Candidate::new(finding))
     }
 
-    pub(super) fn takes(&self, candidate: &Candidate) -> bool {
+    fn needed_texts(&self) -> Vec<&str> {
+        self.patterns.iter().flat_map(|pattern| pattern::literal_parts(pattern)).collect()
+    }
+
+    fn takes(&self, candidate: &Candidate) -> bool {
         let finding = candidate.finding;
         let type_fits = match self.finding_type {
             Some(wanted) => family(wanted) == family(finding.finding_type),
@@ -117,7 +144,7 @@ impl Rule {
             let whole = whole.filter(|_| self.patterns.len() > 1);
             steps.any(|(texts, depth)| {
                 texts.into_iter().flatten().any(|text| pattern::matches(pattern, text))
-                    || whole.zip(depth).is_some_and(|(whole, depth)| candidate.stable_name(depth) == whole)
+                    || whole.zip(depth).is_some_and(|(whole, depth)| candidate.stable_names[depth] == whole)
             })
         })
     }

@@ -102,6 +102,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
+    fn the_index_finds_the_rule_that_trying_each_would(
+        stack in "(a|b|ab|::|@|\\||<c>){0,8}",
+        rules in "(leak:(a|b|ba|hip|[*$^]|::){1,3}( <- (\\^a\\$|b|app))?\n){1,8}",
+    ) {
+        let (finding, rules) = (leak(Kind::Device, &stack), Suppressions::parse("a", &rules).unwrap().rules);
+        let expected = rules.iter().position(|rule| rule.matches(&finding));
+        prop_assert_eq!(RuleList::new(rules.iter()).first_for(&finding), expected);
+    }
+
+    #[test]
     fn a_generated_rule_is_one_line_and_matches_its_finding(
         stack in "(a|b|::|[ *$^#|@/<>\n\r\t]| <- |<-){0,12}",
         internal: bool,
