@@ -81,7 +81,8 @@ pub fn tree(root: u32) -> Result<Vec<u32>> {
 
 pub fn command(pid: u32) -> Vec<String> {
     let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&words).split_terminator('\0').map(String::from).collect()
+    let words: Vec<_> = String::from_utf8_lossy(&words).split_terminator('\0').map(String::from).collect();
+    hipleak_recording::secrets::scrub_command(&words)
 }
 
 pub fn look_at(pid: u32) -> Sighting {

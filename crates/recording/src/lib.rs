@@ -17,6 +17,7 @@ pub mod privacy;
 pub mod ranks;
 mod read;
 mod scratch;
+pub mod secrets;
 mod since;
 mod trace;
 mod write;

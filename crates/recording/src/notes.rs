@@ -55,6 +55,12 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn without_secrets(mut self) -> Process {
+        self.command = crate::secrets::scrub_command(&self.command);
+        self.environment.iter_mut().for_each(|(_, value)| *value = crate::secrets::scrub_text(value));
+        self
+    }
+
     /// Whether a variable says which rank, job or test a process is. No other is recorded, since
     /// an environment can hold secrets.
     pub fn is_context_variable(name: &str) -> bool {

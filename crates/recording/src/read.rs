@@ -201,7 +201,8 @@ impl Recording {
 
     fn add_note(&mut self, note: Note) {
         match note {
-            Note::Process(process) => self.process = process,
+            // The first release stored them.
+            Note::Process(process) => self.process = process.without_secrets(),
             Note::Runtime(runtime) => drop(self.runtimes.insert(runtime.id, runtime)),
             Note::Api(api) => drop(self.apis.insert(api.runtime, api)),
             Note::Module(module) => drop(self.modules.insert(module.id, module)),

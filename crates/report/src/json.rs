@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use hipleak_recording::secrets::{scrub_command, scrub_text};
 use serde::Deserialize;
 
 use crate::{Report, SCHEMA};
@@ -32,7 +33,12 @@ impl Report {
             schema <= SCHEMA,
             "the report has schema version {schema}, and this hipleak reads up to {SCHEMA}; use a newer hipleak"
         );
-        let report: Report = serde_json::from_slice(bytes).context("the report is damaged")?;
+        let mut report: Report = serde_json::from_slice(bytes).context("the report is damaged")?;
+        // The first release stored secrets.
+        for process in &mut report.processes {
+            process.command = scrub_command(&process.command);
+            process.test = process.test.as_deref().map(scrub_text);
+        }
         for finding in &report.findings {
             ensure!(
                 finding.occurrences.iter().all(|occurrence| occurrence.process < report.processes.len()),

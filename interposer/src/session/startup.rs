@@ -61,13 +61,12 @@ pub fn program_name() -> String {
 
 pub fn describe_process() -> Process {
     // `env::args` is empty until our own constructors have run.
-    let mut command = std::fs::read("/proc/thread-self/cmdline").unwrap_or_else(|_| program_name().into());
-    command.truncate(COMMAND_BYTES);
+    let command = std::fs::read("/proc/thread-self/cmdline").unwrap_or_else(|_| program_name().into());
     let environment = env::vars_os().filter_map(|(name, value)| {
         let name = name.into_string().ok().filter(|name| Process::is_context_variable(name))?;
         Some((name, value.to_string_lossy().into_owned()))
     });
-    Process {
+    let mut process = Process {
         pid: std::process::id(),
         parent_pid: std::os::unix::process::parent_id(),
         host: hipleak_sys::host_name(),
@@ -75,4 +74,14 @@ pub fn describe_process() -> Process {
         directory: startup().directory.to_string_lossy().into_owned(),
         environment: environment.collect(),
     }
+    .without_secrets();
+    // Only now, since half of a secret might not be recognised.
+    let mut room = COMMAND_BYTES;
+    process.command.retain_mut(|word| {
+        let (had_room, cut) = (room > 0, (0..=room.min(word.len())).rfind(|&at| word.is_char_boundary(at)));
+        word.truncate(cut.unwrap_or(0));
+        room = room.saturating_sub(word.len() + 1);
+        had_room
+    });
+    process
 }

@@ -89,7 +89,7 @@ fn is_source(file: &Path) -> bool {
 fn pick(text: &str, wanted: &BTreeSet<u32>) -> BTreeMap<u32, String> {
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
     let show = |line: &str| {
-        let line = line.trim_end().replace('\t', "    ");
+        let line = hipleak_recording::secrets::scrub_source_line(line.trim_end()).replace('\t', "    ");
         let cut = line.char_indices().nth(MAX_LINE_CHARACTERS).map(|(end, _)| format!("{}…", &line[..end]));
         escape(&cut.unwrap_or(line)).into_owned()
     };

@@ -130,8 +130,10 @@ impl Gate {
         let rules = self.suppressions.iter().flat_map(|file| file.rules.iter().map(move |rule| (file, rule)));
         let mut rules: Vec<_> = rules.map(|(file, rule)| (file, rule, Tally::default())).collect();
         let mut sets: Vec<_> = self.default_sets.iter().map(|set| (set, Tally::default())).collect();
-        let mut list = RuleList::new(self.suppressions.iter().chain(&self.default_sets).flat_map(|file| &file.rules));
-        let set_of_rule: Vec<_> = (0..sets.len()).flat_map(|set| vec![set; sets[set].0.rules.len()]).collect();
+        let mut list =
+            RuleList::new(self.suppressions.iter().chain(&self.default_sets).flat_map(|file| &file.rules));
+        let set_of_rule: Vec<_> =
+            (0..sets.len()).flat_map(|set| vec![set; sets[set].0.rules.len()]).collect();
         for finding in findings {
             let Some(position) = list.first_for(finding) else { continue };
             if let Some((file, rule, tally)) = rules.get_mut(position) {

@@ -15,6 +15,8 @@ use hipleak_recording::Tracked;
 use hipleak_sys::{SavedErrno, Uncancellable};
 use hipleak_tracker::thread::THREAD;
 
+use hipleak_recording::secrets::scrub_text;
+
 use self::marks::Marks;
 use self::scopes::Scopes;
 use crate::session::{Session, started_session};
@@ -69,14 +71,14 @@ fn last_id() -> u64 {
     started_session().map_or(0, |session| session.journal.last_id().load(Ordering::Relaxed))
 }
 
-/// The text at `label`, cut at the end of a character to at most `limit` bytes.
+/// The text at `label` without secrets, cut at the end of a character to at most `limit` bytes.
 ///
 /// # Safety
 /// `label` is null or a C string.
 unsafe fn text(label: *const c_char, limit: usize) -> Option<String> {
     // SAFETY: the caller's contract.
     let bytes = (!label.is_null()).then(|| unsafe { CStr::from_ptr(label) })?.to_bytes();
-    let mut text = String::from_utf8_lossy(&bytes[..bytes.len().min(limit + 3)]).into_owned();
+    let mut text = scrub_text(&String::from_utf8_lossy(&bytes[..bytes.len().min(2 * limit)]));
     while text.len() > limit {
         text.pop();
     }
