@@ -11,3 +11,6 @@ mod intercept;
 mod ledger;
 mod runtimes;
 mod session;
+
+#[global_allocator]
+static HEAP: hipleak_sys::heap::Heap = hipleak_sys::heap::Heap;

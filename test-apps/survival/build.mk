@@ -13,5 +13,10 @@ $(call linked,survival/copies_profiled): private LINK += -pg -rdynamic
 $(OBJ)/survival/sanitized.o: FLAGS += -fsanitize=address
 $(call linked,survival/sanitized): private LINK += -fsanitize=address
 
+APPS += $(addprefix survival/, first_of_namespace fork_loading racing racing_checked sandboxed)
+$(OBJ)/survival/racing_checked.o: survival/racing.c
+	$(call compile,$(CC) -D_GNU_SOURCE) -fsanitize=thread
+$(call linked,survival/racing_checked): private LINK += -fsanitize=thread
+
 $(OUT)/librefuse.so: $(OBJ)/survival/refuse.o
 	$(CC) -shared $< -o $@

@@ -79,7 +79,7 @@ impl Trouble {
             }
             Trouble::NoRoom => {
                 "the recording could not grow (a full disk, a quota, a limit on file size, address space or \
-                 descriptors, or a deleted file), so tracking stopped"
+                 descriptors, a sandbox, or a deleted file), so tracking stopped"
             }
             Trouble::Fault => "hipleak hit a fault of its own, so tracking stopped; please report it",
             Trouble::Limit => "the limit on live handles, sites or stacks was reached, so tracking stopped",

@@ -53,8 +53,8 @@ pub struct Export<'a> {
     value_slot: usize,
 }
 
-/// Visits objects while `visit` returns true. It holds the loader's list lock, which a forked
-/// child may find held for ever, so it is not for the hot path.
+/// Visits objects while `visit` returns true. It holds the loader's list lock and keeps forks
+/// waiting, so it is not for the hot path.
 pub fn for_each_object(mut visit: impl FnMut(&Object) -> bool) {
     type Visit<'a> = &'a mut dyn FnMut(&Object) -> bool;
 
@@ -74,6 +74,7 @@ pub fn for_each_object(mut visit: impl FnMut(&Object) -> bool) {
         c_int::from(!visit(&object))
     }
 
+    let _no_fork = crate::fork::NoFork::enter();
     // A panic must not unwind through the loader, which holds its lock.
     let mut fault = None;
     let mut visit: Visit = &mut |object| {
@@ -208,6 +209,29 @@ impl<'a> Object<'a> {
     /// # Safety
     /// Each replacement is a function with the prototype of the one that it replaces.
     pub unsafe fn rebind(&self, replacement: impl Fn(usize) -> Option<usize>) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.rebind_symbols(|_, address| replacement(address)) }
+    }
+
+    /// The same, where `replacement` also gets the symbol's name.
+    ///
+    /// # Safety
+    /// As for [`Self::rebind`].
+    pub unsafe fn rebind_imports(
+        &self,
+        replacement: impl Fn(&CStr, usize) -> Option<usize>,
+    ) -> io::Result<()> {
+        let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<libc::c_char>(DT_STRTAB));
+        let (symbols, strings) = tables.ok_or(io::ErrorKind::InvalidData)?;
+        // SAFETY: a relocation vouches for the number, and the symbol for the name's offset.
+        unsafe {
+            self.rebind_symbols(|number, address| {
+                replacement(CStr::from_ptr(strings.add((*symbols.add(number)).st_name as usize)), address)
+            })
+        }
+    }
+
+    unsafe fn rebind_symbols(&self, replacement: impl Fn(usize, usize) -> Option<usize>) -> io::Result<()> {
         let relative = self.dynamic(DT_RELACOUNT).unwrap_or(0);
         for (table, size, skipped) in [(DT_RELA, DT_RELASZ, relative), (DT_JMPREL, DT_PLTRELSZ, 0)] {
             let Some((first, bytes)) = self.table::<Relocation>(table).zip(self.dynamic(size)) else {
@@ -221,7 +245,8 @@ impl<'a> Object<'a> {
                     // SAFETY: the loader stored an address in this slot, and the caller vouches
                     // for the new one.
                     unsafe {
-                        if let Some(address) = replacement((slot as *const usize).read_unaligned()) {
+                        let bound = (slot as *const usize).read_unaligned();
+                        if let Some(address) = replacement(relocation.symbol as usize, bound) {
                             self.write(slot, address)?;
                         }
                     }

@@ -1,15 +1,20 @@
 //! The system interface, behind safe functions.
 
+pub mod detour;
 pub mod elf;
+pub mod fork;
 pub mod heap;
 pub mod mapping;
 pub mod maps;
+pub mod sandbox;
+pub mod sanitizer;
 pub mod stderr;
 
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub fn clock_ns(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -93,14 +98,51 @@ pub fn host_name() -> String {
     CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// The kernel reads the new signal mask before it refuses the operation, so the error tells. Unlike
+/// the usual ways, it needs no descriptor and no call that sandboxes tend to forbid.
+pub fn is_readable(address: usize) -> bool {
+    const NO_SUCH_OPERATION: libc::c_long = -1;
+    address != 0 && sandbox::allows(&[libc::SYS_rt_sigprocmask]) && {
+        // SAFETY: the call fails either way, and changes nothing.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, NO_SUCH_OPERATION, address, 0usize, 8usize) };
+        io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+    }
+}
+
+/// Has the kernel copy words that another thread may unmap meanwhile, which then gives an error.
+pub fn copy_words<const COUNT: usize>(address: usize) -> io::Result<[usize; COUNT]> {
+    if !sandbox::allows(&[libc::SYS_gettid, libc::SYS_process_vm_readv]) {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    let mut words = [0usize; COUNT];
+    let [to, from] = [words.as_mut_ptr().cast(), address as *mut libc::c_void]
+        .map(|iov_base| libc::iovec { iov_base, iov_len: size_of::<[usize; COUNT]>() });
+    // SAFETY: it writes only to `words`.
+    match unsafe { libc::process_vm_readv(thread_id() as i32, &to, 1, &from, 1, 0) } {
+        -1 => Err(io::Error::last_os_error()),
+        copied if copied as usize == to.iov_len => Ok(words),
+        _ => Err(io::Error::from_raw_os_error(libc::EFAULT)),
+    }
+}
+
+/// The process's executable, as it was found at the first call.
+pub fn executable() -> &'static Path {
+    static PATH: OnceLock<PathBuf> = OnceLock::new();
+    // `/proc/self` goes blank once the main thread has ended.
+    PATH.get_or_init(|| std::fs::read_link("/proc/thread-self/exe").unwrap_or_else(|_| "program".into()))
+}
+
 /// A number that no other running thread has.
 pub fn thread_key() -> u64 {
     // SAFETY: it has no precondition.
     unsafe { libc::pthread_self() }
 }
 
-/// The kernel's id of this thread, as profilers show it.
+/// The kernel's id of this thread, as profilers show it, or 0 where it is forbidden to ask.
 pub fn thread_id() -> u32 {
+    if !sandbox::allows(&[libc::SYS_gettid]) {
+        return 0;
+    }
     // SAFETY: it has no precondition. glibc has a wrapper only since 2.30.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
 
 pub const PAGE_BYTES: usize = 4096;
 
@@ -55,6 +55,12 @@ impl Mapping {
         self
     }
 
+    /// A child finds zeros in it.
+    pub fn wiped_in_children(self) -> Mapping {
+        self.advise(libc::MADV_WIPEONFORK);
+        self
+    }
+
     fn advise(self, advice: libc::c_int) {
         // SAFETY: the range is this mapping, and the advice given changes only what children see.
         unsafe { libc::madvise(self.start().cast(), self.bytes, advice) };
@@ -66,14 +72,6 @@ impl Mapping {
         // SAFETY: the word is aligned, lies in the mapping, and is never unmapped.
         unsafe { AtomicU64::from_ptr(self.start().add(offset).cast()) }
     }
-}
-
-/// A flag that the kernel clears in a child, also one that `_Fork` or a raw `clone` made.
-pub fn flag_cleared_by_fork() -> io::Result<&'static AtomicBool> {
-    let page = Mapping::private(PAGE_BYTES)?;
-    page.advise(libc::MADV_WIPEONFORK);
-    // SAFETY: the page is zeroed, is never unmapped, and has no other user.
-    Ok(unsafe { AtomicBool::from_ptr(page.start().cast()) })
 }
 
 /// Takes the disk space now, since a write to a mapped hole on a full disk is a SIGBUS.

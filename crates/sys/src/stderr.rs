@@ -4,6 +4,15 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
+const CALLS: [libc::c_long; 7] = [
+    libc::SYS_fstat,
+    libc::SYS_newfstatat,
+    libc::SYS_poll,
+    libc::SYS_rt_sigpending,
+    libc::SYS_rt_sigprocmask,
+    libc::SYS_rt_sigtimedwait,
+    libc::SYS_write,
+];
 const READER_PATIENCE_MS: libc::c_int = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,14 +35,14 @@ impl Stderr {
 
     pub fn write(self, text: &str) {
         let _uncancellable = super::Uncancellable::new();
-        if Stderr::current() == Some(self) {
+        if crate::sandbox::allows(&CALLS) && Stderr::current() == Some(self) {
             // Through libc and not `std::io::stderr`, whose lock a forked child may find held.
             without_write_signals(|| write_all(text.as_bytes()));
         }
     }
 
     pub fn is_terminal(self) -> bool {
-        std::io::IsTerminal::is_terminal(&std::io::stderr())
+        crate::sandbox::allows(&[libc::SYS_ioctl]) && std::io::IsTerminal::is_terminal(&std::io::stderr())
     }
 }
 

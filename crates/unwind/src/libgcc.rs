@@ -3,12 +3,15 @@
 
 use std::ffi::c_void;
 
+use hipleak_sys::fork::NoFork;
+
 unsafe extern "C" {
     fn _Unwind_Find_FDE(address: *const c_void, bases: *mut [usize; 3]) -> *const u8;
 }
 
 /// The `.eh_frame` entry of the call that returns to this address. It may take the loader's lock.
 pub fn find_entry(return_address: usize) -> Option<*const u8> {
+    let _no_fork = NoFork::enter();
     let call = return_address.wrapping_sub(1) as *const c_void;
     // SAFETY: it only compares the address, and writes three words.
     let entry = unsafe { _Unwind_Find_FDE(call, &mut [0; 3]) };
@@ -18,6 +21,7 @@ pub fn find_entry(return_address: usize) -> Option<*const u8> {
 /// Visits the return address and stack pointer of each caller of the frame whose stack pointer is
 /// `sp`, while `visit` returns true.
 pub fn callers_of(sp: usize, mut visit: impl FnMut(usize, usize) -> bool) {
+    let _no_fork = NoFork::enter();
     let mut reached = false;
     // SAFETY: libgcc's unwinder is thread-safe; the crate's lock is for other platforms.
     unsafe {

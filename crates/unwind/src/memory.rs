@@ -11,6 +11,10 @@ const LARGEST_STACK: usize = 128 << 20;
 
 /// The stack that the calling thread was started on, or nothing where that is unknown.
 pub fn thread_stack() -> Range<usize> {
+    // For the main thread, glibc reads `/proc`.
+    if !hipleak_sys::sandbox::allows_files() {
+        return 0..0;
+    }
     let mut attributes = MaybeUninit::uninit();
     let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read and destroyed only once they are filled in.
@@ -59,14 +63,5 @@ impl Memory {
 #[cold]
 fn readable_page(address: usize) -> Option<usize> {
     let start = address & !(PAGE_BYTES - 1);
-    (address.is_multiple_of(8) && start != 0 && is_readable(address)).then_some(start)
-}
-
-/// The kernel reads the new signal mask before it refuses the operation, so the error tells. Unlike
-/// the usual ways, it needs no descriptor and no call that sandboxes tend to forbid.
-fn is_readable(address: usize) -> bool {
-    const NO_SUCH_OPERATION: libc::c_long = -1;
-    // SAFETY: the call fails either way, and changes nothing.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, NO_SUCH_OPERATION, address, 0usize, 8usize) };
-    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+    (address.is_multiple_of(8) && start != 0 && hipleak_sys::is_readable(address)).then_some(start)
 }

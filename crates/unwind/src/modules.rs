@@ -80,10 +80,13 @@ impl Loaded {
     }
 
     fn file(&self) -> Module {
+        let name = if self.name.is_empty() { hipleak_sys::executable() } else { self.name.as_ref() };
+        if !hipleak_sys::sandbox::allows_files() {
+            return Module { path: name.to_owned(), build_id: self.build_id.clone(), ..Module::default() };
+        }
         // The loader's name may be relative to a folder that the program has since left.
         let mapped = mapped_file(self.start).unwrap_or_else(|| {
-            let name = if self.name.is_empty() { "/proc/thread-self/exe" } else { &self.name };
-            fs::canonicalize(name).map_or(name.to_owned(), |path| path.to_string_lossy().into_owned())
+            fs::canonicalize(name).as_deref().unwrap_or(name).to_string_lossy().into_owned()
         });
         // What now has a deleted file's name is another file.
         let (path, metadata) = match mapped.strip_suffix(" (deleted)") {

@@ -2,6 +2,7 @@
 
 mod faults;
 mod hostile;
+mod neighbours;
 mod no_harm;
 mod routes;
 mod unnoticed;

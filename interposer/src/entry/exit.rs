@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
-use hipleak_recording::{Recording, Source, Trouble};
+use hipleak_recording::{Source, Trouble};
 use hipleak_render::at_exit;
 use hipleak_report::Verdict;
 use hipleak_sys::{Uncancellable, heap, mapping};
@@ -28,7 +28,7 @@ pub fn finish(status: u8) -> Option<u8> {
     }
     let inherited = TOO_LATE.swap(true, Ordering::Relaxed);
     let clean = match SESSION.get() {
-        Some(Some(session)) if session.pid == std::process::id() => session.finish(status),
+        Some(Some(session)) if session.process.is_current() => session.finish(status),
         Some(Some(_)) => true,
         _ => inherited || !STARTING.load(Ordering::Relaxed),
     };
@@ -53,16 +53,24 @@ impl Session {
             return true;
         }
         let size = self.journal.size().unwrap_or(0) as usize;
-        if heap::ran_out() || !mapping::has_address_space(REPORT_HEADROOM_BYTES + 4 * size) {
+        let obstacle = if hipleak_sys::sandbox::allows_files() {
+            let is_short = heap::ran_out() || !mapping::has_address_space(REPORT_HEADROOM_BYTES + 4 * size);
+            is_short.then_some("too little memory is left")
+        } else {
+            Some("the program's seccomp filter leaves no way")
+        };
+        if let Some(obstacle) = obstacle {
             let later = path.map(|path| format!("; run: hipleak report {}", path.display()));
-            startup().say(&format!("too little memory is left to report here{}", later.unwrap_or_default()));
+            if !self.options.quiet {
+                startup().say(&format!("{obstacle} to report here{}", later.unwrap_or_default()));
+            }
             return false;
         }
         stacker::grow(REPORT_STACK_BYTES, || self.report(path.as_deref()))
     }
 
     fn report(&self, path: Option<&Path>) -> bool {
-        let recording = self.tracker.paused(|| Recording::read(self.journal, false));
+        let recording = super::api::copy_recording(self);
         let Ok(recording) = recording.inspect_err(|error| startup().say(&format!("{error:#}"))) else {
             return false;
         };

@@ -39,6 +39,7 @@ fn objects_loaded() {
             crate::session::TOO_LATE.store(true, Ordering::Relaxed);
             return;
         }
+        hipleak_sys::fork::guard_forks();
         // Handlers run in reverse order, so the first to be registered runs after every
         // destructor and every other handler. A `#[dtor]` would run before libraries' destructors.
         // SAFETY: the handlers have the prototypes that libc expects, and we are never unloaded.
@@ -74,6 +75,7 @@ fn loaded() {
     objects_loaded();
     let _errno = SavedErrno::new();
     let _ = catch_unwind(|| {
+        hipleak_sys::sanitizer::bypass_interceptors();
         if startup().options().0.help {
             startup().print(options::HELP);
         }

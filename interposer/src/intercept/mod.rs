@@ -9,6 +9,7 @@ mod hooks;
 pub mod names;
 pub mod routing;
 mod runtime;
+mod seccomp;
 mod table;
 
 pub use call::{Call, intercept};

@@ -14,7 +14,6 @@ use hipleak_recording::{Header, Note, Process, Source, Trouble};
 
 use super::startup::{program_name, startup};
 
-const LOCAL_FOLDERS: [&str; 2] = ["/tmp", "/dev/shm"];
 /// How long to wait for `hipleak run` to make room in its socket's queue.
 const DISTRESS_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -43,11 +42,8 @@ impl Destination {
         };
 
         let name = wanted.file_name().unwrap_or("hipleak.rec".as_ref());
-        let folders = [env::temp_dir()].into_iter().chain(LOCAL_FOLDERS.map(PathBuf::from));
-        let local = folders
-            .filter(|folder| folder.is_absolute())
-            .find_map(|folder| Journal::create(Some(&folder.join(name)), process).ok());
-        let journal = local.map_or_else(|| Journal::create(None, process), Ok)?;
+        let local = startup().directory.join(env::temp_dir()).join(name);
+        let journal = Journal::create(Some(&local), process).or_else(|_| Journal::create(None, process))?;
         let instead = match &journal.file {
             Some(file) => format!("recording to {}", file.path.display()),
             None => "recording in memory".to_owned(),
@@ -74,6 +70,10 @@ impl Destination {
 
     /// Brings the finished recording to its place. Returns where it now is.
     pub fn deliver(&self, options: &Options, journal: &Journal) -> Option<PathBuf> {
+        if !hipleak_sys::sandbox::allows_files() {
+            return journal.file.as_ref().map(|file| file.path.clone());
+        }
+        journal.file.iter().for_each(|file| file.set_writable(true));
         let mapped = journal.file.as_ref().filter(|file| file.is_in_place()).map(|file| file.path.clone());
         let target = match (self, &journal.file) {
             (Destination::CopiedAtExit(path), _) => path,

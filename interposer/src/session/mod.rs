@@ -12,6 +12,7 @@ use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
 use hipleak_recording::options::Options;
 use hipleak_recording::{Note, Trouble};
+use hipleak_sys::fork::{self, ProcessIdentity};
 use hipleak_sys::{SavedErrno, Uncancellable};
 use hipleak_tracker::Tracker;
 use hipleak_tracker::thread::{THREAD, Thread};
@@ -31,7 +32,7 @@ pub struct Session {
     pub destination: Destination,
     /// Cleared by a fault, at exit, and in a forked child.
     pub tracking: &'static AtomicBool,
-    pub pid: u32,
+    pub process: ProcessIdentity,
 }
 
 /// None where even a session in memory could not be had.
@@ -108,9 +109,7 @@ pub fn note_gap(reason: String) {
 /// parent's recording; otherwise the recording already says why tracking stopped.
 pub fn note_unseen_creation() {
     match SESSION.get() {
-        Some(Some(session)) if session.pid != std::process::id() => {
-            session.journal.flag(Trouble::ForkedChild)
-        }
+        Some(Some(session)) if !session.process.is_current() => session.journal.flag(Trouble::ForkedChild),
         _ => {}
     }
 }
@@ -133,9 +132,9 @@ impl Session {
         }
         let process = startup::describe_process();
         let opened = hipleak_sys::heap::set_reserve_aside()
-            .and_then(|()| hipleak_sys::mapping::flag_cleared_by_fork())
-            .and_then(|tracking| Ok((tracking, Destination::open(&options, &process)?)));
-        let (tracking, (destination, journal)) = opened
+            .and_then(|()| Ok((fork::flag_cleared_by_fork()?, ProcessIdentity::current()?)))
+            .and_then(|flags| Ok((flags, Destination::open(&options, &process)?)));
+        let ((tracking, identity), (destination, journal)) = opened
             .inspect_err(|error| {
                 destination::cry_for_help(&options, &format!("cannot track at all: {error}"))
             })
@@ -150,7 +149,7 @@ impl Session {
             journal,
             destination,
             tracking,
-            pid: process.pid,
+            process: identity,
         })
     }
 

@@ -54,9 +54,7 @@ impl Startup {
 
 /// The file name of the executable.
 pub fn program_name() -> String {
-    // `/proc/self` goes blank once the main thread has ended.
-    let path = std::fs::read_link("/proc/thread-self/exe").unwrap_or_else(|_| "program".into());
-    path.file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect()
+    hipleak_sys::executable().file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect()
 }
 
 pub fn describe_process() -> Process {

@@ -1,8 +1,10 @@
 //! The file behind a recording. No descriptor stays open, since the program may close or reuse it.
+//!
+//! Truncating it would kill the process with SIGBUS, so it is read-only while the process records.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use hipleak_sys::mapping::{self, Mapping, PAGE_BYTES};
@@ -15,6 +17,7 @@ pub struct MappedFile {
     /// Absolute.
     pub path: PathBuf,
     identity: (u64, u64),
+    writable: Permissions,
 }
 
 impl MappedFile {
@@ -34,17 +37,29 @@ impl MappedFile {
         // Opened anew, so that children do not keep the lock.
         let header = Mapping::of_file(&draft.reopen()?, 0, PAGE_BYTES)?;
         fill(mapping);
-        let identity = identity_of(&draft.as_file().metadata()?);
-        Ok((MappedFile { path: name_uniquely(draft, path)?, identity }, mapping, header))
+        let metadata = draft.as_file().metadata()?;
+        let (identity, writable) = (identity_of(&metadata), metadata.permissions());
+        let file = MappedFile { path: name_uniquely(draft, path)?, identity, writable };
+        file.set_writable(false);
+        Ok((file, mapping, header))
     }
 
     pub(super) fn extend(&self, offset: u64, bytes: usize) -> io::Result<Mapping> {
-        let file = File::options().read(true).write(true).open(&self.path)?;
+        self.set_writable(true);
+        let file = File::options().read(true).write(true).open(&self.path);
+        self.set_writable(false);
+        let file = file?;
         if identity_of(&file.metadata()?) != self.identity {
             return Err(io::ErrorKind::NotFound.into());
         }
         mapping::reserve(&file, offset, bytes)?;
         Ok(Mapping::of_file(&file, offset, bytes)?.keep_from_children())
+    }
+
+    /// A file system without modes only loses the protection.
+    pub fn set_writable(&self, is_writable: bool) {
+        let mode = self.writable.mode() & if is_writable { !0 } else { !0o222 };
+        _ = self.is_in_place().then(|| fs::set_permissions(&self.path, Permissions::from_mode(mode)));
     }
 
     /// Whether the path still leads to it.

@@ -21,6 +21,8 @@ use hipleak_sys::mapping::{Mapping, PAGE_BYTES};
 
 const SMALLEST_SEGMENT: usize = 64 << 10;
 const LARGEST_SEGMENT: usize = 64 << 20;
+/// Enough for 250,000 more live handles.
+const ROOM_IN_SANDBOX: usize = 32 << 20;
 
 pub struct Journal {
     /// None where no file could be made, and the recording serves only the report at exit.
@@ -160,8 +162,20 @@ impl Journal {
         Ok(payload)
     }
 
+    /// Takes room now, since the program is about to forbid what that needs. If there is none, the
+    /// gap comes when the rest is used up.
+    pub fn grow_ahead(&self) {
+        let mut segments = self.segments.lock();
+        if segments.last().bytes - segments.used < ROOM_IN_SANDBOX / 2 {
+            let _ = self.grow(&mut segments, ROOM_IN_SANDBOX);
+        }
+    }
+
     /// Small steps keep the file close to the size of its content.
     fn grow(&self, segments: &mut Segments, needed: usize) -> io::Result<()> {
+        if !hipleak_sys::sandbox::allows_files() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
         let _uncancellable = hipleak_sys::Uncancellable::new();
         let step = (segments.length as usize / 16).clamp(SMALLEST_SEGMENT, LARGEST_SEGMENT);
         let bytes = step.max(needed).next_multiple_of(PAGE_BYTES);

@@ -3,6 +3,7 @@
 //! It needs no GIL: only a thread itself changes its frames, and they keep their code objects
 //! alive, whose names and lines never change.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute;
 use std::path::PathBuf;
@@ -58,7 +59,7 @@ impl Interpreter {
             return None;
         }
         let path = match object.path.to_string_lossy().as_ref() {
-            "" => std::env::current_exe().unwrap_or_default(),
+            "" => hipleak_sys::executable().to_owned(),
             name => PathBuf::from(name),
         };
         let module = object.addresses();
@@ -135,26 +136,46 @@ impl Interpreter {
 
     /// The thread's current frame, and its first `cframe` where those are needed.
     unsafe fn innermost(&self) -> Option<(usize, usize)> {
-        // At shutdown, the main thread frees the states of daemon threads, but not their frames.
-        // SAFETY: none of these calls needs the GIL.
-        let is_alive = || unsafe {
-            (self.is_finalizing)() == 0 || libc::syscall(libc::SYS_gettid) == i64::from(libc::getpid())
-        };
-        // SAFETY: what is read from the state is used only if the state was still alive afterwards.
-        unsafe {
-            let thread = (self.this_thread)();
-            let read = |offset| is_alive().then(|| field::<usize>(thread, offset)).filter(|_| is_alive());
-            if thread == 0 {
-                return None;
+        // SAFETY: it needs no GIL.
+        let thread = Some(unsafe { (self.this_thread)() }).filter(|&thread| thread != 0)?;
+        // SAFETY: that is this thread's state.
+        let state = unsafe { self.copy_state(thread)? };
+        let frame = match self.layout.current_frame {
+            CurrentFrame::InThread(offset) => state[offset / 8],
+            // While no Python code runs, the record is a part of the state.
+            CurrentFrame::InCFrame(cframe, _)
+                if state[cframe / 8].wrapping_sub(thread) < layout::STATE_BYTES =>
+            {
+                0
             }
-            let frame = match self.layout.current_frame {
-                CurrentFrame::InThread(offset) => read(offset)?,
-                CurrentFrame::InCFrame(cframe, offset) => field(read(cframe)?, offset),
-            };
-            let cframe =
-                if let Entries::CFrames { first, .. } = self.layout.entries { read(first)? } else { 0 };
-            Some((frame, cframe))
+            // SAFETY: the record lies on this thread's stack.
+            CurrentFrame::InCFrame(cframe, offset) => unsafe { field(state[cframe / 8], offset) },
+        };
+        Some((
+            frame,
+            if let Entries::CFrames { first, .. } = self.layout.entries { state[first / 8] } else { 0 },
+        ))
+    }
+
+    /// At shutdown the main thread frees the states of daemon threads, though not their frames. So
+    /// another thread has the kernel make the copy, which counts only if shutdown has not begun by then.
+    unsafe fn copy_state(&self, thread: usize) -> Option<[usize; layout::STATE_WORDS]> {
+        thread_local! {
+            static IS_MAIN: Cell<Option<bool>> = const { Cell::new(None) };
         }
+        let is_main = IS_MAIN.get().unwrap_or_else(|| {
+            hipleak_sys::sandbox::allows(&[libc::SYS_getpid])
+                && hipleak_sys::thread_id() == std::process::id()
+        });
+        IS_MAIN.set(Some(is_main));
+        // SAFETY: it needs no GIL.
+        let is_alive = || is_main || unsafe { (self.is_finalizing)() == 0 };
+        let copy = match (!is_main).then(|| hipleak_sys::copy_words(thread)) {
+            Some(Ok(copy)) => copy,
+            // SAFETY: the state was alive a moment ago, which must do where a sandbox refuses the copy.
+            _ => is_alive().then(|| unsafe { field(thread, 0) })?,
+        };
+        is_alive().then_some(copy)
     }
 
     unsafe fn running(&self, frame: usize) -> Option<Running> {

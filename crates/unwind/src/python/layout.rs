@@ -57,6 +57,11 @@ pub enum Entries {
     Shims { owner: usize },
 }
 
+/// The start of `PyThreadState`, which has all that is read of it.
+pub const STATE_WORDS: usize = 10;
+/// More than the whole of it.
+pub const STATE_BYTES: usize = 512;
+
 pub const OWNED_BY_C: u8 = 3;
 /// The low bits of `f_executable`, from 3.14 on.
 pub const REFERENCE_TAG: usize = 3;

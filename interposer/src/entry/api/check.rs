@@ -2,7 +2,7 @@
 
 use std::panic::catch_unwind;
 
-use hipleak_recording::{Recording, Source};
+use hipleak_recording::Source;
 use hipleak_render::on_request::{self, Answer};
 use hipleak_sys::mapping;
 
@@ -71,17 +71,19 @@ fn examine(session: &Session, since: u64, until: u64) -> Answer {
     if !owes && gaps.is_empty() && !session.journal.has_gap() {
         return Answer::Clean;
     }
+    if !hipleak_sys::sandbox::allows_files() {
+        return unseen(
+            "handles are live or something went unseen, and the seccomp filter forbids saying more",
+        );
+    }
     let size = session.journal.size().unwrap_or(0) as usize;
     if !mapping::has_address_space(REPORT_HEADROOM_BYTES + 4 * size) {
         return unseen(
             "handles are live or something went unseen, and too little memory is left to say more",
         );
     }
-    stacker::grow(REPORT_STACK_BYTES, || {
-        match guarded(session, || Ok(session.tracker.paused(|| Recording::read(session.journal, false)))) {
-            Some(Ok(recording)) => on_request::check(recording, (since, until), gaps, &session.options),
-            Some(Err(error)) => unseen(&format!("{error:#}")),
-            None => stopped(),
-        }
+    stacker::grow(REPORT_STACK_BYTES, || match super::copy_recording(session) {
+        Ok(recording) => on_request::check(recording, (since, until), gaps, &session.options),
+        Err(error) => unseen(&format!("{error:#}")),
     })
 }

@@ -11,7 +11,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError, TryLockError};
 
-use hipleak_recording::Tracked;
+use hipleak_recording::{Recording, Tracked};
 use hipleak_sys::{SavedErrno, Uncancellable};
 use hipleak_tracker::thread::THREAD;
 
@@ -53,6 +53,15 @@ fn relabel<T>(change: impl FnOnce(&mut Labels, Option<&'static Session>) -> T) -
 
 fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T> {
     THREAD.with(|thread| session.guarded(thread, work))
+}
+
+/// A copy of the recording, made while no thread changes its tables.
+pub fn copy_recording(session: &Session) -> anyhow::Result<Recording> {
+    let _marks = LABELS.lock().unwrap_or_else(PoisonError::into_inner);
+    let was_busy = THREAD.with(|thread| thread.busy.replace(true));
+    let recording = session.tracker.paused(|| Recording::read(session.journal, false));
+    THREAD.with(|thread| thread.busy.set(was_busy));
+    recording
 }
 
 /// Records the labels that came before its first HIP call.

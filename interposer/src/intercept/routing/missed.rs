@@ -36,7 +36,7 @@ fn missed_copies(table: &Table) -> Vec<String> {
             "the loader did not call hipleak, as happens in a program built with -pg",
         ));
     }
-    if visible != loaded {
+    if visible != loaded && hipleak_sys::sandbox::allows_files() {
         for path in runtimes_in_other_namespaces(table.library) {
             gaps.push(unhooked(
                 table,

@@ -109,7 +109,7 @@ fn route(runtime: &Object, table: &'static Table, copy: usize) -> io::Result<()>
         result = unsafe { object.rebind(|address| hooks.get(&address).copied()) };
         result.is_ok()
     });
-    result
+    result.and_then(|()| super::seccomp::watch())
 }
 
 fn unhooked(table: &Table, path: &str, cause: &str) -> String {
