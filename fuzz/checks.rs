@@ -68,9 +68,8 @@ fn judge_and_render(mut report: Report) {
     let lenient = Gate { suppressions, baseline: Some(baseline), ..Gate::default() };
     for (gate, all) in [(&strict, false), (&strict, true), (&lenient, true)] {
         gate.judge(&mut report);
-        let mut text = Vec::new();
-        text::render(&report, &TextOptions { all, ..TextOptions::default() }, &mut text).unwrap();
-        assert!(!text.iter().any(|&byte| byte.is_ascii_control() && byte != b'\n'));
+        let text = text::to_string(&report, &TextOptions { all, ..TextOptions::default() });
+        assert!(!text.bytes().any(|byte| byte.is_ascii_control() && byte != b'\n'));
     }
     let mut json = Vec::new();
     report.write_json(&mut json).unwrap();

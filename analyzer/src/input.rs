@@ -6,17 +6,17 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hipleak_analysis::Analysis;
 use hipleak_analysis::Builder;
 use hipleak_recording::Location;
 use hipleak_recording::layout::MAGIC;
-use hipleak_recording::ranks::RanksSeen;
 use hipleak_report::Report;
 use hipleak_report::wording::command_line;
-use hipleak_symbols::{SymbolOptions, Symbolizer};
+use hipleak_symbols::SymbolOptions;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use walkdir::WalkDir;
 
-use crate::formats::folded::Weight;
+use hipleak_render::exports::folded::Weight;
 
 /// The file that `run` leaves in a folder without recordings, so that it is not lost among others.
 pub const NO_HIP_FILE: &str = "no-hip-call-was-seen";
@@ -35,7 +35,7 @@ pub struct SymbolArgs {
     own_code: Vec<String>,
     /// Put no lines of source code into an HTML report
     #[arg(long)]
-    pub no_source: bool,
+    no_source: bool,
 }
 
 fn folder(path: &str) -> Result<PathBuf> {
@@ -47,6 +47,11 @@ impl SymbolArgs {
     pub fn options(&self) -> SymbolOptions {
         let SymbolArgs { debug_dirs, sysroot, own_code, .. } = self.clone();
         SymbolOptions { debug_dirs, sysroot, own_code }
+    }
+
+    /// Where to find source code for the page, unless it is to have none.
+    pub fn source(&self) -> Option<SymbolOptions> {
+        (!self.no_source).then(|| self.options())
     }
 
     /// The command that reports on `paths` with these flags.
@@ -62,12 +67,9 @@ impl SymbolArgs {
     }
 }
 
-/// A report, and all else that a format may need.
-pub struct Analysis {
-    pub report: Report,
-    /// For each of the report's processes, its recording, or None if it came from a JSON report.
-    pub recordings: Vec<Option<Location>>,
-    pub symbolizer: Symbolizer,
+/// An analysis, and how the command line wants it written.
+pub struct Loaded {
+    pub analysis: Analysis,
     pub symbols: SymbolArgs,
     /// See [`hipleak_render::text::TextOptions`].
     pub report_command: Option<String>,
@@ -76,7 +78,7 @@ pub struct Analysis {
 }
 
 /// Reads every PATH. The report is still to be judged by the gate.
-pub fn load(paths: &[PathBuf], symbols: &SymbolArgs) -> Result<Analysis> {
+pub fn load(paths: &[PathBuf], symbols: &SymbolArgs) -> Result<Loaded> {
     let mut loader = Loader::new(symbols);
     let files = search(paths, |folder| loader.builder.add_run_without_hip(folder.display().to_string()))?;
     loader.add_files(&files, |_, error| Err(error))?;
@@ -113,19 +115,12 @@ fn search(paths: &[PathBuf], mut saw_no_hip: impl FnMut(&Path)) -> Result<Vec<Pa
 /// The steps of [`load`], for a command that has gaps or endings of its own to add.
 pub struct Loader {
     pub builder: Builder,
-    recordings: Vec<Option<Location>>,
-    ranks: RanksSeen,
     symbols: SymbolArgs,
 }
 
 impl Loader {
     pub fn new(symbols: &SymbolArgs) -> Loader {
-        Loader {
-            builder: Builder::new(symbols.options()),
-            recordings: Vec::new(),
-            ranks: RanksSeen::default(),
-            symbols: symbols.clone(),
-        }
+        Loader { builder: Builder::new(symbols.options()), symbols: symbols.clone() }
     }
 
     /// `unreadable` decides whether a bad file ends the work or is, say, a gap.
@@ -150,15 +145,7 @@ impl Loader {
             let cause = "a process or a run could not record here, as on a full disk";
             self.builder.add_gap(format!("{}: {cause}", path.display()));
         } else if is_recording(path).with_context(cannot_read)? {
-            for location in Location::all_in(path)? {
-                let recording = location.open()?;
-                self.ranks.add(&recording.process);
-                let process = self.builder.add_recording(&recording);
-                // Each `hipleak run` records into a folder of its own.
-                process.run =
-                    std::path::absolute(path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
-                self.recordings.push(Some(location));
-            }
+            Location::all_in(path)?.into_iter().try_for_each(|location| self.builder.add_stored(location))?;
         } else {
             let read = || Report::from_json(&fs::read(path)?);
             let report = read().with_context(cannot_read)?;
@@ -166,18 +153,13 @@ impl Loader {
                 self.builder.add_run_without_hip(path.display().to_string());
             }
             self.builder.add_report(report);
-            self.recordings.resize(self.builder.processes().len(), None);
         }
         Ok(())
     }
 
-    pub fn finish(mut self, report_command: Option<String>) -> Analysis {
-        self.ranks.gaps().for_each(|gap| self.builder.add_gap(gap));
-        let (report, symbolizer) = self.builder.finish_keeping_symbols();
-        Analysis {
-            report,
-            recordings: self.recordings,
-            symbolizer,
+    pub fn finish(self, report_command: Option<String>) -> Loaded {
+        Loaded {
+            analysis: self.builder.into_analysis(),
             symbols: self.symbols,
             report_command,
             all: false,

@@ -1,19 +1,19 @@
 //! Finds the recordings of a running process and its descendants, through `/proc` alone.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use hipleak_recording::read_header;
+use hipleak_sys::maps::{self, MappedFile};
 
 /// A forked child keeps this much of its parent's recording mapped, and records nothing.
-const INHERITED_BYTES: u64 = 4096;
-const DELETED: &[u8] = b" (deleted)";
+const INHERITED_BYTES: usize = 4096;
 
 pub const HOW_TO_START: &str = "start it with `hipleak run --`, or with LD_PRELOAD=$(hipleak lib)";
 
@@ -93,10 +93,10 @@ pub fn look_at(pid: u32) -> Sighting {
         }
         Err(_) => return Sighting::Unrelated,
     };
-    let mappings: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(Mapping::parse).collect();
+    let mappings: Vec<_> = maps::files(&maps).collect();
     let mut lost = None;
-    for mapping in mappings.iter().filter(|mapping| mapping.may_be_recording) {
-        match mapping.open(pid) {
+    for mapping in mappings.iter().filter(|mapping| may_be_recording(mapping)) {
+        match open(mapping, pid) {
             Ok(Some(file)) if read_header(&file).is_ok() => return Sighting::Recording(file),
             Err(error) if crate::input::is_named_as_recording(mapping.path) => {
                 lost = Some(format!("its recording {} cannot be opened: {error}", mapping.path.display()));
@@ -104,7 +104,7 @@ pub fn look_at(pid: u32) -> Sighting {
             _ => {}
         }
     }
-    let has = |library: &str| mappings.iter().any(|mapping| mapping.name().starts_with(library.as_bytes()));
+    let has = |library: &str| mappings.iter().any(|mapping| name(mapping).starts_with(library.as_bytes()));
     match lost {
         Some(reason) => Sighting::Hidden(reason),
         None if has("libhipleak") => Sighting::Waiting,
@@ -115,63 +115,36 @@ pub fn look_at(pid: u32) -> Sighting {
     }
 }
 
-/// A line of `/proc/PID/maps` that names a file.
-struct Mapping<'a> {
-    addresses: (u64, u64),
-    inode: u64,
-    path: &'a Path,
-    is_deleted: bool,
-    may_be_recording: bool,
+fn may_be_recording(mapping: &MappedFile) -> bool {
+    mapping.permissions == "rw-s" && mapping.offset == 0 && mapping.addresses.len() > INHERITED_BYTES
 }
 
-impl<'a> Mapping<'a> {
-    fn parse(line: &'a [u8]) -> Option<Mapping<'a>> {
-        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-        let fields: Vec<_> = str::from_utf8(fields).ok()?.split([' ', '-']).collect();
-        let hex = |text| u64::from_str_radix(text, 16).ok();
-        let addresses = (hex(fields.first()?)?, hex(fields.get(1)?)?);
-        // The permissions `rw-s` fall in two at their dash.
-        let inode = match fields[2..] {
-            ["rw", "s", offset, _, inode, ..] if hex(offset) == Some(0) => inode.parse().ok(),
-            _ => None,
-        };
-        Some(Mapping {
-            addresses,
-            inode: inode.unwrap_or(0),
-            path: Path::new(OsStr::from_bytes(path.strip_suffix(DELETED).unwrap_or(path))),
-            is_deleted: path.ends_with(DELETED),
-            may_be_recording: inode.is_some() && addresses.1 - addresses.0 > INHERITED_BYTES,
-        })
-    }
+fn name<'a>(mapping: &MappedFile<'a>) -> &'a [u8] {
+    mapping.path.file_name().unwrap_or_default().as_bytes()
+}
 
-    fn name(&self) -> &[u8] {
-        self.path.file_name().unwrap_or_default().as_bytes()
-    }
+/// None for a device, whose opening could have effects.
+fn open(mapping: &MappedFile, pid: u32) -> io::Result<Option<File>> {
+    // Through the process's own root, which finds it in a container too.
+    let named = PathBuf::from(format!("/proc/{pid}/root"))
+        .join(mapping.path.strip_prefix("/").unwrap_or(mapping.path));
+    let Range { start, end } = mapping.addresses;
+    let path = match mapping.is_deleted {
+        false => named,
+        // Only a privileged user can follow a link in `map_files`.
+        true => relinked(mapping, &named)
+            .unwrap_or_else(|| format!("/proc/{pid}/map_files/{start:x}-{end:x}").into()),
+    };
+    let opened =
+        fs::metadata(&path).and_then(|metadata| metadata.is_file().then(|| File::open(&path)).transpose());
+    opened.map_err(|error| if mapping.is_deleted { io::Error::other("it was deleted") } else { error })
+}
 
-    /// None for a device, whose opening could have effects.
-    fn open(&self, pid: u32) -> io::Result<Option<File>> {
-        // Through the process's own root, which finds it in a container too.
-        let named =
-            PathBuf::from(format!("/proc/{pid}/root")).join(self.path.strip_prefix("/").unwrap_or(self.path));
-        let (start, end) = self.addresses;
-        let path = match self.is_deleted {
-            false => named,
-            // Only a privileged user can follow a link in `map_files`.
-            true => self
-                .relinked(&named)
-                .unwrap_or_else(|| format!("/proc/{pid}/map_files/{start:x}-{end:x}").into()),
-        };
-        let opened = fs::metadata(&path)
-            .and_then(|metadata| metadata.is_file().then(|| File::open(&path)).transpose());
-        opened.map_err(|error| if self.is_deleted { io::Error::other("it was deleted") } else { error })
-    }
-
-    /// On NFS, a recording gets its name by a link, and stays mapped under that of its draft.
-    fn relinked(&self, draft: &Path) -> Option<PathBuf> {
-        let folder = draft.parent().filter(|_| self.name().starts_with(b".hipleak-"))?;
-        let mut entries = fs::read_dir(folder).ok()?.flatten();
-        entries
-            .find(|entry| entry.metadata().is_ok_and(|file| file.ino() == self.inode))
-            .map(|entry| entry.path())
-    }
+/// On NFS, a recording gets its name by a link, and stays mapped under that of its draft.
+fn relinked(mapping: &MappedFile, draft: &Path) -> Option<PathBuf> {
+    let folder = draft.parent().filter(|_| name(mapping).starts_with(b".hipleak-"))?;
+    let mut entries = fs::read_dir(folder).ok()?.flatten();
+    entries
+        .find(|entry| entry.metadata().is_ok_and(|file| file.ino() == mapping.inode))
+        .map(|entry| entry.path())
 }

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let judge = args.gate.resolve()?;
-    let mut analysis = input::load(&args.paths, &args.symbols)?;
-    let verdict = judge.conclude(&mut analysis, &args.reports, std::io::stdout())?;
+    let mut loaded = input::load(&args.paths, &args.symbols)?;
+    let verdict = judge.conclude(&mut loaded, &args.reports, std::io::stdout())?;
     Ok(verdict.exit_status().into())
 }

@@ -53,8 +53,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn compare(args: &Args) -> Result<Diff> {
     let (old, new) = (Side::of(&args.old)?, Side::of(&args.new)?);
     if old.processes.is_disjoint(&new.processes) {
-        let report =
-            |path| input::load(std::slice::from_ref(path), &args.symbols).map(|loaded| loaded.report);
+        let report = |path| {
+            input::load(std::slice::from_ref(path), &args.symbols).map(|loaded| loaded.analysis.report)
+        };
         return Ok(diff::by_id(report(&args.old)?, report(&args.new)?));
     }
     let mut run = SameRun::new(args.symbols.options());

@@ -3,10 +3,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::formats::folded::Weight;
 use crate::formats::{self, Format};
 use crate::gate::GateArgs;
 use crate::input::{self, SymbolArgs};
+use hipleak_render::exports::folded::Weight;
 
 /// Shows the findings of recordings, or writes them in another format
 #[derive(clap::Args)]
@@ -40,14 +40,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     ensure!(args.weight.is_none() || format == Format::Folded, "--weight is only for --format folded");
     let judge = args.gate.resolve()?;
-    let mut analysis = input::load(&args.paths, &args.symbols)?;
-    judge.judge(&mut analysis);
-    analysis.all = args.all;
-    analysis.weight = args.weight.unwrap_or_default();
+    let mut loaded = input::load(&args.paths, &args.symbols)?;
+    judge.judge(&mut loaded);
+    loaded.all = args.all;
+    loaded.weight = args.weight.unwrap_or_default();
     match &args.output {
-        Some(path) => formats::write_file(format, &mut analysis, path)?,
-        None => formats::print(format, &mut analysis, std::io::stdout())?,
+        Some(path) => formats::write_file(format, &mut loaded, path)?,
+        None => formats::print(format, &mut loaded, std::io::stdout())?,
     }
-    judge.write_baseline(&analysis.report)?;
+    judge.write_baseline(&loaded.analysis.report)?;
     Ok(ExitCode::SUCCESS)
 }

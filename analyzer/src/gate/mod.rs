@@ -14,7 +14,7 @@ use hipleak_report::wording::{command_line, counted, escape};
 use hipleak_report::{Report, Verdict};
 
 use crate::formats::{self, Format};
-use crate::input::Analysis;
+use crate::input::Loaded;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Reports")]
@@ -53,9 +53,9 @@ impl Judge {
             .collect()
     }
 
-    pub fn judge(&self, analysis: &mut Analysis) {
-        self.gate.judge(&mut analysis.report);
-        if let Some(command) = analysis.report_command.as_mut().filter(|_| !self.flags.is_empty()) {
+    pub fn judge(&self, loaded: &mut Loaded) {
+        self.gate.judge(&mut loaded.analysis.report);
+        if let Some(command) = loaded.report_command.as_mut().filter(|_| !self.flags.is_empty()) {
             *command += &format!(" {}", command_line(&self.flags));
         }
     }
@@ -64,18 +64,17 @@ impl Judge {
     /// that cannot be written does not cost the others.
     pub fn conclude(
         &self,
-        analysis: &mut Analysis,
+        loaded: &mut Loaded,
         reports: &ReportArgs,
         stream: impl Write + IsTerminal,
     ) -> Result<Verdict> {
-        self.judge(analysis);
-        analysis.all = reports.all;
-        let mut results = vec![formats::print(Format::Text, analysis, stream)];
-        results
-            .extend(reports.files.iter().map(|(format, path)| formats::write_file(*format, analysis, path)));
-        results.push(self.write_baseline(&analysis.report));
+        self.judge(loaded);
+        loaded.all = reports.all;
+        let mut results = vec![formats::print(Format::Text, loaded, stream)];
+        results.extend(reports.files.iter().map(|(format, path)| formats::write_file(*format, loaded, path)));
+        results.push(self.write_baseline(&loaded.analysis.report));
         results.into_iter().collect::<Result<()>>()?;
-        Ok(analysis.report.verdict)
+        Ok(loaded.analysis.report.verdict)
     }
 
     /// Does nothing without `--write-baseline`.

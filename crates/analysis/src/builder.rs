@@ -3,7 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
+use anyhow::Result;
+use hipleak_recording::Location;
 use hipleak_recording::Recording;
+use hipleak_recording::ranks::RanksSeen;
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 
 use crate::classify::{self, wording};
@@ -14,9 +17,19 @@ use hipleak_report::{Findings, Occurrence, ProcessSummary, Report, SCHEMA};
 const DETAILED_PROCESSES: usize = 32;
 const HOLDERS_OF_OTHERS: usize = 3;
 
+/// A report, and what a format needs to go back to its recordings.
+pub struct Analysis {
+    pub report: Report,
+    /// For each of the report's processes, its recording, or None if it came from a JSON report.
+    pub recordings: Vec<Option<Location>>,
+    pub symbolizer: Symbolizer,
+}
+
 pub struct Builder {
     symbolizer: Symbolizer,
     processes: Vec<ProcessSummary>,
+    recordings: Vec<Option<Location>>,
+    ranks: RanksSeen,
     /// The peak and position of each detailed process.
     detailed: BinaryHeap<Reverse<(u64, usize)>>,
     /// Whether to name the holders of memory in a process that has nothing else to show.
@@ -32,6 +45,8 @@ impl Builder {
         Builder {
             symbolizer: Symbolizer::new(options),
             processes: Vec::new(),
+            recordings: Vec::new(),
+            ranks: RanksSeen::default(),
             detailed: BinaryHeap::new(),
             always_describe_usage: true,
             findings: Findings::default(),
@@ -39,6 +54,19 @@ impl Builder {
             remarks: BTreeSet::new(),
             runs_without_hip: BTreeSet::new(),
         }
+    }
+
+    /// A recording in a file, which may be one rank of a job.
+    pub fn add_stored(&mut self, location: Location) -> Result<()> {
+        let recording = location.open()?;
+        // Each `hipleak run` records into a folder of its own.
+        let run =
+            std::path::absolute(&location.path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
+        let process = self.processes.len();
+        self.ranks.add(&recording.process);
+        self.add_recording(&recording).run = run;
+        self.recordings[process] = Some(location);
+        Ok(())
     }
 
     /// Returns the process's summary, for what only the caller knows.
@@ -82,6 +110,7 @@ impl Builder {
     fn add_process(&mut self, process: ProcessSummary) {
         self.detailed.push(Reverse((process.peak_bytes, self.processes.len())));
         self.processes.push(process);
+        self.recordings.push(None);
         if self.detailed.len() > DETAILED_PROCESSES
             && let Some(Reverse((_, smallest))) = self.detailed.pop()
         {
@@ -110,17 +139,13 @@ impl Builder {
         }
     }
 
-    pub fn processes(&self) -> &[ProcessSummary] {
-        &self.processes
-    }
-
     /// Leaves `suppressed`, `fails` and `verdict` to the gate.
     pub fn finish(self) -> Report {
-        self.finish_keeping_symbols().0
+        self.into_analysis().report
     }
 
-    /// For a format that goes back to the recordings, and should not look their names up again.
-    pub fn finish_keeping_symbols(mut self) -> (Report, Symbolizer) {
+    pub fn into_analysis(mut self) -> Analysis {
+        self.gaps.extend(self.ranks.gaps());
         let mut findings = self.findings.into_unsorted();
         hipleak_report::sort(&mut findings);
         for finding in &mut findings {
@@ -140,6 +165,6 @@ impl Builder {
             findings,
             ..Report::default()
         };
-        (report, self.symbolizer)
+        Analysis { report, recordings: self.recordings, symbolizer: self.symbolizer }
     }
 }

@@ -6,5 +6,11 @@ mod builder;
 pub mod classify;
 pub mod diff;
 pub mod gate;
+pub mod in_process;
+pub mod lifetimes;
+mod pattern;
+mod totals;
+pub mod watch;
 
-pub use builder::Builder;
+pub use builder::{Analysis, Builder};
+pub use totals::{Sum, Totals};

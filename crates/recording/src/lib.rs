@@ -89,6 +89,16 @@ impl Recording {
         (0..u64::BITS).filter_map(Trouble::from_repr).filter(move |trouble| bits & trouble.bit() != 0)
     }
 
+    /// Whether later releases went unseen, so that what looks live may have been given back.
+    pub fn stopped_tracking(&self) -> bool {
+        self.troubles().any(Trouble::stops_tracking)
+    }
+
+    /// Whether the program had its last chance to release things, and we would have seen it.
+    pub fn has_ended(&self) -> bool {
+        self.state() == State::Exited && !self.stopped_tracking()
+    }
+
     /// Everything that we did not see, as sentences for the user.
     pub fn gaps(&self) -> impl Iterator<Item = &str> {
         let troubles = self.troubles().map(|trouble| trouble.explanation());

@@ -24,9 +24,6 @@ fn is_mapped_by_its_process(file: &File) -> Option<bool> {
     let Note::Process(process) = serde_json::from_slice(&first).ok()? else { return None };
     let maps = fs::read(format!("/proc/{}/maps", process.pid)).ok()?;
     // Under overlayfs, the device that is shown there may be that of a layer.
-    let inode = file.metadata().ok()?.ino().to_string();
-    Some(String::from_utf8_lossy(&maps).lines().any(|line| {
-        let fields: Vec<_> = line.split_whitespace().take(5).collect();
-        matches!(fields[..], [_, "rw-s", _, _, mapped] if mapped == inode)
-    }))
+    let inode = file.metadata().ok()?.ino();
+    Some(hipleak_sys::maps::files(&maps).any(|mapped| mapped.permissions == "rw-s" && mapped.inode == inode))
 }

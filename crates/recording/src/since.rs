@@ -33,6 +33,11 @@ impl Recording {
 }
 
 impl HandleRecord {
+    /// Whether it counts in [`super::SiteRecord::live`]: it is live, or a holder keeps its memory.
+    pub fn is_counted(&self) -> bool {
+        !self.has(Self::RESET) && (!self.has(Self::RELEASED) || self.pins > 0)
+    }
+
     /// Whether it was made after the mark `since`, and by the mark `until`.
     pub fn is_between(&self, since: u64, until: u64) -> bool {
         since < self.id && self.id <= until

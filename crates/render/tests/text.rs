@@ -14,10 +14,8 @@ use insta::assert_snapshot;
 use synthetic::{MIB, Synthetic, judged};
 
 fn render(report: &Report, all: bool, color: bool) -> String {
-    let mut out = Vec::new();
     let options = TextOptions { all, color, report_command: Some("hipleak report out".into()) };
-    text::render(report, &options, &mut out).unwrap();
-    String::from_utf8(out).unwrap()
+    text::to_string(report, &options)
 }
 
 fn plain(app: &Synthetic) -> String {

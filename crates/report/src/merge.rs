@@ -91,6 +91,11 @@ impl Finding {
         self.growth.as_ref().is_some_and(|growth| growth.sustained)
     }
 
+    /// Whether its count and bytes are what the program still had at the end.
+    pub fn is_lost(&self) -> bool {
+        matches!(self.finding_type, FindingType::Leak | FindingType::Held | FindingType::Dangling)
+    }
+
     /// Adds a related stack, unless it has that one, or enough in that role.
     pub fn relate(&mut self, related: Related) {
         let peers = || self.related.iter().filter(|peer| peer.role == related.role);

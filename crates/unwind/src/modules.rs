@@ -1,7 +1,6 @@
 //! Notes in the recording each module that a stack passes through, while it is still loaded.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -85,14 +84,11 @@ impl Loaded {
             return Module { path: name.to_owned(), build_id: self.build_id.clone(), ..Module::default() };
         }
         // The loader's name may be relative to a folder that the program has since left.
-        let mapped = mapped_file(self.start).unwrap_or_else(|| {
-            fs::canonicalize(name).as_deref().unwrap_or(name).to_string_lossy().into_owned()
+        let (path, is_deleted) = mapped_file(self.start).unwrap_or_else(|| {
+            (fs::canonicalize(name).as_deref().unwrap_or(name).to_string_lossy().into_owned(), false)
         });
         // What now has a deleted file's name is another file.
-        let (path, metadata) = match mapped.strip_suffix(" (deleted)") {
-            Some(path) => (path, None),
-            None => (mapped.as_str(), fs::metadata(&mapped).ok()),
-        };
+        let metadata = fs::metadata(&path).ok().filter(|_| !is_deleted);
         Module {
             path: PathBuf::from(path),
             build_id: self.build_id.clone(),
@@ -105,15 +101,12 @@ impl Loaded {
     }
 }
 
-fn mapped_file(address: usize) -> Option<String> {
+/// Its path, and whether it has been deleted.
+fn mapped_file(address: usize) -> Option<(String, bool)> {
     let _uncancellable = hipleak_sys::Uncancellable::new();
-    let maps = BufReader::new(File::open("/proc/thread-self/maps").ok()?);
-    let line = maps.split(b'\n').map_while(Result::ok).find_map(|line| {
-        let line = String::from_utf8_lossy(&line);
-        let end = usize::from_str_radix(line.split(['-', ' ']).nth(1)?, 16).ok()?;
-        (address < end).then(|| line.into_owned())
-    })?;
-    Some(line[line.find('/')?..].to_owned())
+    let maps = fs::read("/proc/thread-self/maps").ok()?;
+    let file = hipleak_sys::maps::files(&maps).find(|file| file.addresses.contains(&address))?;
+    Some((file.path.to_string_lossy().into_owned(), file.is_deleted))
 }
 
 fn build_id(object: &Object) -> Option<String> {

@@ -29,7 +29,7 @@ use self::folder::Folder;
 use self::removals::RemovalWatch;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
-use crate::input::{Analysis, Loader, NO_HIP_FILE, SymbolArgs};
+use crate::input::{Loaded, Loader, NO_HIP_FILE, SymbolArgs};
 use crate::library;
 
 /// Runs a command, watches every process that it starts, and prints one report
@@ -116,15 +116,16 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         }
         return Ok(as_a_shell_gives_it(ending));
     }
-    let mut analysis = analyze(&args, &folder, Observed { pid, ending, gaps })?;
+    let mut loaded = analyze(&args, &folder, Observed { pid, ending, gaps })?;
     judge.is_partial = !ending.success();
-    let verdict = judge.conclude(&mut analysis, &args.reports, io::stderr());
-    let is_of_no_use = !args.trace && shows_nothing(&analysis.report) || folder.recordings().next().is_none();
+    let verdict = judge.conclude(&mut loaded, &args.reports, io::stderr());
+    let is_of_no_use =
+        !args.trace && shows_nothing(&loaded.analysis.report) || folder.recordings().next().is_none();
     // What still runs may yet record there.
     if is_of_no_use && verdict.is_ok() && !left_running {
         folder.discard();
     }
-    if analysis.report.failed_for_no_hip() {
+    if loaded.analysis.report.failed_for_no_hip() {
         // It fails where the folder has been discarded.
         let _ = File::create(folder.path.join(NO_HIP_FILE));
     }
@@ -141,7 +142,7 @@ fn shows_nothing(report: &Report) -> bool {
     report.verdict == Verdict::Clean && report.findings.is_empty() && report.incomplete.is_empty()
 }
 
-fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Analysis> {
+fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Loaded> {
     let mut loader = Loader::new(&args.symbols);
     let mut recordings: Vec<_> = folder.recordings().collect();
     recordings.sort();

@@ -61,7 +61,7 @@ impl Image {
     pub fn tally(&mut self) -> Result<Tally> {
         let mut tally = Tally::default();
         self.edit(|_, handle: &mut HandleRecord| {
-            if handle.has(HandleRecord::RESET) || handle.has(HandleRecord::RELEASED) && handle.pins == 0 {
+            if !handle.is_counted() {
                 return;
             }
             let site = tally.sites.entry(handle.site).or_default();

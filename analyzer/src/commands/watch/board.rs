@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use hipleak_analysis::diff::Identity;
+use hipleak_analysis::watch::{Site, Tick, WINDOW};
 use hipleak_recording::{State, read_header};
 use hipleak_report::wording::escape;
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 
-use super::site::{Order, Site, Tick, WINDOW};
+use super::site::{Order, rank};
 use super::watched::Watched;
 use crate::input;
 use crate::processes::{self, HOW_TO_START, Sighting};
@@ -147,7 +148,7 @@ impl Board {
     /// Those that run, and then those that ended with something to show.
     pub fn shown_processes(&self) -> Vec<&Watched> {
         let has_left_something =
-            |process: &Watched| process.sites.iter().any(|site| site.past.is_worth_showing());
+            |process: &Watched| process.sites.list.iter().any(|site| site.past.is_worth_showing());
         let mut shown: Vec<_> = self
             .processes
             .iter()
@@ -158,10 +159,10 @@ impl Board {
     }
 
     pub fn sites(&self, order: Order) -> Vec<&Site> {
-        let all = self.processes.iter().flat_map(|process| &process.sites);
+        let all = self.processes.iter().flat_map(|process| &process.sites.list);
         let mut sites: Vec<_> = all.filter(|site| site.past.is_worth_showing()).collect();
         sites.sort_by(|one, other| {
-            other.rank(order).partial_cmp(&one.rank(order)).unwrap_or(std::cmp::Ordering::Equal)
+            rank(other, order).partial_cmp(&rank(one, order)).unwrap_or(std::cmp::Ordering::Equal)
         });
         sites
     }

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use anyhow::{Context, Result};
 use hipleak_report::wording::{bytes, escape};
 
-use super::Args;
 use super::board::Board;
+use super::{Args, site};
 
 pub fn print(mut board: Board, args: &Args) -> Result<()> {
     loop {
@@ -34,12 +34,12 @@ fn lines(board: &Board, args: &Args) -> Vec<String> {
             "  {:>10} {:>8} live {:>13}  pid {} device {} {} {} in {}",
             bytes(site.past.live.bytes),
             site.past.live.count,
-            site.past.trend(),
+            site::trend(&site.past),
             site.pid,
-            site.device_name(),
+            site::device_name(site),
             site.kind,
             escape(site.call.as_deref().unwrap_or("-")),
-            site.name(),
+            site::name(site),
         )
     }));
     lines.extend(board.gaps());

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use hipleak_render::text::page::Page;
+use hipleak_analysis::watch::{Site, Tick};
+use hipleak_render::text::page;
 use hipleak_render::text::{stack, wants_color};
 use hipleak_report::wording::{bytes, escape, number};
 use nix::sys::signal::{SigHandler, Signal, signal};
@@ -19,7 +20,7 @@ use ratatui::{DefaultTerminal, Frame};
 
 use super::Args;
 use super::board::Board;
-use super::site::{Order, Site, Tick};
+use super::site::{self, Order};
 
 const KEYS: &str = "↑↓ select  b bytes  c count  t trend  p process  d device  s stack  q quit";
 const MAX_PROCESS_LINES: usize = 4;
@@ -215,12 +216,9 @@ impl View {
     }
 
     fn stack(&self, site: &Site) -> Paragraph<'static> {
-        let mut text = Vec::new();
-        stack::write(&site.stack, 2, self.shows_whole_stack, &mut Page::new(&mut text, false))
-            .expect("writing to memory cannot fail");
+        let text = page::to_string(false, |page| stack::write(&site.stack, 2, self.shows_whole_stack, page));
         let title = format!(" Made by {} ", escape(site.call.as_deref().unwrap_or("an unknown call")));
-        Paragraph::new(String::from_utf8_lossy(&text).into_owned())
-            .block(Block::new().borders(Borders::TOP).title(title))
+        Paragraph::new(text).block(Block::new().borders(Borders::TOP).title(title))
     }
 
     fn colored(&self, color: Color) -> Style {
@@ -233,12 +231,12 @@ fn columns(site: &Site, now: Option<Tick>) -> [String; 8] {
     [
         bytes(site.past.live.bytes),
         number(site.past.live.count),
-        site.past.trend(),
-        now.map(|now| site.past.sparkline(now)).unwrap_or_default(),
+        site::trend(&site.past),
+        now.map(|now| site::sparkline(&site.past, now)).unwrap_or_default(),
         site.pid.to_string(),
-        site.device_name(),
+        site::device_name(site),
         site.kind.to_string(),
-        site.name(),
+        site::name(site),
     ]
 }
 

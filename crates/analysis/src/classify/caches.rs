@@ -4,7 +4,7 @@
 use hipleak_recording::kind::Kind;
 use hipleak_report::{Finding, FindingType};
 
-use crate::gate::pattern;
+use crate::pattern;
 
 struct Cache {
     name: &'static str,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::iter::successors;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Place, Recording, State, Trouble};
+use hipleak_recording::{HandleRecord, Place, Recording};
 use hipleak_report::{FindingType, HandleSample, Role};
 use rustc_hash::FxHashMap;
 
@@ -64,14 +64,11 @@ struct Claim {
 
 struct Table<'a> {
     recording: &'a Recording,
-    /// Whether the program had its last chance to release things, and we would have seen it.
-    ended: bool,
 }
 
 pub fn find(case: &mut Case) {
     let recording = case.recording;
-    let ended = recording.state() == State::Exited && !recording.troubles().any(Trouble::stops_tracking);
-    let table = Table { recording, ended };
+    let table = Table { recording };
     let mut tallies = FxHashMap::<Story, Tally>::default();
     let mut claims = FxHashMap::<u64, Claim>::default();
     let costs = super::accounting::costs(recording);
@@ -192,7 +189,7 @@ impl<'a> Table<'a> {
             }
             _ => Default::default(),
         };
-        let finding_type = match (was_reset, self.ended) {
+        let finding_type = match (was_reset, self.recording.has_ended()) {
             (false, false) => FindingType::Held,
             (false, true) if released.is_some() && self.can_dangle(handle) => FindingType::Dangling,
             _ => FindingType::Leak,

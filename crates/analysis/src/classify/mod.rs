@@ -1,6 +1,6 @@
 //! The one place that turns a recording's facts into findings.
 //!
-//! Each source of findings or of summaries is a file, and a line of [`SOURCES`].
+//! Each source of findings or of summaries is a file, and a line of [`STEPS`].
 
 mod accounting;
 mod advice;
@@ -25,7 +25,7 @@ use hipleak_report::{Finding, FindingType, Findings, ProcessSummary, Related, Ro
 use hipleak_symbols::{Stacks, Symbolizer};
 
 /// They run in this order, and each may amend what the earlier ones found.
-const SOURCES: &[fn(&mut Case)] = &[
+const STEPS: &[fn(&mut Case)] = &[
     process::summarize,
     accounting::summarize,
     misuse::find,
@@ -55,7 +55,7 @@ pub fn classify<'a>(recording: &'a Recording, symbolizer: &'a mut Symbolizer) ->
         gaps: Vec::new(),
         remarks: Vec::new(),
     };
-    for source in SOURCES {
+    for source in STEPS {
         source(&mut case);
     }
     case

@@ -99,17 +99,18 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let peak_bucket = device.peak_ns.saturating_sub(clock.start_ns) / clock.bucket_ns;
     most_bytes[(peak_bucket as usize).min(clock.buckets - 1)] = device.peak_bytes;
 
+    let height = |bytes: &[u64], at_peak: u64| bytes.iter().copied().fold(at_peak, u64::max);
     let series = sites_on(recording, device).filter_map(|site| {
         let at_peak = site.at_peak(device).bytes;
         let history = site.history.slot().and_then(|slot| recording.histories.get(slot));
         let history = history.or((at_peak > 0 && !site.is_ignored()).then_some(&blank))?;
-        Some((site, clock.last_bytes(history, site.live.bytes), at_peak))
+        // A site may make the peak, and have nothing at any bucket's end.
+        Some((site, history, at_peak, height(&clock.last_bytes(history, site.live.bytes), at_peak)))
     });
-    // A site may make the peak, and have nothing at any bucket's end.
-    let height = |bytes: &[u64], at_peak: u64| bytes.iter().copied().fold(at_peak, u64::max);
-    let mut largest: Vec<_> = series.filter(|(_, bytes, at_peak)| height(bytes, *at_peak) > 0).collect();
-    largest.sort_by_cached_key(|(_, bytes, at_peak)| Reverse(height(bytes, *at_peak)));
-    let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, bytes, at_peak)| {
+    let mut largest: Vec<_> = series.filter(|&(.., height)| height > 0).collect();
+    largest.sort_by_key(|&(.., height)| Reverse(height));
+    let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, history, at_peak, _)| {
+        let bytes = clock.last_bytes(history, site.live.bytes);
         let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
         Some((SiteSeries { kind: site.kind()?, call, stack, bytes }, at_peak))
     });

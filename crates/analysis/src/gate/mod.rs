@@ -3,7 +3,6 @@
 mod baseline;
 mod climbs;
 mod file;
-pub(crate) mod pattern;
 mod rule_index;
 mod size;
 pub mod suppressions;

@@ -8,8 +8,8 @@ use hipleak_report::{Finding, FindingType, Frame, id_frames};
 use strum::IntoEnumIterator;
 
 use super::file::{read_text, statements};
-use super::pattern;
 use super::rule_index::RuleIndex;
+use crate::pattern;
 
 /// Between a pattern and one for its place, or for any of its callers.
 pub(super) const CALLED_BY: &str = " <- ";

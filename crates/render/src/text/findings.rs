@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 
+use hipleak_analysis::Sum;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, user_frame};
 
@@ -93,7 +94,7 @@ pub fn write_group(
 
 /// None where they have no bytes.
 pub fn total_size<'a>(findings: impl IntoIterator<Item = &'a &'a Finding>) -> Option<String> {
-    let total = findings.into_iter().fold(0u64, |total, finding| total.saturating_add(finding.bytes));
+    let total = Sum::of(findings.into_iter().copied()).bytes;
     (total > 0).then(|| bytes(total))
 }
 

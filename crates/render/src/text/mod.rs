@@ -12,7 +12,7 @@ pub mod stack;
 mod summary;
 mod usage;
 
-use std::io::{self, Write};
+use std::io;
 
 pub use findings::related_heading;
 pub use gate::exceeded_peak;
@@ -49,20 +49,19 @@ const SECTIONS: &[Section] = &[
     summary::write,
 ];
 
-pub fn render(report: &Report, options: &TextOptions, out: &mut impl Write) -> io::Result<()> {
-    let mut page = Page::new(out, options.color);
-    SECTIONS.iter().try_for_each(|section| section(report, options, &mut page))
+pub fn to_string(report: &Report, options: &TextOptions) -> String {
+    page::to_string(options.color, |page| {
+        SECTIONS.iter().try_for_each(|section| section(report, options, page))
+    })
 }
 
 /// Findings with one `id`, with every frame, for a format that carries text.
 pub fn findings_in_full(group: &[&Finding], report: &Report) -> String {
     const MAX_SITES: usize = 20;
-    let mut text = Vec::new();
-    let page = &mut Page::new(&mut text, false);
-    (heading::Headings::default().write("", group, page))
-        .and_then(|()| findings::write_group(group, MAX_SITES, report, true, page))
-        .expect("writing to memory cannot fail");
-    String::from_utf8_lossy(&text).into_owned()
+    page::to_string(false, |page| {
+        heading::Headings::default().write("", group, page)?;
+        findings::write_group(group, MAX_SITES, report, true, page)
+    })
 }
 
 /// Colour is for terminals, unless the user has turned it off.

@@ -21,6 +21,12 @@ pub struct Page<'a> {
     started: bool,
 }
 
+pub fn to_string(color: bool, write: impl FnOnce(&mut Page) -> io::Result<()>) -> String {
+    let mut text = Vec::new();
+    write(&mut Page::new(&mut text, color)).expect("writing to memory cannot fail");
+    String::from_utf8_lossy(&text).into_owned()
+}
+
 impl<'a> Page<'a> {
     pub fn new(out: &'a mut dyn Write, color: bool) -> Page<'a> {
         Page { out, color, started: false }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use anstyle::Style;
+
+use hipleak_analysis::Totals;
 use hipleak_report::{FindingType, Report, Verdict};
 
 use super::page::{BAD, DOUBTFUL, GOOD, PLAIN, Page, STRONG};
@@ -67,8 +69,7 @@ fn killing(report: &Report) -> String {
 /// As in `3 findings (2 leak, 1 misuse) of 4 MiB`. It counts as the text numbers them: by `id`.
 fn tally(report: &Report, groups: &[findings::Group]) -> String {
     if groups.is_empty() {
-        let created = report.processes.iter().flat_map(|process| process.created.values());
-        let created = created.fold(0u64, |total, &count| total.saturating_add(count));
+        let created = Totals::of(report).created;
         let findings = if report.findings.is_empty() { "no findings" } else { "no new findings" };
         return format!("{findings} among {}", counted(created, "handle"));
     }

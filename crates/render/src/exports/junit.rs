@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hipleak_render::text;
+use crate::text;
 use hipleak_report::wording::{escape, site_name};
 use hipleak_report::{Finding, Frame, Report, id_frames, user_frame};
 use quick_xml::Writer;

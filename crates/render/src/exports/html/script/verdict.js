@@ -17,26 +17,21 @@ function peakFigure(label, peakOf) {
 }
 
 function figures() {
-  const lost = report.findings.filter((finding) => finding.open && finding.lost);
-  const retained = report.findings.filter((finding) => finding.open && finding.type === "retained");
-  /** @param {Finding[]} findings */
-  const size = (findings) => formatBytes(sum(findings.map((finding) => finding.bytes)));
-  const handles = counted(sum(lost.map((finding) => finding.count)), "handle");
-  const created = sum(report.processes.flatMap((process) => Object.values(process.created)));
-  const duration = formatTime(largest(report.processes.map((process) => process.duration)));
+  const { lost, retained, created, longest_ns } = report.totals;
   const showsDriver = driverDominates(uses);
   return el(
     "dl",
     { class: "figures" },
-    (lost.length > 0 || retained.length === 0) && figure("Not given back", size(lost), `in ${handles}`),
-    retained.length > 0 && figure("Kept by the runtime", size(retained), `at ${counted(retained.length, "site")}`),
+    (lost.sites > 0 || retained.sites === 0) &&
+      figure("Not given back", formatBytes(lost.bytes), `in ${counted(lost.count, "handle")}`),
+    retained.sites > 0 && figure("Kept by the runtime", formatBytes(retained.bytes), `at ${counted(retained.sites, "site")}`),
     showsDriver && peakFigure("Driver's peak", driverPeakOf),
     peakFigure(showsDriver ? "Program's peak" : "Peak", (use) => use.device.peak),
     figure(
       "Handles made",
       formatNumber(created),
       report.processes.length === 1
-        ? `in ${duration}`
+        ? `in ${formatTime(longest_ns)}`
         : `by ${counted(report.processes.length, "process", "processes")}`,
     ),
   );

@@ -70,7 +70,9 @@ function samplesOf({ process, device }, timeline) {
     peak: peakBucket + 1,
     driverPeak: null,
   };
-  const needsOwnSample = accounting && driver && !isClose && driverDominates([{ process, device }]);
+  // Scratch comes and goes between two samples, and may be the driver's peak.
+  const isUnseen = accounting && accounting.peak > largest(samples.driver ?? []);
+  const needsOwnSample = accounting && driver && !isClose && (isUnseen || driverDominates([{ process, device }]));
   return needsOwnSample ? withDriverPeak(samples, accounting) : samples;
 }
 

@@ -1,13 +1,4 @@
-//! The output formats. Each is a variant, an extension and an arm here, and a file that only formats.
-
-pub mod folded;
-mod html;
-mod junit;
-mod perfetto;
-mod rocpd;
-mod sarif;
-mod suppressions;
-mod timeline;
+//! Which format goes to which file or stream. Each is a variant, an extension and an arm here.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
@@ -16,9 +7,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use hipleak_analysis::lifetimes;
+use hipleak_render::exports::{folded, html, junit, perfetto, rocpd, sarif, suppressions};
 use hipleak_render::text::{self, TextOptions};
 
-use crate::input::Analysis;
+use crate::input::Loaded;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -67,25 +60,25 @@ impl Format {
     }
 }
 
-fn render(format: Format, analysis: &mut Analysis, color: bool, out: impl Write) -> Result<()> {
-    let out = &mut BufWriter::new(out);
+fn render(format: Format, loaded: &mut Loaded, color: bool, out: impl Write) -> Result<()> {
+    let (out, analysis) = (&mut BufWriter::new(out), &mut loaded.analysis);
     match format {
         Format::Text => {
             let options =
-                TextOptions { all: analysis.all, color, report_command: analysis.report_command.clone() };
-            text::render(&analysis.report, &options, out)?;
+                TextOptions { all: loaded.all, color, report_command: loaded.report_command.clone() };
+            out.write_all(text::to_string(&analysis.report, &options).as_bytes())?;
         }
         Format::Json => analysis.report.write_json(out)?,
-        Format::Html => html::write(analysis, out)?,
+        Format::Html => html::write(&analysis.report, loaded.all, loaded.symbols.source().as_ref(), out)?,
         Format::Junit => junit::write(&analysis.report, out)?,
         Format::Sarif => sarif::write(&analysis.report, out)?,
         Format::Perfetto => perfetto::write(analysis, out)?,
         Format::Rocpd => rocpd::write(analysis, out)?,
-        Format::Folded => folded::write(&analysis.report, analysis.weight, analysis.all, out)?,
+        Format::Folded => folded::write(&analysis.report, loaded.weight, loaded.all, out)?,
         Format::Suppressions => suppressions::write(&analysis.report, out)?,
     }
     out.flush()?;
-    if let Some(caveat) = format.is_timeline().then(|| timeline::caveat(analysis)).flatten() {
+    if let Some(caveat) = format.is_timeline().then(|| lifetimes::caveat(analysis)).flatten() {
         // The output says so too, so a closed stderr loses nothing.
         let _ = writeln!(io::stderr(), "hipleak: {caveat}");
     }
@@ -94,7 +87,7 @@ fn render(format: Format, analysis: &mut Analysis, color: bool, out: impl Write)
 
 /// Writes to standard output or error. A reader that has gone, as `head` does, is no error, so
 /// the exit status still gives the verdict.
-pub fn print(format: Format, analysis: &mut Analysis, stream: impl Write + IsTerminal) -> Result<()> {
+pub fn print(format: Format, loaded: &mut Loaded, stream: impl Write + IsTerminal) -> Result<()> {
     ensure!(
         !(format.is_timeline() && stream.is_terminal()),
         "this format is binary, so give it a file with --output"
@@ -104,14 +97,14 @@ pub fn print(format: Format, analysis: &mut Analysis, stream: impl Write + IsTer
         let causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
         causes.into_iter().any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
     };
-    match render(format, analysis, color, stream) {
+    match render(format, loaded, color, stream) {
         Err(error) if is_closed_pipe(&error) => Ok(()),
         result => result.context("cannot write the report"),
     }
 }
 
-pub fn write_file(format: Format, analysis: &mut Analysis, path: &Path) -> Result<()> {
-    write_whole(path, |file| render(format, analysis, false, file))
+pub fn write_file(format: Format, loaded: &mut Loaded, path: &Path) -> Result<()> {
+    write_whole(path, |file| render(format, loaded, false, file))
 }
 
 /// Writes a file whole or not at all: after an error, what was at `path` is still there.

@@ -2,23 +2,24 @@
 
 use std::collections::HashMap;
 
-use hipleak_render::text;
+use crate::text;
+use hipleak_analysis::Totals;
 use hipleak_report::wording::{command_line, escape};
 use hipleak_report::{
     Accounting, DeviceSummary, Finding, Holding, OutOfMemory, ProcessSummary, Report, Timeline,
 };
+use hipleak_symbols::SymbolOptions;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::chain;
-use super::sources::Sources;
-use super::stacks::{Stacks, Tables};
-use crate::formats::folded::is_lost;
-use crate::input::SymbolArgs;
+use super::sources::SourceFiles;
+use super::stacks::{StackTable, Tables};
 
 #[derive(Serialize)]
 pub struct Data {
     verdict: Value,
+    totals: Totals,
     findings: Vec<Value>,
     processes: Vec<Value>,
     /// Most findings share theirs with others.
@@ -28,16 +29,17 @@ pub struct Data {
 }
 
 struct Builder<'a> {
-    stacks: Stacks<'a>,
+    stacks: StackTable<'a>,
     advice_numbers: HashMap<&'a str, usize>,
     advice: Vec<String>,
 }
 
-pub fn of(report: &Report, symbols: &SymbolArgs) -> Data {
-    let stacks = Stacks::new(Sources::new(symbols));
+pub fn of(report: &Report, source: Option<&SymbolOptions>) -> Data {
+    let stacks = StackTable::new(SourceFiles::new(source));
     let mut builder = Builder { stacks, advice_numbers: HashMap::new(), advice: Vec::new() };
     Data {
         verdict: verdict(report),
+        totals: Totals::of(report),
         findings: report.findings.iter().map(|finding| builder.finding(finding)).collect(),
         processes: report.processes.iter().map(|process| builder.process(process)).collect(),
         advice: builder.advice,
@@ -86,7 +88,7 @@ impl<'a> Builder<'a> {
             "site": self.stacks.site(&finding.call, &finding.stack),
             "fails": finding.fails,
             "open": finding.is_open(),
-            "lost": is_lost(finding),
+            "lost": finding.is_lost(),
             "grew": finding.grew(),
             "suppressedBy": finding.suppressed.then(|| escape(finding.suppressed_by.as_deref().unwrap_or("a rule"))),
             "baseline": finding.baseline,

@@ -9,7 +9,7 @@ use super::proto::{
     DebugAnnotation, EventType, InternedData, InternedString, SEQ_INCREMENTAL_STATE_CLEARED,
     SEQ_NEEDS_INCREMENTAL_STATE, Trace, TracePacket, TrackDescriptor, TrackEvent,
 };
-use crate::formats::timeline::signed;
+use crate::exports::signed;
 
 #[derive(Clone, Copy)]
 pub enum Value<'a> {

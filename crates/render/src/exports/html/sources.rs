@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use hipleak_report::Frame;
 use hipleak_report::wording::escape;
+use hipleak_symbols::SymbolOptions;
 use serde::Serialize;
-
-use crate::input::SymbolArgs;
 
 const LINES_AROUND: u32 = 3;
 const MAX_LINE_CHARACTERS: usize = 240;
@@ -32,15 +31,15 @@ struct Wanted<'a> {
     lines: BTreeSet<u32>,
 }
 
-pub struct Sources<'a> {
-    symbols: &'a SymbolArgs,
+pub struct SourceFiles<'a> {
+    symbols: Option<&'a SymbolOptions>,
     numbers: HashMap<&'a str, usize>,
     files: Vec<Wanted<'a>>,
 }
 
-impl<'a> Sources<'a> {
-    pub fn new(symbols: &'a SymbolArgs) -> Sources<'a> {
-        Sources { symbols, numbers: HashMap::new(), files: Vec::new() }
+impl<'a> SourceFiles<'a> {
+    pub fn new(symbols: Option<&'a SymbolOptions>) -> SourceFiles<'a> {
+        SourceFiles { symbols, numbers: HashMap::new(), files: Vec::new() }
     }
 
     /// The position among the files of the frame's source, or else of its module.
@@ -51,7 +50,7 @@ impl<'a> Sources<'a> {
             self.files.push(Wanted { path, module, lines: BTreeSet::new() });
             self.files.len() - 1
         });
-        if let Some(line) = frame.line.filter(|_| !frame.library && !self.symbols.no_source) {
+        if let Some(line) = frame.line.filter(|_| !frame.library && self.symbols.is_some()) {
             let around = line.saturating_sub(LINES_AROUND)..=line.saturating_add(LINES_AROUND);
             self.files[number].lines.extend(around);
         }
@@ -75,7 +74,7 @@ impl<'a> Sources<'a> {
 
     /// With links resolved, so that the name says what the file is.
     fn find(&self, path: &str) -> Option<PathBuf> {
-        let places = self.symbols.options().under_sysroot(Path::new(path)).into_iter().chain([path.into()]);
+        let places = self.symbols?.under_sysroot(Path::new(path)).into_iter().chain([path.into()]);
         places.into_iter().find_map(|place| fs::canonicalize(place).ok())
     }
 }

@@ -1,6 +1,6 @@
 //! What the timeline formats show of one process: each handle's life, and counters over time.
 //!
-//! Times count from the recording's start, until [`Timeline::boot_ns`] puts them on the profilers' clock.
+//! Times count from the recording's start, until [`Lifetimes::boot_ns`] puts them on the profilers' clock.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,16 +8,16 @@ use anyhow::{Context, Result};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::Tag;
 use hipleak_recording::{
-    HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, State, Table, TraceRecord, chunks,
-    read_header, read_trace,
+    HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, Table, TraceRecord, chunks, read_header,
+    read_trace,
 };
 use hipleak_report::wording::{frame_name, number, site_name};
 use hipleak_report::{Accounting, Frame, ProcessSummary, Stack};
 use hipleak_symbols::Stacks;
 
-use crate::input::Analysis;
+use crate::Analysis;
 
-pub struct Timeline<'a> {
+pub struct Lifetimes<'a> {
     pub process: &'a ProcessSummary,
     pub recording: &'a Recording,
     pub coverage: Coverage,
@@ -95,12 +95,12 @@ pub fn recordings(analysis: &Analysis) -> Result<Vec<Location>> {
 }
 
 /// Visits the processes in turn, so that only one log is in memory at a time.
-pub fn for_each(analysis: &mut Analysis, mut visit: impl FnMut(&Timeline) -> Result<()>) -> Result<()> {
+pub fn for_each(analysis: &mut Analysis, mut visit: impl FnMut(&Lifetimes) -> Result<()>) -> Result<()> {
     for (process, location) in analysis.report.processes.iter().zip(recordings(analysis)?) {
         let trace = read_trace(&location.source()?)
             .with_context(|| format!("cannot read {}", location.path.display()))?;
         let recording = location.open()?;
-        visit(&Timeline::new(process, &recording, trace, analysis.symbolizer.stacks(&recording)))?;
+        visit(&Lifetimes::new(process, &recording, trace, analysis.symbolizer.stacks(&recording)))?;
     }
     Ok(())
 }
@@ -119,27 +119,20 @@ pub fn caveat(analysis: &Analysis) -> Option<&'static str> {
 const WITHOUT_TRACE: &str = "recorded without --trace, so the timeline has only the handles that were live \
                              at the end, and a coarse history of each device";
 
-/// Both formats have signed numbers.
-pub fn signed(value: u64) -> i64 {
-    value.try_into().unwrap_or(i64::MAX)
-}
-
-impl<'a> Timeline<'a> {
+impl<'a> Lifetimes<'a> {
     fn new(
         process: &'a ProcessSummary,
         recording: &'a Recording,
         trace: Table<TraceRecord>,
         mut stacks: Stacks,
-    ) -> Timeline<'a> {
+    ) -> Lifetimes<'a> {
         let last = trace.records().last().copied();
         let coverage = match last {
             Some(last) if last.has(TraceRecord::LAST) => Coverage::CutShort,
             None if recording.header.last_id > 0 => Coverage::Survivors,
             _ => Coverage::Everything,
         };
-        let saw_the_end = recording.state() == State::Exited
-            && coverage != Coverage::CutShort
-            && !recording.troubles().any(|trouble| trouble.stops_tracking());
+        let saw_the_end = recording.has_ended() && coverage != Coverage::CutShort;
         let open = if saw_the_end { Fate::NeverReleased } else { Fate::StillLive };
         let lives = match coverage {
             Coverage::Survivors => survivors(recording, open),
@@ -154,12 +147,12 @@ impl<'a> Timeline<'a> {
         }
         // The header's clock is coarse, and may be behind the last event's.
         let end_ns = recorded_ns.max(newest_ns.unwrap_or(0).saturating_add(1));
-        Timeline { process, recording, coverage, lives, calls, end_ns }
+        Lifetimes { process, recording, coverage, lives, calls, end_ns }
     }
 
     /// On `CLOCK_BOOTTIME`.
     pub fn boot_ns(&self, time_ns: u64) -> i64 {
-        signed(self.recording.header.started_boot_ns.saturating_add(time_ns))
+        self.recording.header.started_boot_ns.saturating_add(time_ns).try_into().unwrap_or(i64::MAX)
     }
 
     /// What the timeline holds, as a sentence.
@@ -302,7 +295,7 @@ fn replay(recording: &Recording, trace: &Table<TraceRecord>, open: Fate) -> Vec<
 fn survivors(recording: &Recording, open: Fate) -> Vec<Life> {
     let life = |record: &HandleRecord| {
         let is_released = record.has(HandleRecord::RELEASED);
-        if record.has(HandleRecord::RESET) || is_released && record.pins == 0 {
+        if !record.is_counted() {
             return None;
         }
         let pool = record.pool.slot().and_then(|slot| recording.pools.get(slot));

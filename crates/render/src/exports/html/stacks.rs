@@ -6,7 +6,7 @@ use hipleak_report::wording::{escape, frame_name};
 use hipleak_report::{Frame, Stack};
 use serde::Serialize;
 
-use super::sources::{Excerpts, Sources};
+use super::sources::{Excerpts, SourceFiles};
 
 #[derive(Serialize)]
 pub struct Site {
@@ -35,18 +35,18 @@ struct ShownFrame {
     note: Option<&'static str>,
 }
 
-pub struct Stacks<'a> {
-    sources: Sources<'a>,
+pub struct StackTable<'a> {
+    sources: SourceFiles<'a>,
     frame_numbers: HashMap<&'a Frame, usize>,
     frames: Vec<ShownFrame>,
     stack_numbers: HashMap<Vec<usize>, usize>,
     stacks: Vec<Vec<usize>>,
 }
 
-impl<'a> Stacks<'a> {
-    pub fn new(sources: Sources<'a>) -> Stacks<'a> {
+impl<'a> StackTable<'a> {
+    pub fn new(sources: SourceFiles<'a>) -> StackTable<'a> {
         let (frame_numbers, stack_numbers) = Default::default();
-        Stacks { sources, frame_numbers, frames: Vec::new(), stack_numbers, stacks: Vec::new() }
+        StackTable { sources, frame_numbers, frames: Vec::new(), stack_numbers, stacks: Vec::new() }
     }
 
     pub fn site(&mut self, call: &Option<String>, stack: &'a Stack) -> Site {

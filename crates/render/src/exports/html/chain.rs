@@ -6,8 +6,7 @@ use hipleak_report::wording::{bytes, counted, listed};
 use hipleak_report::{Finding, FindingType, Role};
 use serde::Serialize;
 
-use super::stacks::{Site, Stacks};
-use crate::formats::folded::is_lost;
+use super::stacks::{Site, StackTable};
 
 #[derive(Default, Serialize)]
 pub struct Link {
@@ -22,8 +21,8 @@ pub struct Link {
 }
 
 /// None for handles on their own.
-pub fn of<'a>(finding: &'a Finding, stacks: &mut Stacks<'a>) -> Option<Vec<Link>> {
-    if !is_lost(finding) || finding.parent_kind.is_none() && finding.children.is_empty() {
+pub fn of<'a>(finding: &'a Finding, stacks: &mut StackTable<'a>) -> Option<Vec<Link>> {
+    if !finding.is_lost() || finding.parent_kind.is_none() && finding.children.is_empty() {
         return None;
     }
     let made = stacks.site(&finding.call, &finding.stack);

@@ -26,12 +26,6 @@ function plot(use, { times, bands, total, bursts, driver, driverPeak }, width, w
   const from = times[0];
   const to = Math.max(times[times.length - 1], from * (1 + 1e-9) + 1);
   const driverLine = (withDriver && driver?.map((bytes, at) => ({ time: times[at], bytes }))) || [];
-  // Scratch comes and goes between two samples, and may be the driver's peak.
-  const spike =
-    driverLine.length && device.accounting && device.accounting.peak > largest(driver ?? [])
-      ? { time: device.accounting.peakTime, bytes: device.accounting.peak }
-      : null;
-  if (spike) driverLine.splice(times.filter((time) => time < spike.time).length, 0, spike);
   const highest = largest([...total, ...driverLine.map(({ bytes }) => bytes), 4]);
   const capacity = device.total && device.total <= highest * 1.5 ? device.total : 0;
   const ceiling = Math.max(highest * 1.06, capacity);
@@ -67,7 +61,7 @@ function plot(use, { times, bands, total, bursts, driver, driverPeak }, width, w
   });
   const ownPeak = { time: device.peakTime, label: `Peak ${formatBytes(device.peak)}`, y: y(device.peak) };
   const peaks = device.peak > 0 ? [ownPeak] : [];
-  const summit = driverPeak === null ? spike : driverLine[driverPeak];
+  const summit = driverPeak !== null && driverLine[driverPeak];
   if (summit) peaks.push({ time: summit.time, label: `Driver's peak ${formatBytes(summit.bytes)}`, y: y(summit.bytes) });
   const image = svg(
     "svg",

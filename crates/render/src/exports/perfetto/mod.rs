@@ -20,8 +20,9 @@ use self::proto::{
 };
 use self::sequence::Value::{Address, Number, Text};
 use self::sequence::{Event, Sequence};
-use super::timeline::{self, Counter, Coverage, Timeline, signed};
-use crate::input::Analysis;
+use super::signed;
+use hipleak_analysis::Analysis;
+use hipleak_analysis::lifetimes::{self, Counter, Coverage, Lifetimes};
 
 /// Boot times that differ by less are one boot, with the wall clock adjusted in between.
 const SAME_BOOT_NS: u64 = 10_000_000_000;
@@ -29,8 +30,8 @@ const SAME_BOOT_NS: u64 = 10_000_000_000;
 pub fn write(analysis: &mut Analysis, out: &mut impl Write) -> Result<()> {
     let origin = Origin::of(analysis)?;
     let (mut pids, mut written) = (HashSet::new(), 0);
-    timeline::for_each(analysis, |timeline| {
-        let (process, header) = (timeline.process, &timeline.recording.header);
+    lifetimes::for_each(analysis, |lifetimes| {
+        let (process, header) = (lifetimes.process, &lifetimes.recording.header);
         let identity = (&process.host, process.pid, header.started_unix_ns, written);
         let seed = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
         let mut sequence = Sequence::start(out, seed)?;
@@ -40,16 +41,16 @@ pub fn write(analysis: &mut Analysis, out: &mut impl Write) -> Result<()> {
         written += 1;
         // Perfetto knows a process by its pid alone, which hosts and runs can share.
         let root = sequence.track(match pids.insert(process.pid) {
-            true => process_track(timeline),
+            true => process_track(lifetimes),
             false => TrackDescriptor {
                 name: format!("{} on {}", process.label(), process.host),
                 ..Default::default()
             },
         })?;
         let mut writer =
-            Writer { sequence, timeline, root, start_ns: origin.start_ns(&process.host, header) };
+            Writer { sequence, lifetimes, root, start_ns: origin.start_ns(&process.host, header) };
         writer.moments()?;
-        timeline.counters().iter().try_for_each(|counter| writer.counter(counter))?;
+        lifetimes.counters().iter().try_for_each(|counter| writer.counter(counter))?;
         writer.lives()?;
         Ok(writer.scratch()?)
     })
@@ -65,7 +66,7 @@ struct Origin {
 impl Origin {
     fn of(analysis: &Analysis) -> Result<Origin> {
         let mut origins = Vec::new();
-        for (process, location) in analysis.report.processes.iter().zip(timeline::recordings(analysis)?) {
+        for (process, location) in analysis.report.processes.iter().zip(lifetimes::recordings(analysis)?) {
             origins.push(Origin { host: process.host.clone(), header: read_header(&location.source()?)? });
         }
         Ok(origins.into_iter().min_by_key(|origin| origin.header.started_unix_ns).unwrap_or_default())
@@ -88,8 +89,8 @@ impl Origin {
     }
 }
 
-fn process_track(timeline: &Timeline) -> TrackDescriptor {
-    let process = timeline.process;
+fn process_track(lifetimes: &Lifetimes) -> TrackDescriptor {
+    let process = lifetimes.process;
     let rank = process.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
     let descriptor = ProcessDescriptor {
         pid: process.pid as i32,
@@ -120,7 +121,7 @@ impl Lanes {
 
 struct Writer<'a> {
     sequence: Sequence<'a>,
-    timeline: &'a Timeline<'a>,
+    lifetimes: &'a Lifetimes<'a>,
     root: u64,
     start_ns: u64,
 }
@@ -136,21 +137,21 @@ impl Writer<'_> {
 
     /// What the trace holds, the program's marks, and failed allocations.
     fn moments(&mut self) -> io::Result<()> {
-        let timeline = self.timeline;
+        let lifetimes = self.lifetimes;
         let track = self.track("hipleak".to_owned(), None)?;
-        let name = match timeline.coverage {
+        let name = match lifetimes.coverage {
             Coverage::Everything => "Recorded with --trace",
             Coverage::CutShort => "The trace stops early",
             Coverage::Survivors => "Recorded without --trace: only handles live at the end",
         };
-        let coverage = timeline.describe_coverage();
+        let coverage = lifetimes.describe_coverage();
         let event = Event { category: "hipleak", name, arguments: &[("coverage", Some(Text(&coverage)))] };
-        self.sequence.slice(track, self.at(0), self.at(timeline.end_ns), &event)?;
-        for mark in &timeline.process.marks {
+        self.sequence.slice(track, self.at(0), self.at(lifetimes.end_ns), &event)?;
+        for mark in &lifetimes.process.marks {
             let event = Event { category: "hipleak_mark", name: &mark.label, arguments: &[] };
             self.sequence.instant(track, self.at(mark.time_ns), &event)?;
         }
-        for failure in &timeline.process.out_of_memory {
+        for failure in &lifetimes.process.out_of_memory {
             let site = site_name(&failure.stack);
             let arguments = &[
                 ("call", failure.call.as_deref().map(Text)),
@@ -175,13 +176,13 @@ impl Writer<'_> {
     }
 
     fn lives(&mut self) -> io::Result<()> {
-        let timeline = self.timeline;
+        let lifetimes = self.lifetimes;
         // In a group of their own, which starts closed, they do not push the counters out of sight.
         let parent_uuid = self.track("Lives of handles".to_owned(), None)?;
         let mut lanes = BTreeMap::<Kind, Lanes>::new();
-        for life in &timeline.lives {
+        for life in &lifetimes.lives {
             let start_ns = self.at(life.created.time_ns);
-            let end_ns = self.at(life.ended.map_or(timeline.end_ns, |ended| ended.time_ns));
+            let end_ns = self.at(life.ended.map_or(lifetimes.end_ns, |ended| ended.time_ns));
             let lanes = lanes.entry(life.kind).or_default();
             let track = match lanes.take_free(start_ns) {
                 Some(track) => track,
@@ -192,8 +193,8 @@ impl Writer<'_> {
                 })?,
             };
             lanes.busy.push(Reverse((end_ns, track)));
-            let made = &timeline.calls[&life.created_by];
-            let ended = life.ended_by.map(|place| &timeline.calls[&place]);
+            let made = &lifetimes.calls[&life.created_by];
+            let ended = life.ended_by.map(|place| &lifetimes.calls[&place]);
             let arguments = &[
                 ("id", Some(Number(life.id))),
                 ("kind", Some(Text(life.kind.into()))),
@@ -202,7 +203,7 @@ impl Writer<'_> {
                 ("device", life.device.map(|device| Number(device.into()))),
                 ("pool", life.pool.map(Number)),
                 ("parent", life.parent.map(Number)),
-                ("scope", timeline.scope(life).map(Text)),
+                ("scope", lifetimes.scope(life).map(Text)),
                 ("call", Some(Text(&made.name))),
                 ("site", Some(Text(&made.site))),
                 ("stack", Some(Text(&made.stack))),
@@ -220,7 +221,7 @@ impl Writer<'_> {
     fn scratch(&mut self) -> io::Result<()> {
         let mut threads = BTreeMap::new();
         let mut devices = BTreeMap::<u32, Vec<_>>::new();
-        for record in self.timeline.recording.scratch_events() {
+        for record in self.lifetimes.recording.scratch_events() {
             let name = match record.operation() {
                 Some(ScratchOperation::Allocate) => "SCRATCH_MEMORY_ALLOC",
                 Some(ScratchOperation::Free) => "SCRATCH_MEMORY_FREE",

@@ -7,10 +7,11 @@ mod stacks;
 
 use std::io::{self, Write};
 
-use hipleak_render::text::{self, TextOptions};
+use crate::text::{self, TextOptions};
 use quick_xml::escape::partial_escape;
 
-use crate::input::Analysis;
+use hipleak_report::Report;
+use hipleak_symbols::SymbolOptions;
 
 /// They share one scope, and the last one starts the page.
 const SCRIPTS: &[&str] = &[
@@ -30,21 +31,25 @@ const SCRIPTS: &[&str] = &[
     include_str!("script/main.js"),
 ];
 
-pub fn write(analysis: &Analysis, out: &mut impl Write) -> io::Result<()> {
+/// `source` says where to find the lines of source code. Without it, the page has none.
+pub fn write(
+    report: &Report,
+    all: bool,
+    source: Option<&SymbolOptions>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     // The text stands in wherever scripts are blocked, as some CI servers do for artifacts.
-    let mut text = Vec::new();
-    let options = TextOptions { all: analysis.all, ..TextOptions::default() };
-    text::render(&analysis.report, &options, &mut text)?;
-    let data = data::of(&analysis.report, &analysis.symbols);
+    let text = text::to_string(report, &TextOptions { all, ..TextOptions::default() });
+    let data = data::of(report, source);
     write!(
         out,
         include_str!("page.html"),
-        verdict = analysis.report.verdict,
-        word = text::verdict_word(&analysis.report),
-        details = partial_escape(text::verdict_details(&analysis.report)),
+        verdict = report.verdict,
+        word = text::verdict_word(report),
+        details = partial_escape(text::verdict_details(report)),
         version = env!("CARGO_PKG_VERSION"),
         style = include_str!("style.css"),
-        text = partial_escape(String::from_utf8_lossy(&text)),
+        text = partial_escape(text),
         // Only a `<` can end a script element, and in JSON it occurs only inside strings.
         data = serde_json::to_string(&data)?.replace('<', "\\u003c"),
         script = SCRIPTS.concat(),

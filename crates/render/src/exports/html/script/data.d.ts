@@ -8,6 +8,7 @@ interface Data {
     gaps: string[];
     remarks: string[];
   };
+  totals: { lost: Sum; retained: Sum; created: number; longest_ns: number };
   findings: Finding[];
   processes: Process[];
   advice: string[];
@@ -15,6 +16,12 @@ interface Data {
   /** Positions in `frames`, innermost first. */
   stacks: number[][];
   files: { path: string; lines: Record<number, string | undefined>; changed: boolean }[];
+}
+
+interface Sum {
+  sites: number;
+  count: number;
+  bytes: number;
 }
 
 interface Frame {

@@ -13,8 +13,9 @@ use hipleak_report::wording::command_line;
 use rusqlite::{Connection, ToSql, params};
 use serde_json::json;
 
-use super::timeline::{self, Life, Moment, Timeline, signed};
-use crate::input::Analysis;
+use super::signed;
+use hipleak_analysis::Analysis;
+use hipleak_analysis::lifetimes::{self, Life, Lifetimes, Moment};
 
 /// Above every pid, for a row whose own is taken.
 const FIRST_SPARE_ID: i64 = 1 << 32;
@@ -39,7 +40,7 @@ pub fn write(analysis: &mut Analysis, out: &mut impl Write) -> Result<()> {
     {
         database.insert("metadata", "tag, value", params![tag, value])?;
     }
-    timeline::for_each(analysis, |timeline| Process::add(&mut database, timeline))?;
+    lifetimes::for_each(analysis, |lifetimes| Process::add(&mut database, lifetimes))?;
     connection.execute_batch("COMMIT")?;
     io::copy(&mut draft, out)?;
     Ok(())
@@ -52,7 +53,7 @@ fn hash(value: impl Hash) -> u64 {
 /// A UUID of version 7, which is the same whenever the same recordings are converted.
 fn guid(analysis: &Analysis) -> Result<String> {
     let mut starts = Vec::new();
-    for location in timeline::recordings(analysis)? {
+    for location in lifetimes::recordings(analysis)? {
         starts.push(read_header(&location.source()?)?.started_unix_ns);
     }
     let (milliseconds, bits) = (starts.iter().min().unwrap_or(&0) / 1_000_000, hash(&starts));
@@ -130,29 +131,29 @@ struct Operation {
 
 struct Process<'a, 'b> {
     database: &'a mut Database<'b>,
-    timeline: &'a Timeline<'a>,
+    lifetimes: &'a Lifetimes<'a>,
     node: i64,
     id: i64,
 }
 
 impl Process<'_, '_> {
-    fn add(database: &mut Database, timeline: &Timeline) -> Result<()> {
-        let process = &timeline.recording.process;
+    fn add(database: &mut Database, lifetimes: &Lifetimes) -> Result<()> {
+        let process = &lifetimes.recording.process;
         let node = database.shared(Shared::Node(process.host.clone()), |database| {
             let values = params![signed(hash(&process.host) >> 1), process.host, "Linux", process.host];
             database.insert("info_node", "hash, machine_id, system_name, hostname", values)
         })?;
         let id = database.row_id("info_process", process.pid)?;
-        let (start, end) = (timeline.boot_ns(0), timeline.boot_ns(timeline.end_ns));
+        let (start, end) = (lifetimes.boot_ns(0), lifetimes.boot_ns(lifetimes.end_ns));
         let command = command_line(&process.command);
         database.insert(
             "info_process",
             "id, nid, ppid, pid, init, fini, start, \"end\", command",
             params![id, node, process.parent_pid, process.pid, start, end, start, end, command],
         )?;
-        let coverage = format!("{}: {}", timeline.process.label(), timeline.describe_coverage());
+        let coverage = format!("{}: {}", lifetimes.process.label(), lifetimes.describe_coverage());
         database.insert("metadata", "tag, value", params!["hipleak_coverage", coverage])?;
-        let mut process = Process { database, timeline, node, id };
+        let mut process = Process { database, lifetimes, node, id };
         process.add_memory()?;
         process.add_scratch()?;
         process.add_handles()
@@ -162,7 +163,7 @@ impl Process<'_, '_> {
         // The other kinds with bytes only borrow memory, or name addresses.
         let has_memory = |life: &&Life| life.kind.occupies_device() || life.kind == Kind::Pinned;
         let mut moments = Vec::new();
-        for life in self.timeline.lives.iter().filter(has_memory) {
+        for life in self.lifetimes.lives.iter().filter(has_memory) {
             moments.push((life.created, "ALLOC", life.bytes, life));
             // rocprofv3 gives a free no size, so a sum of sizes is what was allocated.
             moments.extend(life.freed.map(|freed| (freed, "FREE", 0, life)));
@@ -186,7 +187,7 @@ impl Process<'_, '_> {
     }
 
     fn add_scratch(&mut self) -> Result<()> {
-        for record in self.timeline.recording.scratch_events() {
+        for record in self.lifetimes.recording.scratch_events() {
             let (name, size) = match record.operation() {
                 Some(ScratchOperation::Allocate) => ("ALLOC", record.bytes),
                 Some(ScratchOperation::Free) => ("FREE", 0),
@@ -225,9 +226,9 @@ impl Process<'_, '_> {
         let (thread, agent) = (self.thread(start.thread)?, self.agent(operation.device)?);
         let queue = operation.queue.map(|queue| self.queue(queue)).transpose()?;
         // AMD's checks want every operation to take time.
-        let end = self.timeline.boot_ns(start.time_ns.saturating_add(operation.duration_ns.max(1)));
+        let end = self.lifetimes.boot_ns(start.time_ns.saturating_add(operation.duration_ns.max(1)));
         let (start, address, size) =
-            (self.timeline.boot_ns(start.time_ns), operation.address as i64, signed(operation.size));
+            (self.lifetimes.boot_ns(start.time_ns), operation.address as i64, signed(operation.size));
         let extdata = operation.extdata.to_string();
         self.database.insert(
             "memory_allocate",
@@ -240,7 +241,7 @@ impl Process<'_, '_> {
     fn thread(&mut self, tid: u32) -> Result<i64> {
         self.database.shared(Shared::Thread(self.id, tid), |database| {
             let (id, parent) =
-                (database.row_id("info_thread", tid)?, self.timeline.recording.process.parent_pid);
+                (database.row_id("info_thread", tid)?, self.lifetimes.recording.process.parent_pid);
             database.insert(
                 "info_thread",
                 "id, nid, ppid, pid, tid",
@@ -273,16 +274,16 @@ impl Process<'_, '_> {
     }
 
     fn add_handles(&self) -> Result<()> {
-        let (connection, timeline) = (self.database.connection, self.timeline);
+        let (connection, lifetimes) = (self.database.connection, self.lifetimes);
         let mut insert =
             connection.prepare("INSERT INTO hipleak_call (call, site, stack) VALUES (?, ?, ?)")?;
         let mut calls = BTreeMap::new();
-        for (place, call) in &timeline.calls {
+        for (place, call) in &lifetimes.calls {
             calls.insert(place, insert.insert([&call.name, &call.site, &call.stack])?);
         }
         let mut insert = connection
             .prepare("INSERT INTO hipleak_handle VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        for life in &timeline.lives {
+        for life in &lifetimes.lives {
             insert.execute(params![
                 self.id,
                 signed(life.id),
@@ -292,9 +293,9 @@ impl Process<'_, '_> {
                 signed(life.bytes),
                 life.pool.map(signed),
                 life.parent.map(signed),
-                timeline.scope(life),
-                timeline.boot_ns(life.created.time_ns),
-                life.ended.map(|ended| timeline.boot_ns(ended.time_ns)),
+                lifetimes.scope(life),
+                lifetimes.boot_ns(life.created.time_ns),
+                life.ended.map(|ended| lifetimes.boot_ns(ended.time_ns)),
                 life.fate.name(),
                 calls[&life.created_by],
                 life.ended_by.map(|place| calls[&place]),

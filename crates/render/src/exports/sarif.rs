@@ -5,7 +5,8 @@ use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use hipleak_render::text;
+use crate::text;
+use hipleak_analysis::Sum;
 use hipleak_report::Standing;
 use hipleak_report::wording::{command_line, counted, escape, frame_name, listed};
 use hipleak_report::{Finding, Frame, Report, user_frame};
@@ -65,16 +66,16 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 
 /// One at a time, since a result takes far more memory than its finding.
 fn write_results<S: Serializer>(report: &Report, out: S) -> Result<S::Ok, S::Error> {
-    let sources = Sources::here();
+    let checkout = Checkout::here();
     let peaks = report.gate.exceeded_peaks().iter().map(|peak| {
         json!({
             "ruleId": "max-peak",
             "level": "error",
             "message": message(&text::exceeded_peak(peak, report)),
-            "locations": [sources.program(report, Some(peak.process))],
+            "locations": [checkout.program(report, Some(peak.process))],
         })
     });
-    out.collect_seq(groups(report).iter().map(|group| result(group, report, &sources)).chain(peaks))
+    out.collect_seq(groups(report).iter().map(|group| result(group, report, &checkout)).chain(peaks))
 }
 
 /// Findings that would be the same mark on the same line, the largest first.
@@ -93,18 +94,17 @@ fn groups(report: &Report) -> Vec<Vec<&Finding>> {
     groups
 }
 
-fn result(group: &[&Finding], report: &Report, sources: &Sources) -> Value {
+fn result(group: &[&Finding], report: &Report, checkout: &Checkout) -> Value {
     let finding = group[0];
-    let total = |field: fn(&&Finding) -> u64| group.iter().map(field).fold(0, u64::saturating_add);
-    let (count, bytes) = (total(|finding| finding.count), total(|finding| finding.bytes));
-    let location = match user_frame(&finding.stack).map(|frame| sources.frame(frame)) {
+    let Sum { count, bytes, .. } = Sum::of(group.iter().copied());
+    let location = match user_frame(&finding.stack).map(|frame| checkout.frame(frame)) {
         Some(location) if location.get("physicalLocation").is_some() => location,
-        _ => sources.program(report, finding.occurrences.first().map(|occurrence| occurrence.process)),
+        _ => checkout.program(report, finding.occurrences.first().map(|occurrence| occurrence.process)),
     };
     let related = finding.related.iter().map(|related| (json!(related.role), &related.call, &related.stack));
     let stacks = [(json!(finding.finding_type), &finding.call, &finding.stack)].into_iter().chain(related);
     let mut stacks: Vec<_> =
-        stacks.map(|(role, call, stack)| sources.stack(&role, call.as_deref(), stack)).collect();
+        stacks.map(|(role, call, stack)| checkout.stack(&role, call.as_deref(), stack)).collect();
     stacks.dedup();
     let mut result = json!({
         "ruleId": finding.finding_type,
@@ -153,16 +153,16 @@ fn message(text: &str) -> Value {
 }
 
 /// Code scanning wants paths from the root of the checkout.
-struct Sources {
+struct Checkout {
     root: Option<PathBuf>,
 }
 
-impl Sources {
-    fn here() -> Sources {
+impl Checkout {
+    fn here() -> Checkout {
         let root_of = |folder: PathBuf| {
             folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).to_owned()
         };
-        Sources { root: env::current_dir().ok().map(root_of) }
+        Checkout { root: env::current_dir().ok().map(root_of) }
     }
 
     fn artifact(&self, path: &str) -> Value {

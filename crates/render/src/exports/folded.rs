@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use hipleak_report::wording::{escape, frame_name};
-use hipleak_report::{Finding, FindingType, Frame, Report};
+use hipleak_report::{Frame, Report};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Weight {
@@ -38,7 +38,8 @@ pub fn write(report: &Report, weight: Weight, all: bool, out: &mut impl Write) -
             add(&[], "[other sites]", rest);
         }
     } else {
-        for finding in report.findings.iter().filter(|finding| is_lost(finding) && (all || finding.is_open()))
+        for finding in
+            report.findings.iter().filter(|finding| finding.is_lost() && (all || finding.is_open()))
         {
             let amount = if weight == Weight::Count { finding.count } else { finding.bytes };
             add(&finding.stack, &leaf(&finding.call), amount);
@@ -48,11 +49,6 @@ pub fn write(report: &Report, weight: Weight, all: bool, out: &mut impl Write) -
         .iter()
         .filter(|(_, total)| **total > 0)
         .try_for_each(|(stack, total)| writeln!(out, "{stack} {total}"))
-}
-
-/// Whether its count and bytes are what the program still had at the end.
-pub fn is_lost(finding: &Finding) -> bool {
-    matches!(finding.finding_type, FindingType::Leak | FindingType::Held | FindingType::Dangling)
 }
 
 fn label(frame: &Frame) -> String {

@@ -1,0 +1,45 @@
+//! The pipeline as the watched process runs it on itself: at exit, and when the program asks.
+
+use hipleak_recording::options::Options;
+use hipleak_recording::{Recording, State};
+use hipleak_report::Report;
+use hipleak_symbols::SymbolOptions;
+
+use crate::Builder;
+use crate::gate::{Gate, Suppressions};
+
+/// `gaps` are those that the recording does not have yet.
+pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Report {
+    let mut builder = Builder::new(SymbolOptions::default());
+    builder.always_describe_usage = false;
+    builder.add_recording(recording);
+    gaps.into_iter().for_each(|gap| builder.add_gap(gap));
+    let mut gate = Gate::default();
+    if !options.run_default_suppressions {
+        gate.default_sets.clear();
+    }
+    let own = options.suppressions.iter().filter(|_| options.run.is_none());
+    for path in own.chain(&options.run_suppressions) {
+        match Suppressions::read(path) {
+            Ok(file) => gate.suppressions.push(file),
+            Err(error) => builder.add_gap(format!("The suppressions were not used: {error:#}")),
+        }
+    }
+    let mut report = builder.finish();
+    gate.judge(&mut report);
+    report
+}
+
+/// Judges the handles that were made between two marks, as if the process had ended.
+pub fn judge_between(
+    recording: Recording,
+    (since, until): (u64, u64),
+    gaps: Vec<String>,
+    options: &Options,
+) -> Report {
+    let mut recording = recording.into_handles_only();
+    recording.narrow(since, if recording.stopped_tracking() { 0 } else { until });
+    // The program says that it has had its chance to release them.
+    recording.header.state = State::Exited as u32;
+    judge(&recording, gaps, options)
+}
