@@ -44,6 +44,13 @@ fn folder(path: &str) -> Result<PathBuf> {
 }
 
 impl SymbolArgs {
+    /// The flag replaces the key of `hipleak.toml`.
+    pub fn or_own_code(&mut self, configured: &[String]) {
+        if self.own_code.is_empty() {
+            self.own_code = configured.to_vec();
+        }
+    }
+
     pub fn options(&self) -> SymbolOptions {
         let SymbolArgs { debug_dirs, sysroot, own_code, .. } = self.clone();
         SymbolOptions { debug_dirs, sysroot, own_code }

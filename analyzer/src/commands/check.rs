@@ -22,8 +22,9 @@ pub struct Args {
     symbols: SymbolArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     let judge = args.gate.resolve()?;
+    args.symbols.or_own_code(&judge.own_code);
     let mut loaded = input::load(&args.paths, &args.symbols)?;
     let verdict = judge.conclude(&mut loaded, &args.reports, std::io::stdout())?;
     Ok(verdict.exit_status().into())

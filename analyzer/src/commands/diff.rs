@@ -33,7 +33,8 @@ enum Format {
     Json,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.symbols.or_own_code(&crate::gate::configured_own_code()?);
     let diff = compare(&args)?;
     let mut out = BufWriter::new(io::stdout());
     let written = match args.format {

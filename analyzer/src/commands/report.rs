@@ -32,7 +32,7 @@ pub struct Args {
     symbols: SymbolArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     let format = match (args.format, &args.output) {
         (Some(format), _) => format,
         (None, Some(path)) => Format::of(path)?,
@@ -40,6 +40,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     ensure!(args.weight.is_none() || format == Format::Folded, "--weight is only for --format folded");
     let judge = args.gate.resolve()?;
+    args.symbols.or_own_code(&judge.own_code);
     let mut loaded = input::load(&args.paths, &args.symbols)?;
     judge.judge(&mut loaded);
     loaded.all = args.all;

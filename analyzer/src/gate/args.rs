@@ -43,6 +43,9 @@ pub struct GateArgs {
     /// Take these settings from FILE; flags win [default: the nearest hipleak.toml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Only from the file: the flag is one of the symbols'.
+    #[arg(skip)]
+    pub own_code: Vec<String>,
 }
 
 /// One use of `--fail-on`.
@@ -93,6 +96,7 @@ impl GateArgs {
             write_baseline: args.write_baseline,
             flags: self.flags_that_hide(),
             is_partial: false,
+            own_code: args.own_code,
         })
     }
 
@@ -118,6 +122,7 @@ impl GateArgs {
             allow_no_hip: self.allow_no_hip.or(stored.allow_no_hip),
             allow_held: self.allow_held.or(stored.allow_held),
             config: self.config,
+            own_code: stored.own_code,
         }
     }
 }

@@ -39,6 +39,13 @@ pub struct Judge {
     flags: Vec<String>,
     /// The command failed, and so may not have reached every known finding.
     pub is_partial: bool,
+    /// What `hipleak.toml` says in place of `--own-code`.
+    pub own_code: Vec<String>,
+}
+
+/// The `own-code` of the nearest `hipleak.toml`, for a command without a gate.
+pub fn configured_own_code() -> Result<Vec<String>> {
+    Ok(config::nearest().as_deref().map(config::read).transpose()?.unwrap_or_default().own_code)
 }
 
 impl Judge {

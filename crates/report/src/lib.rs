@@ -3,18 +3,21 @@
 #![forbid(unsafe_code)]
 
 mod accounting;
+mod culprit;
 mod json;
 mod merge;
 mod model;
 pub mod names;
 mod outcome;
+mod plumbing;
 mod site;
 mod usage;
 pub mod wording;
 
 pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, Retention, ScratchSummary};
+pub use culprit::{culprit, culprit_frame, from_culprit, named_culprit};
 pub use merge::{Findings, sort};
 pub use model::*;
 pub use outcome::*;
-pub use site::{finding_id, id_frames, is_id, site_key, user_frame};
+pub use site::{finding_id, id_frames, is_id, site_key};
 pub use usage::*;

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 
+use crate::{culprit, culprit_frame};
 use hipleak_recording::Misuse;
 use hipleak_recording::kind::Kind;
 use rustc_hash::FxHashMap;
@@ -14,6 +15,9 @@ const MAX_SCOPES: usize = 16;
 const MAX_RELATED_PER_ROLE: usize = 4;
 
 type Key = (FindingType, Kind, Option<Misuse>, Option<String>, u64);
+
+/// An `id`, and its culprit's function, or where that has no name, its offset.
+pub type Cause = (String, Option<(String, Option<u64>)>);
 
 /// A set of findings in which no two have the same cause and site.
 #[derive(Default)]
@@ -52,11 +56,11 @@ impl Findings {
     }
 }
 
-/// Misuse, then whatever grew, then by size. Findings with one `id` stand together.
+/// Misuse, then whatever grew, then by size. Findings with one [`Finding::cause`] stand together.
 pub fn sort(findings: &mut [Finding]) {
-    let mut totals = FxHashMap::<String, (bool, bool, u64, u64)>::default();
+    let mut totals = FxHashMap::<Cause, (bool, bool, u64, u64)>::default();
     for finding in &*findings {
-        let (misuse, grew, bytes, count) = totals.entry(finding.id.clone()).or_default();
+        let (misuse, grew, bytes, count) = totals.entry(finding.cause()).or_default();
         *misuse |= finding.finding_type == FindingType::Misuse;
         *grew |= finding.grew();
         *bytes = bytes.saturating_add(finding.bytes);
@@ -65,7 +69,8 @@ pub fn sort(findings: &mut [Finding]) {
     findings.sort_by_cached_key(|finding| {
         let within_id =
             (Reverse((finding.bytes, finding.count)), finding.finding_type, finding.stack.clone());
-        (Reverse(totals[&finding.id]), finding.id.clone(), within_id)
+        let cause = finding.cause();
+        (Reverse(totals[&cause]), cause, within_id)
     });
 }
 
@@ -80,6 +85,13 @@ impl Finding {
             stack,
             ..Finding::default()
         }
+    }
+
+    /// Equal for the findings that are shown as one.
+    pub fn cause(&self) -> Cause {
+        let function =
+            |frame: &crate::Frame| (frame.stable_name(), frame.offset.filter(|_| frame.function.is_none()));
+        (self.id.clone(), culprit_frame(&self.stack).map(function))
     }
 
     /// Whether its site kept climbing, which puts it near the top of the report.
@@ -115,6 +127,10 @@ impl Finding {
 
     /// Each field of a finding that is not part of its key has its rule here.
     fn absorb(&mut self, other: Finding) {
+        // One process may show a wrapper for what it is, and another not.
+        if culprit(&other.stack) > culprit(&self.stack) {
+            self.stack = other.stack;
+        }
         self.count = self.count.saturating_add(other.count);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.absorb_driver_figures(other.driver_bytes, other.retention);

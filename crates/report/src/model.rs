@@ -161,6 +161,7 @@ pub struct Finding {
     pub suppressed_by: Option<String>,
     #[serde(default)]
     pub baseline: Option<crate::Standing>,
+    #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
     pub related: Vec<Related>,
     /// What happened, as one sentence.
@@ -274,6 +275,12 @@ pub struct Frame {
     /// In a system or ROCm library or header, and so not the user's own code.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub library: bool,
+    /// A library's frame that release 0.1 took for the user's, as the ids of its baselines do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_own: bool,
+    /// It only hands on what its caller asked for, so the culprit lies further out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wrapper: bool,
 }
 
 impl ProcessSummary {

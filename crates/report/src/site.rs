@@ -11,11 +11,6 @@ use crate::{FindingType, Frame};
 const NAMES_IN_ID: usize = 3;
 const LAMBDA: &str = "operator()";
 
-/// The innermost frame in the user's own code, or where there is none, the innermost of all.
-pub fn user_frame(stack: &[Frame]) -> Option<&Frame> {
-    stack.iter().find(|frame| !frame.library).or(stack.first())
-}
-
 /// Equal for stacks with the same functions, files and lines. It is for merging, and never stored.
 pub fn site_key(stack: &[Frame]) -> u64 {
     let mut hasher = Xxh3Default::new();
@@ -43,9 +38,10 @@ pub fn is_id(text: &str) -> bool {
 
 /// The names that an `id` hashes, innermost first, each with its frame.
 pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
-    let has_own_code = stack.iter().any(|frame| !frame.library);
+    let is_own = |frame: &Frame| !frame.library || frame.was_own;
+    let has_own_code = stack.iter().any(is_own);
     let mut names: Vec<(String, &Frame)> = Vec::new();
-    for frame in stack.iter().filter(|frame| !(has_own_code && frame.library || is_generated(frame))) {
+    for frame in stack.iter().filter(|frame| !(has_own_code && !is_own(frame) || is_generated(frame))) {
         let name = frame.stable_name();
         // A function stands twice in a row where gcc split it, and once where a loop replaced its
         // recursion.

@@ -74,6 +74,7 @@ pub struct Holding {
     pub call: Option<String>,
     pub count: u64,
     pub bytes: u64,
+    #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
 }
 
@@ -91,6 +92,9 @@ pub struct OutOfMemory {
     pub live_bytes: u64,
     pub first_ns: u64,
     pub last_ns: u64,
+    /// The process made nothing more, and failed.
+    pub fatal: bool,
+    #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
     /// Largest first.
     pub holders: Vec<Holding>,
@@ -118,6 +122,7 @@ pub struct Timeline {
 pub struct SiteSeries {
     pub kind: Kind,
     pub call: Option<String>,
+    #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
     pub bytes: Vec<u64>,
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::names;
-use crate::{Frame, user_frame};
+use crate::{Frame, culprit_frame};
 
 /// As in `512 B` or `66.6 MiB`.
 pub fn bytes(bytes: u64) -> String {
@@ -85,9 +85,9 @@ pub fn frame_name(frame: &Frame) -> String {
     }
 }
 
-/// A stack in a few words: the user's first frame, as in `upload at texture.cpp:41`.
+/// A stack in a few words: its culprit, as in `upload at texture.cpp:41`.
 pub fn site_name(stack: &[Frame]) -> String {
-    let Some(frame) = user_frame(stack) else { return "an unknown place".to_owned() };
+    let Some(frame) = culprit_frame(stack) else { return "an unknown place".to_owned() };
     let name = frame_name(frame);
     match (frame.file_name(), frame.line, frame.module_name()) {
         (Some(file), Some(line), _) => format!("{name} at {file}:{line}"),

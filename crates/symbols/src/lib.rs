@@ -6,12 +6,14 @@
 #![forbid(unsafe_code)]
 
 mod code;
+mod installed;
 mod locate;
 mod modules;
 mod ownership;
 mod perf_map;
 mod tail_calls;
 pub mod x86;
+mod wrappers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +27,7 @@ pub use ownership::{has_lost_its_caller, is_interpreter_module};
 use perf_map::PerfMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tail_calls::{Callee, Caller, Spot, TailCalls};
+use wrappers::Evidence;
 
 /// Where to look for the files of a recording that was made elsewhere, or of stripped programs.
 #[derive(Clone, Debug, Default)]
@@ -69,6 +72,7 @@ impl Symbolizer {
             known: FxHashMap::default(),
             module_numbers: FxHashMap::default(),
             perf_map: None,
+            evidence: None,
         }
     }
 
@@ -85,6 +89,7 @@ pub struct Stacks<'a> {
     /// From the recording's module ids to the symbolizer's.
     module_numbers: FxHashMap<u32, usize>,
     perf_map: Option<PerfMap>,
+    evidence: Option<Evidence>,
 }
 
 impl Stacks<'_> {
@@ -93,7 +98,10 @@ impl Stacks<'_> {
             return stack.clone();
         }
         let raw = self.recording.stack(id);
-        let site = cut_to_site(self.name_all(&raw[..raw.len().min(MAX_DEPTH)]));
+        let mut site = cut_to_site(self.name_all(&raw[..raw.len().min(MAX_DEPTH)]));
+        let evidence =
+            self.evidence.take().unwrap_or_else(|| Evidence::of(self.recording, |id| self.own_frames(id)));
+        self.evidence.insert(evidence).mark(&mut site);
         let interned = &mut self.symbolizer.interned;
         let stack = interned.get(site.as_slice()).cloned().unwrap_or_else(|| {
             let stack = Stack::from(site);
@@ -102,6 +110,26 @@ impl Stacks<'_> {
         });
         self.known.insert(id, stack.clone());
         stack
+    }
+
+    /// The innermost of the user's own frames. It opens no library for a stack that is not reported.
+    fn own_frames(&mut self, id: StackId) -> Vec<Frame> {
+        let mut raw = self.recording.stack(id);
+        let is_library = |stacks: &mut Self, raw| {
+            stacks.spot(raw).is_some_and(|(number, _)| stacks.symbolizer.modules.is_library(number))
+        };
+        let mut frames = Vec::new();
+        while frames.len() < wrappers::MAX_DEPTH && !raw.is_empty() {
+            let own = raw
+                .iter()
+                .take(2 * wrappers::MAX_DEPTH)
+                .take_while(|&&frame| !is_library(self, frame))
+                .count();
+            frames.extend(self.name_all(&raw[..own]).into_iter().filter(|frame| !frame.library));
+            raw = &raw[own.max(1)..];
+        }
+        frames.truncate(wrappers::MAX_DEPTH);
+        frames
     }
 
     fn name_all(&mut self, stack: &[RawFrame]) -> Vec<Frame> {
@@ -190,6 +218,14 @@ fn cut_to_site(mut frames: Vec<Frame>) -> Vec<Frame> {
     if let Some(entry) = entry.or_else(|| frames.iter().rposition(|frame| !ownership::is_thread_glue(frame)))
     {
         frames.truncate(entry + 1);
+    }
+    // Each build of a test runner has its own `main`, and one of the user's only calls it.
+    if let [.., callee, main] = &mut frames[..]
+        && is_main(main)
+        && callee.library
+        && callee.is_test_runner()
+    {
+        ownership::disown(main);
     }
     // CPython takes different native paths for one Python line as it warms up, so with its frames
     // left in, one line would be several sites.

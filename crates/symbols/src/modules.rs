@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
+use crate::installed::Installed;
 use blazesym::symbolize::source::{Elf, Source};
 use blazesym::symbolize::{CodeInfo, Input, Sym};
 use hipleak_recording::{InterpretedFrame, Module};
@@ -23,8 +24,10 @@ pub struct Modules {
     options: SymbolOptions,
     numbers: FxHashMap<Module, usize>,
     known: Vec<Known>,
+    interpreted: FxHashMap<InterpretedFrame, Frame>,
     open: VecDeque<Open>,
     strings: Strings,
+    installed: Installed,
     remarks: Vec<String>,
 }
 
@@ -61,8 +64,10 @@ impl Modules {
             options,
             numbers: FxHashMap::default(),
             known: Vec::new(),
+            interpreted: FxHashMap::default(),
             open: VecDeque::new(),
             strings: Strings::default(),
+            installed: Installed::default(),
             remarks: Vec::new(),
         }
     }
@@ -93,12 +98,20 @@ impl Modules {
         })
     }
 
+    pub fn is_library(&self, number: usize) -> bool {
+        self.known[number].library
+    }
+
     /// The frames at a return address, innermost first. All but the last were inlined.
     pub fn frames(&mut self, number: usize, offset: u64) -> &[Frame] {
         if !self.known[number].frames.contains_key(&offset) {
             // A return address may already belong to the next line, or the next function.
             let found = self.look_up(number, offset.saturating_sub(1));
-            let frames = self.describe(number, offset, &found);
+            let frames = self
+                .describe(number, offset, &found)
+                .into_iter()
+                .map(|frame| self.with_role(frame))
+                .collect();
             self.known[number].frames.insert(offset, frames);
         }
         &self.known[number].frames[&offset]
@@ -122,14 +135,40 @@ impl Modules {
 
     pub fn interpreted(&mut self, frame: Option<&InterpretedFrame>) -> Frame {
         let Some(frame) = frame else { return Frame { interpreted: true, ..Frame::default() } };
-        Frame {
+        if let Some(known) = self.interpreted.get(frame) {
+            return known.clone();
+        }
+        let named = Frame {
             function: Some(self.strings.get(&frame.function)),
             file: Some(self.strings.get(&frame.file)),
             line: frame.line,
             interpreted: true,
             library: ownership::is_library_script(&frame.file) && !self.options.is_own_code(&frame.file),
             ..Frame::default()
+        };
+        let named = self.with_role(named);
+        self.interpreted.insert(frame.clone(), named.clone());
+        named
+    }
+
+    fn with_role(&mut self, mut frame: Frame) -> Frame {
+        let is_own =
+            [&frame.file, &frame.module].into_iter().flatten().any(|path| self.options.is_own_code(path));
+        let mut is_installed = || {
+            frame
+                .module
+                .as_deref()
+                .or(frame.file.as_deref())
+                .is_some_and(|path| self.installed.has(Path::new(path)))
+        };
+        if !frame.library && !is_own && (frame.is_test_runner() || is_installed()) {
+            ownership::disown(&mut frame);
         }
+        // A function that is given nothing, such as `Solver::allocate()`, knows itself what it makes.
+        let is_given_nothing =
+            frame.signature.as_deref().is_some_and(|signature| signature.ends_with("allocate()"));
+        frame.wrapper = frame.is_named_as_wrapper() && !is_given_nothing;
+        frame
     }
 
     fn describe(&mut self, number: usize, offset: u64, found: &[Found]) -> Vec<Frame> {

@@ -80,6 +80,12 @@ pub fn is_library_code(frame: &Frame) -> bool {
         || frame.function.as_deref() == Some("_start")
 }
 
+/// Makes it a library's, for a reason that release 0.1 did not know.
+pub fn disown(frame: &mut Frame) {
+    frame.was_own |= !frame.library;
+    frame.library = true;
+}
+
 pub fn is_library_script(file: &str) -> bool {
     contains_any(file, PACKAGE_FOLDERS) || file.starts_with("<frozen ")
 }

@@ -68,6 +68,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     args.gate.suppressions.extend(options.suppressions);
     args.trace |= options.trace;
     let mut judge = args.gate.resolve()?;
+    args.symbols.or_own_code(&judge.own_code);
     let library = library::path()?;
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
     let speaks = rank.as_ref().is_none_or(|rank| rank.rank == 0);

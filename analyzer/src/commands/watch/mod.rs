@@ -46,7 +46,8 @@ fn interval(text: &str) -> Result<Duration> {
     seconds.map(Duration::from_secs_f64).context("give a number from 0.01 to 86400")
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.symbols.or_own_code(&crate::gate::configured_own_code()?);
     let target = match args.target.to_str().and_then(|text| text.parse().ok()) {
         Some(pid) => Target::Tree(pid),
         None => {

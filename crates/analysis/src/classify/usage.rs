@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 
+use hipleak_recording::State;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
 use hipleak_report::{Holding, OutOfMemory, SiteSeries, Timeline, site_key};
@@ -83,9 +84,20 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
         live_bytes: failure.live_bytes,
         first_ns: failure.first_ns,
         last_ns: failure.last_ns,
+        fatal: is_fatal(case, failure),
         stack: case.stacks.get(failure.place.stack()),
         holders: holdings(case, holders.collect()),
     })
+}
+
+fn is_fatal(case: &Case, failure: &FailureRecord) -> bool {
+    let (recording, is_later) = (case.recording, |time_ns| time_ns > failure.last_ns);
+    let has_failed =
+        case.process.exit_code != Some(0) && !recording.running && recording.state() != State::Snapshot;
+    has_failed
+        && !recording.failures.records().any(|other| is_later(other.last_ns))
+        && !recording.devices.records().any(|device| is_later(device.peak_ns))
+        && !recording.handles.records().any(|handle| is_later(handle.created_ns))
 }
 
 fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {

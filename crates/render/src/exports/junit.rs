@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::text;
 use hipleak_report::wording::{escape, site_name};
-use hipleak_report::{Finding, Frame, Report, id_frames, user_frame};
+use hipleak_report::{Finding, Frame, Report, culprit_frame, from_culprit, id_frames};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
@@ -50,7 +50,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 fn cases(report: &Report) -> Vec<Case<'_>> {
     let mut findings: Vec<_> = report.findings.iter().collect();
     findings.sort_by_key(|finding| status(finding));
-    let groups = findings.chunk_by(|one, other| one.id == other.id && status(one) == status(other));
+    let groups = findings.chunk_by(|one, other| one.cause() == other.cause() && status(one) == status(other));
     let mut cases: Vec<_> = groups.map(|group| finding_case(group, report)).collect();
     if report.gate.max_peak.is_some() {
         let peaks: Vec<_> =
@@ -72,9 +72,9 @@ fn status(finding: &Finding) -> Status {
 
 fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
     let first = group[0];
-    let (frame, status) = (user_frame(&first.stack), status(first));
+    let (frame, status) = (culprit_frame(&first.stack), status(first));
     // No line number, so that a CI's history of the case outlives edits.
-    let names: Vec<_> = id_frames(&first.stack).into_iter().map(|(name, _)| name).collect();
+    let names: Vec<_> = id_frames(from_culprit(&first.stack)).into_iter().map(|(name, _)| name).collect();
     let function = if names.is_empty() { "an unknown place".into() } else { names.join(" <- ") };
     let message = match &first.suppressed_by {
         Some(rule) => format!("Suppressed by {rule}"),

@@ -1,4 +1,4 @@
-//! SARIF 2.1.0, for code scanning: a result for each `id` at each of the user's first frames.
+//! SARIF 2.1.0, for code scanning: a result for each `id` at each culprit's line.
 
 use std::collections::HashMap;
 use std::env;
@@ -9,7 +9,7 @@ use crate::text;
 use hipleak_analysis::Sum;
 use hipleak_report::Standing;
 use hipleak_report::wording::{command_line, counted, escape, frame_name, listed};
-use hipleak_report::{Finding, Frame, Report, user_frame};
+use hipleak_report::{Finding, Frame, Report, culprit_frame};
 use hipleak_symbols::without_dots;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
@@ -83,7 +83,7 @@ fn groups(report: &Report) -> Vec<Vec<&Finding>> {
     let (mut groups, mut positions) = (Vec::<Vec<_>>::new(), HashMap::new());
     // Not every reader honours SARIF's own mark for a suppressed result.
     for finding in report.findings.iter().filter(|finding| !finding.suppressed) {
-        let line = user_frame(&finding.stack).map(|frame| (&frame.file, frame.line));
+        let line = culprit_frame(&finding.stack).map(|frame| (&frame.file, frame.line));
         let key = (&finding.id, finding.finding_type, finding.fails, line);
         let position = *positions.entry(key).or_insert(groups.len());
         match groups.get_mut(position) {
@@ -97,7 +97,7 @@ fn groups(report: &Report) -> Vec<Vec<&Finding>> {
 fn result(group: &[&Finding], report: &Report, checkout: &Checkout) -> Value {
     let finding = group[0];
     let Sum { count, bytes, .. } = Sum::of(group.iter().copied());
-    let location = match user_frame(&finding.stack).map(|frame| checkout.frame(frame)) {
+    let location = match culprit_frame(&finding.stack).map(|frame| checkout.frame(frame)) {
         Some(location) if location.get("physicalLocation").is_some() => location,
         _ => checkout.program(report, finding.occurrences.first().map(|occurrence| occurrence.process)),
     };

@@ -5,7 +5,7 @@ use std::io;
 
 use hipleak_analysis::Sum;
 use hipleak_analysis::classify::wording::noun;
-use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, user_frame};
+use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, culprit_frame};
 
 use super::heading::Headings;
 use super::page::{GOOD, PLAIN, Page, STRONG};
@@ -17,13 +17,13 @@ const MIN_SITES_SHOWN: usize = 3;
 const INDENT: usize = 3;
 const FRAME_INDENT: usize = 7;
 
-/// The findings of one `id`.
+/// The findings of one `id` and culprit.
 pub type Group<'a> = Vec<&'a Finding>;
 
 /// The findings to show.
 pub fn groups(report: &Report) -> Vec<Group<'_>> {
     let shown: Vec<_> = report.findings.iter().filter(|finding| finding.is_open()).collect();
-    shown.chunk_by(|one, other| one.id == other.id).map(<[_]>::to_vec).collect()
+    shown.chunk_by(|one, other| one.cause() == other.cause()).map(<[_]>::to_vec).collect()
 }
 
 /// Whether `--all` would show more findings.
@@ -146,7 +146,7 @@ fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
 /// A module that was rebuilt or is missing has a remark of its own.
 fn write_missing_lines(groups: &[Group], report: &Report, page: &mut Page) -> io::Result<()> {
     let is_explained = |module: &str| report.remarks.iter().any(|remark| remark.contains(module));
-    let lineless = (groups.iter().filter_map(|group| user_frame(&group[0].stack)))
+    let lineless = (groups.iter().filter_map(|group| culprit_frame(&group[0].stack)))
         .filter(|frame| frame.file.is_none() && !frame.library);
     let mut named = HashSet::new();
     let modules: Vec<_> = lineless

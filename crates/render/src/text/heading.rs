@@ -1,8 +1,8 @@
-//! The first line of a finding: its type, the user's own first frame, and its `id`.
+//! The first line of a finding: its type, its culprit, and its `id`.
 
 use std::{io, slice};
 
-use hipleak_report::{Finding, Frame, id_frames};
+use hipleak_report::{Finding, Frame, from_culprit, id_frames};
 use rustc_hash::FxHashMap;
 
 use super::findings::{Group, fails, total_size};
@@ -48,7 +48,7 @@ impl Headings {
 
 /// For each frame of the `id`, a key that stands for the frames up to it.
 fn paths(finding: &Finding) -> Vec<(String, &Frame)> {
-    let frames = id_frames(&finding.stack).into_iter();
+    let frames = id_frames(from_culprit(&finding.stack)).into_iter();
     let extend = |path: &mut String, (name, frame)| {
         *path += &format!("\n{name}");
         Some((path.clone(), frame))

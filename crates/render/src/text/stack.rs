@@ -2,7 +2,7 @@
 
 use std::{io, slice};
 
-use hipleak_report::{Frame, site_key};
+use hipleak_report::{Frame, culprit, site_key};
 
 use super::page::{FAINT, PLAIN, Page};
 use super::{counted, frame_name, listed};
@@ -28,7 +28,7 @@ pub fn write_below(
 ) -> io::Result<()> {
     let same =
         |(one, other): &(&Frame, &Frame)| site_key(slice::from_ref(one)) == site_key(slice::from_ref(other));
-    let head = stack.iter().position(|frame| !frame.library).map_or(1, |user| user + 1);
+    let head = culprit(stack).unwrap_or(0) + 1;
     let worth_folding = |frames: usize| if all || frames < MIN_SHARED { 0 } else { frames };
     let outer = stack.iter().skip(head).rev().zip(above.iter().rev()).take_while(same).count();
     let (stack, outer) = stack.split_at(stack.len() - worth_folding(outer));
@@ -54,8 +54,10 @@ pub fn write(stack: &[Frame], indent: usize, all: bool, page: &mut Page) -> io::
     let runs = stack.chunk_by(|inner, outer| fold && inner.library && outer.library);
     let rows: Vec<_> =
         runs.map(|run| if let [frame] = run { Row::Frame(frame) } else { Row::Folded(run) }).collect();
-    let (shown, hidden) =
-        rows.split_at(if all || rows.len() <= MAX_LINES + 1 { rows.len() } else { MAX_LINES });
+    let inner =
+        stack[..culprit(stack).unwrap_or(0)].chunk_by(|inner, outer| fold && inner.library && outer.library);
+    let limit = MAX_LINES.max(inner.count() + 2);
+    let (shown, hidden) = rows.split_at(if all || rows.len() <= limit + 1 { rows.len() } else { limit });
     let widths = shown.iter().filter_map(|row| match row {
         Row::Frame(frame) => Some(frame_name(frame).chars().count()),
         Row::Folded(_) => None,
@@ -65,7 +67,10 @@ pub fn write(stack: &[Frame], indent: usize, all: bool, page: &mut Page) -> io::
         match row {
             Row::Frame(frame) => {
                 let line = format!("{:width$}  {}", frame_name(frame), location(frame));
-                page.styled(indent, &[(if frame.library { FAINT } else { PLAIN }, line.trim_end())])?;
+                page.styled(
+                    indent,
+                    &[(if frame.library || frame.wrapper { FAINT } else { PLAIN }, line.trim_end())],
+                )?;
             }
             Row::Folded(run) => page.styled(indent, &[(FAINT, &folded(run))])?,
         }

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::io;
 
 use hipleak_analysis::classify::wording::noun;
-use hipleak_report::{Holding, OutOfMemory, ProcessSummary, Report, site_key, user_frame};
+use hipleak_report::{Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
 use rustc_hash::FxHashMap;
 
-use super::page::{DOUBTFUL, FAINT, PLAIN, Page, STRONG};
+use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 use super::{TextOptions, bytes, counted, duration, site_name, stack};
 
 const MAX_FAILURES: usize = 3;
@@ -21,20 +21,32 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
     let mut failures: Vec<(&ProcessSummary, &OutOfMemory, u64)> = Vec::new();
     for process in &report.processes {
         for failure in &process.out_of_memory {
-            let line = site_key(user_frame(&failure.stack).map_or(&[], std::slice::from_ref));
+            let line = site_key(culprit_frame(&failure.stack).map_or(&[], std::slice::from_ref));
             let position = *lines.entry(line).or_insert(failures.len());
             match failures.get_mut(position) {
-                Some((.., count)) => *count = count.saturating_add(failure.count),
+                Some(shown) => {
+                    let count = shown.2.saturating_add(failure.count);
+                    *shown = if failure.fatal && !shown.1.fatal {
+                        (process, failure, count)
+                    } else {
+                        (shown.0, shown.1, count)
+                    };
+                }
                 None => failures.push((process, failure, failure.count)),
             }
         }
     }
+    failures.sort_by_key(|(_, failure, _)| !failure.fatal);
     let shown = if options.all { failures.len() } else { failures.len().min(MAX_FAILURES) };
     for &(process, failure, count) in &failures[..shown] {
         page.block()?;
         page.styled(
             0,
-            &[(DOUBTFUL, "Out of memory"), (STRONG, &format!(" in {}", site_name(&failure.stack)))],
+            &[
+                (DOUBTFUL, "Out of memory"),
+                (STRONG, &format!(" in {}", site_name(&failure.stack))),
+                (BAD, if failure.fatal { " (fatal)" } else { "" }),
+            ],
         )?;
         page.paragraph(3, (PLAIN, ""), &describe(failure, count, &owner(report, process)))?;
         stack::write(&failure.stack, 7, options.all, page)?;

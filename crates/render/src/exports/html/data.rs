@@ -171,6 +171,7 @@ impl<'a> Builder<'a> {
             "live": failure.live_bytes,
             "first": failure.first_ns,
             "last": failure.last_ns,
+            "fatal": failure.fatal,
             "holders": self.holders(&failure.holders),
         })
     }

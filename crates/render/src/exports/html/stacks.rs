@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hipleak_report::wording::{escape, frame_name};
-use hipleak_report::{Frame, Stack};
+use hipleak_report::{Frame, Stack, culprit};
 use serde::Serialize;
 
 use super::sources::{Excerpts, SourceFiles};
@@ -12,6 +12,7 @@ use super::sources::{Excerpts, SourceFiles};
 pub struct Site {
     call: Option<String>,
     stack: usize,
+    culprit: usize,
 }
 
 #[derive(Serialize)]
@@ -37,7 +38,7 @@ struct ShownFrame {
 
 pub struct StackTable<'a> {
     sources: SourceFiles<'a>,
-    frame_numbers: HashMap<&'a Frame, usize>,
+    frame_numbers: HashMap<Frame, usize>,
     frames: Vec<ShownFrame>,
     stack_numbers: HashMap<Vec<usize>, usize>,
     stacks: Vec<Vec<usize>>,
@@ -50,7 +51,11 @@ impl<'a> StackTable<'a> {
     }
 
     pub fn site(&mut self, call: &Option<String>, stack: &'a Stack) -> Site {
-        Site { call: call.as_deref().map(|call| escape(call).into_owned()), stack: self.number(stack) }
+        Site {
+            call: call.as_deref().map(|call| escape(call).into_owned()),
+            stack: self.number(stack),
+            culprit: culprit(stack).unwrap_or(0),
+        }
     }
 
     fn number(&mut self, stack: &'a Stack) -> usize {
@@ -62,7 +67,7 @@ impl<'a> StackTable<'a> {
     }
 
     fn frame_number(&mut self, frame: &'a Frame) -> usize {
-        *self.frame_numbers.entry(frame).or_insert_with(|| {
+        *self.frame_numbers.entry(Frame { wrapper: false, ..frame.clone() }).or_insert_with(|| {
             let name = frame_name(frame);
             let signature = frame.signature.as_deref().or(frame.function.as_deref());
             self.frames.push(ShownFrame {

@@ -136,7 +136,7 @@ function holdersView(holders, whole) {
 }
 
 /** @param {[Process, Failure]} failure */
-function failureView([process, { site, device, count, requested, live, last, holders }]) {
+function failureView([process, { site, device, count, requested, live, last, fatal, holders }]) {
   const words = [
     `${site.call ?? "A call"} could not get ${requested ? formatBytes(requested) : "memory"}`,
     device !== null && ` on device ${device}`,
@@ -146,7 +146,7 @@ function failureView([process, { site, device, count, requested, live, last, hol
   ];
   return disclosure(
     { class: "failure" },
-    [span("badge bad", "out of memory"), siteLabel(site), span("words", ...words)],
+    [span("badge bad", fatal ? "out of memory, fatal" : "out of memory"), siteLabel(site), span("words", ...words)],
     () => [
       el(
         "div",

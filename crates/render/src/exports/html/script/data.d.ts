@@ -36,6 +36,8 @@ interface Frame {
 interface Site {
   call: string | null;
   stack: number;
+  /** The position in the stack of the frame to look at first. */
+  culprit: number;
 }
 
 interface Finding {
@@ -134,6 +136,7 @@ interface Failure {
   live: number;
   first: number;
   last: number;
+  fatal: boolean;
   holders: Holder[];
 }
 

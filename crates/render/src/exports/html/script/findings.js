@@ -29,7 +29,7 @@ const FACETS = [
 
 /** @type {Column[]} */
 const COLUMNS = [
-  { title: "Site", key: (finding) => (ownFrames(finding.site)[0]?.name ?? UNKNOWN_PLACE).toLowerCase() },
+  { title: "Site", key: (finding) => (fromCulprit(finding.site)[0]?.name ?? UNKNOWN_PLACE).toLowerCase() },
   { title: "Type", key: (finding) => finding.type },
   { title: "Kind", key: (finding) => finding.kind },
   { title: "Count", numeric: true, key: (finding) => finding.count },

@@ -81,6 +81,12 @@ function ownFrames(site) {
   return knownOwnFrames[site.stack];
 }
 
+/** The culprit, and those of its callers that are the user's if it is. @param {Site} site */
+function fromCulprit(site) {
+  const frames = framesOf(site).slice(site.culprit);
+  return frames.filter((frame) => frame.origin !== "library" || frames[0].origin === "library");
+}
+
 /** @param {Frame} frame */
 function fullPlace(frame) {
   return frame.file === null ? "" : report.files[frame.file].path + (frame.line === null ? "" : `:${frame.line}`);

@@ -16,24 +16,24 @@ const functionLabel = (frame) => el("span", { class: "function", title: frame?.n
 /** @param {Frame | undefined} frame @param {Child[]} more */
 const frameLabel = (frame, ...more) => span("site", functionLabel(frame), " ", placeLabel(frame), ...more);
 
-/** A site in a few words: the user's first frame. @param {Site} site */
-const siteLabel = (site) => frameLabel(ownFrames(site)[0]);
+/** A site in a few words: its culprit. @param {Site} site */
+const siteLabel = (site) => frameLabel(fromCulprit(site)[0]);
 
 /** @param {Site} site */
 function callersLabel(site) {
-  const callers = ownFrames(site).slice(1, 1 + CALLERS_SHOWN);
+  const callers = fromCulprit(site).slice(1, 1 + CALLERS_SHOWN);
   return span("callers", ...callers.map((frame) => ` ← ${frame.name}`));
 }
 
 /** @param {Site} site */
-const siteWithCallers = (site) => frameLabel(ownFrames(site)[0], callersLabel(site));
+const siteWithCallers = (site) => frameLabel(fromCulprit(site)[0], callersLabel(site));
 
 /**
  * Where a program has one allocator, its sites differ only in a caller, which then names them.
  * @param {Site[]} sites
  */
 function tellingLabels(sites) {
-  const stacks = sites.map(ownFrames);
+  const stacks = sites.map(fromCulprit);
   return stacks.map((frames) => {
     const partings = stacks.map((other) => frames.findIndex((frame, depth) => frame !== other[depth]));
     const depth = largest(partings);
@@ -49,7 +49,7 @@ const madeBy = (site) => (site.call ? `Made by ${site.call}` : "Made");
 /** @param {string} heading @param {Site} site */
 function stackView(heading, site) {
   const frames = framesOf(site);
-  const first = ownFrames(site)[0];
+  const first = fromCulprit(site)[0];
   const folds = first?.origin !== "library";
   /** @type {Frame[][]} */
   const runs = [];
