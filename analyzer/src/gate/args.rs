@@ -15,7 +15,7 @@ pub struct GateArgs {
     /// Leave out the findings that FILE matches; LeakSanitizer's files work
     #[arg(long, value_name = "FILE")]
     pub suppressions: Vec<PathBuf>,
-    /// Also report the caches of PyTorch, CuPy, Triton, rocBLAS, hipBLASLt, MIOpen and RCCL
+    /// Also report the caches of well-known libraries, such as PyTorch and rocBLAS
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub no_default_suppressions: Option<bool>,
     /// Fail only on findings that FILE does not have, or whose count grew

@@ -24,9 +24,9 @@ pub struct Sum {
 impl Totals {
     pub fn of(report: &Report) -> Totals {
         let open = || report.findings.iter().filter(|finding| finding.is_open());
-        let failing = open().filter(|finding| finding.fails);
+        let failing = open().filter(|finding| finding.fails).flat_map(Finding::leaves);
         Totals {
-            lost: Sum::of(open().filter(|finding| finding.is_lost())),
+            lost: Sum::of(open().filter(|finding| finding.is_lost()).flat_map(Finding::leaves)),
             retained: Sum::of(open().filter(|finding| finding.finding_type == FindingType::Retained)),
             failing_handles: sum(
                 failing.flat_map(|finding| finding.children.values().chain([&finding.count]))

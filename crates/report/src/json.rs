@@ -39,9 +39,10 @@ impl Report {
             process.command = scrub_command(&process.command);
             process.test = process.test.as_deref().map(scrub_text);
         }
-        for finding in &report.findings {
+        for finding in report.findings.iter().flat_map(|finding| finding.parts.iter().chain([finding])) {
             ensure!(
-                finding.occurrences.iter().all(|occurrence| occurrence.process < report.processes.len()),
+                finding.occurrences.iter().all(|occurrence| occurrence.process < report.processes.len())
+                    && finding.parts.iter().all(|part| part.parts.is_empty()),
                 "the report is damaged: finding {:?} occurs in a process that is not listed",
                 finding.id
             );

@@ -108,6 +108,11 @@ impl Finding {
         matches!(self.finding_type, FindingType::Leak | FindingType::Held | FindingType::Dangling)
     }
 
+    /// The parts of a library's object, or else itself.
+    pub fn leaves(&self) -> &[Finding] {
+        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
+    }
+
     /// Adds a related stack, unless it has that one, or enough in that role.
     pub fn relate(&mut self, related: Related) {
         let peers = || self.related.iter().filter(|peer| peer.role == related.role);
@@ -126,7 +131,8 @@ impl Finding {
     }
 
     /// Each field of a finding that is not part of its key has its rule here.
-    fn absorb(&mut self, other: Finding) {
+    pub fn absorb(&mut self, other: Finding) {
+        self.outlives_object &= other.outlives_object;
         // One process may show a wrapper for what it is, and another not.
         if culprit(&other.stack) > culprit(&self.stack) {
             self.stack = other.stack;

@@ -203,6 +203,27 @@ pub struct Finding {
     pub handles: Vec<HandleSample>,
     #[serde(default)]
     pub occurrences: Vec<Occurrence>,
+    /// Set where it stands for all that a library made under one call. Its `call` is then that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<LibraryObject>,
+    /// The findings that such an `object` is made of, the largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Finding>,
+    /// A library made it for an object, and kept it when that was destroyed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outlives_object: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LibraryObject {
+    /// The library's function that the user's code called.
+    pub entry: String,
+    /// As in `rocFFT plan`. With it, the finding's `count` is of objects, and without it of handles.
+    pub noun: Option<String>,
+    pub destroy: Option<String>,
+    /// False where the object took nothing until `entry` used it.
+    pub made_here: bool,
 }
 
 /// A finding's share in one process.
@@ -241,6 +262,8 @@ pub enum Role {
     Reset,
     /// A view, texture or surface that was leaked with its parent.
     ChildCreated,
+    /// A later call, under which a library added to its object.
+    PartCreated,
 }
 
 /// From the caller of the HIP function outward. Many findings and processes share each stack.

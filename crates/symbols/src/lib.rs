@@ -12,8 +12,8 @@ mod modules;
 mod ownership;
 mod perf_map;
 mod tail_calls;
-pub mod x86;
 mod wrappers;
+pub mod x86;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

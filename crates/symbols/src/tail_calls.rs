@@ -5,6 +5,7 @@
 //! followed until they reach the next frame. Only the user's own modules are read.
 
 use hipleak_report::Frame;
+use hipleak_report::names::Name;
 use rustc_hash::FxHashMap;
 
 use crate::code::Destination;
@@ -58,7 +59,7 @@ impl Search<'_> {
         if self.is_callee(module, &called) {
             return None;
         }
-        let first = self.resolve(module, &called)?;
+        let Some(first) = self.resolve(module, &called) else { return self.export(&called) };
         let chains = self.chains(&first);
         let known = chains.into_iter().reduce(common_start).filter(|_| self.budget > 0);
         let mut frames = match (known, caller) {
@@ -72,6 +73,17 @@ impl Search<'_> {
         };
         frames.iter_mut().for_each(|frame| frame.tail_call = !frame.inlined);
         Some(frames)
+    }
+
+    /// A library's function that jumped on inside it. Its name may be the only one in a stripped build.
+    fn export(&mut self, called: &Destination) -> Option<Vec<Frame>> {
+        let (Destination::Import(symbol), Callee::At((module, offset))) = (called, self.callee) else {
+            return None;
+        };
+        let module = self.modules.frames(module, offset).last().filter(|frame| frame.library)?.module.clone();
+        let Name { function, signature, .. } = Name::parse(symbol);
+        let (function, signature) = (Some(function.into()), signature.map(Into::into));
+        Some(vec![Frame { function, signature, module, library: true, tail_call: true, ..Frame::default() }])
     }
 
     /// The frames along each way by which the function can jump to the callee.
@@ -104,8 +116,9 @@ impl Search<'_> {
             return matches!(destination, Destination::Import(name) if is_hip_call(name));
         };
         let Some(callee) = self.modules.function_at(callee_module, offset.saturating_sub(1)) else {
-            // With no name to go by, any call may be the one to it.
-            return true;
+            // With no name to go by, any call may be the one to it, but a library's export would have one.
+            return !(matches!(destination, Destination::Import(_))
+                && self.modules.is_library(callee_module));
         };
         let is_same = |found: Function| {
             found.symbol == callee.symbol

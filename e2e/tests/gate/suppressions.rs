@@ -142,5 +142,5 @@ fn what_an_installed_library_made_is_the_users_to_release_through_it() {
     std::fs::copy(hip.build("gate/librocblas.so"), &installed).unwrap();
     let outcome = hip.app("gate/blas_user").arg(installed).run();
     outcome.assert_code(23).assert_stderr_has("1. leak in main at blas_user.cpp");
-    outcome.assert_stderr_has("Fix: rocblas_create_handle made this for your code.");
+    outcome.assert_stderr_has("Fix: Call rocblas_destroy_handle on each handle");
 }

@@ -41,12 +41,7 @@ pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> Stri
              and left no frame; build with -fno-optimize-sibling-calls to see it."
         ),
         false => match library_entry(finding) {
-            Some(entry) => {
-                return format!(
-                    "{entry} made this for your code. Release what that call gave you, with the library's own \
-                     function. If the library keeps it as a cache, --format suppressions writes a rule for it."
-                );
-            }
+            Some(entry) => return crate::objects::unknown_advice(&entry),
             None => format!("{release} when you are done with it, on error paths too."),
         },
     };

@@ -6,6 +6,7 @@ mod accounting;
 mod advice;
 mod caches;
 mod clock;
+mod destroyed;
 mod growth;
 mod live;
 mod marks;
@@ -16,6 +17,7 @@ mod usage;
 mod warm_up;
 pub mod wording;
 
+pub use caches::advice as pool_advice;
 pub use growth::growth_finding;
 pub use usage::describe as describe_usage;
 
@@ -30,6 +32,7 @@ const STEPS: &[fn(&mut Case)] = &[
     accounting::summarize,
     misuse::find,
     live::find,
+    destroyed::find,
     retained::find,
     growth::find,
     marks::find,

@@ -1,7 +1,11 @@
 //! What happened, as one sentence for each finding.
 
+use std::collections::BTreeMap;
+
+use crate::Sum;
 use hipleak_recording::Misuse;
 use hipleak_recording::kind::Kind;
+use hipleak_report::LibraryObject;
 use hipleak_report::wording::{bytes, counted, duration, listed, number};
 use hipleak_report::{Finding, FindingType, Growth, Role};
 
@@ -37,6 +41,7 @@ pub fn noun(kind: Kind) -> &'static str {
 /// The sentence for a finding's merged totals. None for a type whose source writes its own.
 pub fn summary(finding: &Finding) -> Option<String> {
     let mut sentence = match finding.finding_type {
+        _ if finding.object.is_some() => undestroyed(finding, finding.object.as_ref()?),
         FindingType::Leak | FindingType::Held => unreleased(finding),
         FindingType::Dangling => dangling(finding),
         FindingType::Misuse => misuse(finding),
@@ -161,6 +166,30 @@ fn unreleased(finding: &Finding) -> String {
         sentence += " before the device was reset";
     }
     sentence
+}
+
+fn undestroyed(finding: &Finding, object: &LibraryObject) -> String {
+    let fate = match finding.finding_type {
+        FindingType::Leak if object.noun.is_some() => "never destroyed",
+        FindingType::Leak => "never released",
+        FindingType::Growth => "live at the peak",
+        _ => "still live",
+    };
+    let mut kinds = BTreeMap::<Kind, Vec<&Finding>>::new();
+    finding.parts.iter().for_each(|part| kinds.entry(part.kind).or_default().push(part));
+    let parts = kinds.into_iter().map(|(kind, parts)| {
+        let Sum { count, bytes: size, .. } = Sum::of(parts);
+        counted(count, noun(kind)) + &if size > 0 { format!(" ({})", bytes(size)) } else { String::new() }
+    });
+    let (parts, entry) = (listed(parts) + &on_devices(finding), &object.entry);
+    let Some(noun) = &object.noun else { return format!("What {entry} made here was {fate}: {parts}") };
+    format!(
+        "{}, {} here by {entry}, {} {fate}. {} {parts}",
+        counted(finding.count, noun),
+        if object.made_here { "made" } else { "used" },
+        by_count(finding, "was", "were"),
+        by_count(finding, "It holds", "They hold"),
+    )
 }
 
 fn dangling(finding: &Finding) -> String {

@@ -28,7 +28,10 @@ impl Baseline {
             let is_certain = finding.finding_type != FindingType::Held || finding.is_sustained();
             !finding.suppressed && is_certain && is_id(&finding.id)
         };
-        Baseline { name: String::new(), entries: entries_of(report.findings.iter().filter(accepted)) }
+        Baseline {
+            name: String::new(),
+            entries: entries_of(report.findings.iter().flat_map(Finding::leaves).filter(accepted)),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Baseline> {

@@ -79,6 +79,7 @@ impl Default for Gate {
 pub fn forget(report: &mut Report) {
     let earlier = std::mem::take(&mut report.gate);
     report.incomplete.retain(|reason| !earlier.incomplete.contains(reason));
+    crate::objects::scatter(&mut report.findings);
     report.findings.retain(|finding| finding.growth_of.is_none());
     for finding in &mut report.findings {
         (finding.suppressed, finding.fails) = (false, false);
@@ -97,11 +98,13 @@ impl Gate {
             // A rule that names growth may take these too, so all are judged afresh.
             forget(report);
             report.findings.extend(climbs);
-            hipleak_report::sort(&mut report.findings);
+
             (outcome.suppressions, outcome.default_sets) = Default::default();
             self.suppress(&mut report.findings, &mut outcome);
         }
         outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
+        crate::objects::gather(&mut report.findings);
+        hipleak_report::sort(&mut report.findings);
         for finding in &mut report.findings {
             let fails_as_type = self.fail_on.contains(&FailOn::Type(finding.finding_type));
             finding.fails = finding.is_open() && (fails_as_type || climbs::fails(finding, self));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::libraries::LIBRARIES;
 use anyhow::{Context, Result, bail, ensure};
 use hipleak_recording::kind::Kind;
 use hipleak_report::{Finding, FindingType, Frame, id_frames};
@@ -16,16 +17,6 @@ pub(super) const CALLED_BY: &str = " <- ";
 
 /// What LeakSanitizer matches in place of a module that it cannot find.
 const UNKNOWN_MODULE: &str = "<unknown module>";
-
-const DEFAULT_SETS: [(&str, &str); 7] = [
-    ("PyTorch", include_str!("defaults/pytorch.supp")),
-    ("CuPy", include_str!("defaults/cupy.supp")),
-    ("Triton", include_str!("defaults/triton.supp")),
-    ("rocBLAS", include_str!("defaults/rocblas.supp")),
-    ("hipBLASLt", include_str!("defaults/hipblaslt.supp")),
-    ("MIOpen", include_str!("defaults/miopen.supp")),
-    ("RCCL", include_str!("defaults/rccl.supp")),
-];
 
 #[derive(Clone, Debug)]
 pub struct Suppressions {
@@ -95,7 +86,12 @@ impl Suppressions {
 
     /// The process-lifetime caches of well-known libraries.
     pub fn default_sets() -> Vec<Suppressions> {
-        DEFAULT_SETS.map(|(name, text)| Suppressions::parse(name, text).expect("a valid default set")).into()
+        let with_caches = LIBRARIES.iter().filter(|library| !library.caches.is_empty());
+        with_caches
+            .map(|library| {
+                Suppressions::parse(&library.name, &library.caches.join("\n")).expect("valid rules")
+            })
+            .collect()
     }
 }
 

@@ -41,8 +41,13 @@ pub fn write(report: &Report, weight: Weight, all: bool, out: &mut impl Write) -
         for finding in
             report.findings.iter().filter(|finding| finding.is_lost() && (all || finding.is_open()))
         {
-            let amount = if weight == Weight::Count { finding.count } else { finding.bytes };
-            add(&finding.stack, &leaf(&finding.call), amount);
+            for part in finding.leaves() {
+                add(
+                    &part.stack,
+                    &leaf(&part.call),
+                    if weight == Weight::Count { part.count } else { part.bytes },
+                );
+            }
         }
     }
     lines

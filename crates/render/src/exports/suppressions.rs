@@ -10,7 +10,9 @@ use hipleak_report::wording::{escape, site_name};
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "# Rules for hipleak --suppressions. \"A <- B\" matches A where B is among its callers.")?;
     let mut written = BTreeSet::new();
-    for finding in report.findings.iter().filter(|finding| finding.is_open()) {
+    for finding in
+        report.findings.iter().filter(|finding| finding.is_open()).flat_map(|finding| finding.leaves())
+    {
         let rule = narrow_rule(finding);
         if written.insert(rule.clone()) {
             let site = site_name(&finding.stack);

@@ -130,6 +130,12 @@ fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut 
             stack::write_below(&related.stack, &finding.stack, FRAME_INDENT, all, page)?;
         }
     }
+    for part in finding.parts.iter().filter(|_| all) {
+        let size = total_size([&part]).map(|size| format!(" ({size})")).unwrap_or_default();
+        let event = format!("Its {}{size}, made", counted(part.count, noun(part.kind)));
+        page.line(INDENT, &by_call(&event, part.call.as_deref()))?;
+        stack::write_below(&part.stack, &finding.stack, FRAME_INDENT, false, page)?;
+    }
     Ok(())
 }
 
@@ -176,6 +182,7 @@ pub fn related_heading(finding: &Finding, related: &Related) -> String {
         Role::ParentReleased => format!("The {parent} was released"),
         Role::Reset => "The device was reset".to_owned(),
         Role::ChildCreated => "Made from it".to_owned(),
+        Role::PartCreated => "Added to".to_owned(),
     };
     by_call(&event, related.call.as_deref())
 }

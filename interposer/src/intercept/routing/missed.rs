@@ -56,11 +56,10 @@ fn runtimes_in_other_namespaces(library: &str) -> BTreeSet<String> {
         true
     });
     let maps = std::fs::read("/proc/thread-self/maps").unwrap_or_default();
-    let foreign_runtime = |line: &str| {
-        let (start, _) = line.split_once('-')?;
-        let (start, path) = (usize::from_str_radix(start, 16).ok()?, &line[line.find('/')?..]);
-        let is_runtime_code = line.contains(" r-xp ") && path.contains(library);
-        (is_runtime_code && !ours.iter().any(|object| object.contains(&start))).then(|| path.to_owned())
-    };
-    String::from_utf8_lossy(&maps).lines().filter_map(foreign_runtime).collect()
+    let code = hipleak_sys::maps::files(&maps).filter(|file| file.permissions == "r-xp");
+    let foreign = code.filter(|file| !ours.iter().any(|object| object.contains(&file.addresses.start)));
+    foreign
+        .map(|file| file.path.to_string_lossy().into_owned())
+        .filter(|path| path.contains(library))
+        .collect()
 }

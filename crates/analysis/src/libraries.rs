@@ -1,0 +1,66 @@
+//! What is known of particular libraries. Each is one file of `libraries/`, with these fields.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::pattern;
+
+const FILES: &[&str] = include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+
+pub static LIBRARIES: LazyLock<Vec<Library>> =
+    LazyLock::new(|| FILES.iter().map(|text| toml::from_str(text).expect("a valid library file")).collect());
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Library {
+    pub name: String,
+    /// Suppression rules for what it keeps until the process ends. Users' builds are stripped, and
+    /// Python's frames may be unreadable, so each cache needs a rule by exports and modules alone.
+    pub caches: Vec<String>,
+    pub objects: Vec<Object>,
+    pub pools: Vec<Pool>,
+}
+
+/// What one call of the library makes and another destroys.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Object {
+    /// After the library's name, as `plan` is in "3 rocFFT plans".
+    pub noun: String,
+    pub create: Functions,
+    /// The calls that add to an object that exists. Of a library's objects, the first that fits counts.
+    #[serde(default)]
+    pub later: Functions,
+    pub destroy: String,
+    /// A sentence to follow the one that names `destroy`.
+    pub advice: Option<String>,
+}
+
+/// Large blocks that the library carves up, so that the line which made one may be innocent.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    pub name: String,
+    /// A function on the way from the pool to the runtime, as in a suppression.
+    pub function: String,
+    /// It follows "To look inside, ".
+    pub how_to_look: String,
+}
+
+/// Whole names, in which `*` is any run.
+#[derive(Default, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct Functions(Vec<String>);
+
+impl From<Vec<String>> for Functions {
+    fn from(names: Vec<String>) -> Functions {
+        Functions(names.iter().map(|name| format!("^{name}$")).collect())
+    }
+}
+
+impl Functions {
+    pub fn has(&self, function: &str) -> bool {
+        self.0.iter().any(|name| pattern::matches(name, function))
+    }
+}
