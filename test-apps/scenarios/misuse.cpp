@@ -41,6 +41,18 @@ SITE void stream_twice(bool) { OFFEND(hipStreamDestroy(released_stream())); }
 SITE void event_twice(bool) { OFFEND(hipEventDestroy(released_event())); }
 SITE void graph_twice(bool) { OFFEND(hipGraphDestroy(released_graph())); }
 
+// With nothing being captured, HIP 5.2 leaves the graph as it was.
+SITE void graph_twice_after_query(bool) {
+  hipStream_t stream = make_stream();
+  const hipGraph_t released = released_graph();
+  hipGraph_t graph = released;
+  hipStreamCaptureStatus status;
+  unsigned long long id;
+  MUST(hipStreamGetCaptureInfo_v2(stream, &status, &id, &graph, nullptr, nullptr));
+  release_stream(stream);
+  OFFEND(hipGraphDestroy(released));
+}
+
 SITE void clone_graph(bool) {
   hipGraph_t clone;
   hipError_t status = hipGraphClone(&clone, released_graph());
@@ -177,5 +189,5 @@ int main(int argc, char** argv) {
        NAMED(array_to_free), NAMED(copy_to_array), NAMED(copy_from_view), NAMED(texture_of_array),
        NAMED(surface_of_array), NAMED(copy_on_stream), NAMED(launch_on_stream), NAMED(synchronize_stream),
        NAMED(texture_after_array), NAMED(pooled_twice), NAMED(copy_3d), NAMED(driver_copy_3d), NAMED(driver_copy_2d),
-       NAMED(write_on_stream), NAMED(record_event), NAMED(clone_graph)});
+       NAMED(write_on_stream), NAMED(record_event), NAMED(clone_graph), NAMED(graph_twice_after_query)});
 }

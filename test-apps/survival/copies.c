@@ -1,5 +1,5 @@
 /* usage: copies dlopen|dlmopen LIBRARY... Opens each copy of HIP, and then leaks 1001 bytes through
-   the first, 1002 through the second, and so on. */
+   the first, 1002 through the second, and so on. With $CLOSE set, it closes them again. */
 #include "hostile/hip_api.h"
 #include <dlfcn.h>
 #include <string.h>
@@ -19,5 +19,6 @@ int main(int argc, char **argv) {
     hipMalloc_fn allocate = dlsym(copies[i], "hipMalloc");
     hipFree_fn release = dlsym(copies[i], "hipFree");
     FREE_ONE_LEAK_ONE(allocate, release, 1001 + i);
+    if (getenv("CLOSE")) REQUIRE(dlclose(copies[i]) == 0);
   }
 }

@@ -18,7 +18,7 @@ mod walk;
 use hipleak_recording::StackId;
 use hipleak_recording::layout::MAX_DEPTH;
 
-pub use loader::modules_changed;
+pub use loader::{module_closed, modules_changed};
 pub use trail::Registers;
 
 use self::code::Code;

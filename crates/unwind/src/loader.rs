@@ -3,8 +3,7 @@
 //! Nearly every module announces itself through `__gmon_start__`. One that was linked without the
 //! C library's start files does not, but it can only take the place of another after a `dlclose`.
 
-use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hipleak_sys::elf::{Object, for_each_object};
 
@@ -39,20 +38,7 @@ pub fn follow(object: &Object) {
     CLOSED_SINCE.store(false, Ordering::Release);
 }
 
-/// Unlike `dlopen`, it does not depend on who calls it. It is not a redhook hook, because that
-/// finds the real function under a lock, which a thread inside a destructor could wait on for ever.
-#[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn dlclose(handle: *mut c_void) -> c_int {
-    static REAL: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-    // SAFETY: libc or libdl comes after us, since we link it, and its `dlclose` has this prototype.
-    let status = unsafe {
-        if REAL.load(Ordering::Relaxed).is_null() {
-            REAL.store(libc::dlsym(libc::RTLD_NEXT, c"dlclose".as_ptr()), Ordering::Relaxed);
-        }
-        let real: unsafe extern "C-unwind" fn(*mut c_void) -> c_int =
-            std::mem::transmute(REAL.load(Ordering::Relaxed));
-        real(handle)
-    };
+/// Called after each `dlclose`.
+pub fn module_closed() {
     CLOSED_SINCE.store(true, Ordering::Release);
-    status
 }

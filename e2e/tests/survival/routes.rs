@@ -73,6 +73,12 @@ fn a_runtime_that_cannot_be_hooked_makes_the_run_incomplete() {
 }
 
 #[test]
+fn a_runtime_under_dlmopen_is_a_gap_though_it_is_closed_before_the_exit() {
+    let app = Runtime::Mock.app("survival/copies").arg("dlmopen").arg(Runtime::Mock.library());
+    assert_gap(app.env("CLOSE", "1").flags(["--allow-no-hip"]).run().assert_code(24), "dlmopen");
+}
+
+#[test]
 fn amds_python_bindings() {
     let Some(python) = python() else { return };
     for hip in Runtime::all() {

@@ -110,6 +110,8 @@ fn the_report_names_such_exports_of_a_newer_runtime() {
 fn the_library_exports_only_its_entry_points() {
     let start_up = ["__gmon_start__"];
     let libc = ["dlclose", "ioctl"];
+    let starters = "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn posix_spawnp system";
+    let libc: Vec<_> = libc.into_iter().chain(starters.split(' ')).collect();
     let api = ["check", "end_warmup", "ignore", "mark", "scope_begin", "scope_end"];
     let plain = [&start_up[..], &libc].concat().into_iter().map(String::from);
     let expected = plain.chain(api.map(|name| format!("hipleak_v1_{name}")));

@@ -43,6 +43,14 @@ fn a_second_release() {
 }
 
 #[test]
+fn a_query_that_stores_nothing_does_not_bring_a_graph_back() {
+    for hip in Runtime::all() {
+        let expected = after_release("second_release", "graph", "graph", "hipGraphDestroy");
+        assert_misuse(hip, "graph_twice_after_query", expected);
+    }
+}
+
+#[test]
 fn a_second_release_that_the_runtime_does_not_notice() {
     let Some(hip) = Runtime::hip6() else { return };
     let expected = after_release("second_release", "device", "pooled", "hipFree").site("pooled_twice");

@@ -3,6 +3,7 @@
 
 pub mod api;
 mod children;
+mod closing;
 mod exit;
 
 use std::ffi::{c_int, c_void};

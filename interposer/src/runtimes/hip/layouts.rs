@@ -135,6 +135,13 @@ unsafe fn array_of_side(runtime: &Runtime, parameters: u64, type_offset: u64) ->
     }
 }
 
+/// What a query about a stream's capture has stored. Without a capture, it may store nothing.
+pub unsafe fn captured_graph(status: u64, graph: u64) -> u64 {
+    const ACTIVE: u32 = 1;
+    // SAFETY: the caller vouches for both addresses.
+    unsafe { if field::<u32>(status, 0) == ACTIVE { field(graph, 0) } else { 0 } }
+}
+
 /// The device of a `hipMemPoolProps`.
 pub unsafe fn pool_device(properties: u64) -> i32 {
     // SAFETY: the caller vouches for the structure.

@@ -141,7 +141,7 @@ hooks! { |hip|
     hipGraphClone(out, graph) => [uses(Graph, graph), acquires(Graph, at(out)), copies_nodes(at(out), graph)];
     hipGraphChildGraphNodeGetGraph(node, out) => [borrows(Graph, at(out))];
     hipStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2_spt(stream, status, id, out, after, count) =>
-        [uses(Stream, stream), borrows(Graph, at(out))];
+        [uses(Stream, stream), borrows(Graph, captured_graph(status, out))];
     hipGraphDestroy(graph) => [releases(Graph, graph), drops_nodes(graph)].usual_for([Graph]);
     hipStreamBeginCapture | hipStreamBeginCapture_spt(stream, mode) =>
         [uses(Stream, stream), begins_capture(per_thread(stream), hip.follows(CAPTURE_ADDS_MEMORY_NODES))];
