@@ -28,6 +28,7 @@ impl Follower {
         for page in &self.counter_pages {
             self.recording.add_chunk(page, file)?;
         }
+        self.recording.join_shards();
         // A site that was just read may name a stack that is newer still.
         self.read_new_chunks(file)
     }

@@ -2,7 +2,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::layout::{Amount, Link, Place, Record, Tag};
+use crate::layout::{Amount, DeviceKey, Link, Place, Record, Tag};
 
 pub const BUCKETS: usize = 64;
 
@@ -11,8 +11,8 @@ pub const BUCKETS: usize = 64;
 pub enum Subject {
     /// The slot of a [`super::SiteRecord`].
     Site(u32),
-    /// The bytes that the program has asked of the device with this ordinal.
-    Device(u32),
+    /// The bytes that the program has asked of a device.
+    Device(DeviceKey),
     /// All that the driver holds for the process on the device with this ordinal.
     Driver(u32),
 }
@@ -21,16 +21,16 @@ impl Subject {
     pub fn to_word(self) -> u64 {
         match self {
             Subject::Site(slot) => 1 << 32 | u64::from(slot),
-            Subject::Device(ordinal) => 2 << 32 | u64::from(ordinal),
+            Subject::Device(DeviceKey { ordinal, vendor, layer }) => u64::from(layer) << 48 | u64::from(vendor) << 40 | 2 << 32 | u64::from(ordinal),
             Subject::Driver(ordinal) => 3 << 32 | u64::from(ordinal),
         }
     }
 
     /// None for a subject of a later release.
     pub fn from_word(word: u64) -> Option<Subject> {
-        match word >> 32 {
+        match (word >> 32) as u8 {
             1 => Some(Subject::Site(word as u32)),
-            2 => Some(Subject::Device(word as u32)),
+            2 => Some(Subject::Device(DeviceKey { ordinal: word as u32, vendor: (word >> 40) as u8, layer: (word >> 48) as u16 })),
             3 => Some(Subject::Driver(word as u32)),
             _ => None,
         }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::journal::Slot;
 use crate::kind::Kind;
 
 pub const MAGIC: [u8; 8] = *b"HIPLEAK\0";
@@ -28,7 +29,8 @@ pub struct Header {
     pub state: u32,
     /// The bytes reserved so far. A shorter file was truncated.
     pub length: u64,
-    /// Goes up before and after each change to the tables, so it is odd during one.
+    /// Goes up before and after each change to the ledger, so it is odd during one. The shards
+    /// count theirs under [`Tag::Changes`], and a [`super::Recording`] has the sum here.
     pub changes: u64,
     /// One bit for each [`Trouble`].
     pub troubles: u64,
@@ -39,7 +41,7 @@ pub struct Header {
     pub started_unix_ns: u64,
     /// The time of the last hooked call, or of the exit.
     pub updated_ns: u64,
-    /// The id of the newest handle. Ids count from 1 in order of creation.
+    /// No handle has a higher id. Ids count from 1 in order of creation, but for threads that contend.
     pub last_id: u64,
 }
 
@@ -121,7 +123,13 @@ pub enum Tag {
     DriverDevices = 14,
     Scratch = 15,
     Trace = 16,
+    /// A counter, like [`Header::changes`], of one shard of the tables.
+    Changes = 17,
 }
+
+/// A counter is a word with this many bytes before it and after its start, which keep its cache
+/// line to itself.
+pub const COUNTER_MARGIN: usize = 64;
 
 /// The word before a chunk's payload. It is written last, and zero ends the file.
 /// The next chunk starts at the next multiple of eight bytes.
@@ -272,6 +280,8 @@ impl HandleRecord {
     pub const PINS_PARENT: u32 = 1 << 2;
     /// The program asked that it never be reported.
     pub const IGNORED: u32 = 1 << 3;
+    /// The driver's ledger knows of it.
+    pub const IN_LEDGER: u32 = 1 << 4;
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
@@ -307,6 +317,13 @@ pub struct SiteRecord {
     /// What was live at the device's peak with this number. See [`Self::at_peak`].
     pub saved_peak: u64,
     pub saved: Amount,
+    /// In a further shard's record of the site, the first one. A [`super::Recording`] has only that.
+    pub first: Link,
+    /// 0 for the runtime's own handles, or else the allocator that carves these from them.
+    pub layer: u16,
+    /// The device's [`Vendor`].
+    pub vendor: u8,
+    pub unused: u8,
 }
 
 impl SiteRecord {
@@ -316,6 +333,17 @@ impl SiteRecord {
 
     pub fn device(&self) -> Option<u32> {
         u32::try_from(self.device).ok()
+    }
+
+    /// The device that its bytes count towards.
+    pub fn occupied_device(&self) -> Option<DeviceKey> {
+        let ordinal = self.device().filter(|_| self.kind().is_some_and(Kind::occupies_device))?;
+        Some(DeviceKey { ordinal, vendor: self.vendor, layer: self.layer })
+    }
+
+    /// The slot that stands for the site in every shard.
+    pub fn first_slot(&self) -> Slot<SiteRecord> {
+        self.first.get().unwrap_or(Slot::new((self.number as u32).wrapping_sub(1)))
     }
 
     /// What the site held at its device's peak. A site saves its counters only when it first
@@ -336,6 +364,23 @@ pub struct Amount {
     pub bytes: u64,
 }
 
+/// Each vendor numbers its devices by itself, and its runtimes agree on the numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromRepr)]
+#[repr(u8)]
+pub enum Vendor {
+    #[default]
+    Amd = 0,
+    Nvidia = 1,
+}
+
+/// A device in one layer. A byte counts once in each layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DeviceKey {
+    pub ordinal: u32,
+    pub vendor: u8,
+    pub layer: u16,
+}
+
 /// The bytes that the program has asked of one device. See [`Kind::occupies_device`].
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -349,9 +394,21 @@ pub struct DeviceRecord {
     pub peak_ns: u64,
     /// Goes up with each new peak.
     pub peak_number: u64,
+    /// As in a [`SiteRecord`].
+    pub layer: u16,
+    pub vendor: u8,
+    pub unused: [u8; 5],
 }
 
 impl DeviceRecord {
+    pub fn of(DeviceKey { ordinal, vendor, layer }: DeviceKey) -> DeviceRecord {
+        DeviceRecord { number: u64::from(ordinal) + 1, vendor, layer, ..DeviceRecord::default() }
+    }
+
+    pub fn key(&self) -> DeviceKey {
+        DeviceKey { ordinal: self.ordinal(), vendor: self.vendor, layer: self.layer }
+    }
+
     pub fn ordinal(&self) -> u32 {
         self.number.wrapping_sub(1) as u32
     }

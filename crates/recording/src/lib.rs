@@ -18,6 +18,7 @@ pub mod ranks;
 mod read;
 mod scratch;
 pub mod secrets;
+mod shards;
 mod since;
 mod trace;
 mod write;
@@ -32,8 +33,8 @@ pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, Pil
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
-    Amount, CallId, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
-    RawFrame, Record, SiteRecord, StackId, State, Trouble,
+    Amount, CallId, DeviceKey, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
+    RawFrame, Record, SiteRecord, StackId, State, Trouble, Vendor,
 };
 pub use liveness::is_being_written;
 pub use marks::MarkRecord;

@@ -11,7 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, Result, bail, ensure};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-use crate::layout::{HEADER_BYTES, MAGIC, Tag, VERSION};
+use crate::layout::{COUNTER_MARGIN, HEADER_BYTES, MAGIC, Tag, VERSION};
 use crate::{Header, Note, RawFrame, Record, Recording, StackId, Table, is_being_written};
 
 /// How often a page is read again to settle the records that change under the reader.
@@ -76,6 +76,18 @@ impl Chunk {
         let mut payload = vec![0; self.bytes];
         source.read_at(&mut payload, self.offset)?;
         Ok(payload)
+    }
+
+    /// Where the word of a counter is.
+    pub fn counter_offset(&self) -> Result<u64> {
+        ensure!(self.bytes >= COUNTER_MARGIN + 8, "its counter is cut short");
+        Ok(self.offset + COUNTER_MARGIN as u64)
+    }
+
+    pub fn counter(&self, source: &impl Source) -> Result<u64> {
+        let mut word = 0u64;
+        source.read_at(word.as_mut_bytes(), self.counter_offset()?)?;
+        Ok(word)
     }
 
     /// The payload of a table's page, and the size of its records. With `changing`, each record
@@ -160,6 +172,7 @@ impl Recording {
                 format!("the recording is damaged in the chunk at byte {}", chunk.offset - 8)
             })?;
         }
+        recording.join_shards();
         ensure!(
             recording.process.pid != 0,
             "the recording is damaged: it does not say which process wrote it"
@@ -182,6 +195,7 @@ impl Recording {
                 let id = words.next().context("the stack has no id")?;
                 self.stacks.insert(StackId(id as u32), words.map(RawFrame::from_word).collect());
             }
+            Some(Tag::Changes) => self.header.changes = self.header.changes.wrapping_add(chunk.counter(source)?),
             Some(Tag::Handles) => self.handles.add_page(page()?),
             Some(Tag::Sites) => self.sites.add_page(page()?),
             Some(Tag::Devices) => self.devices.add_page(page()?),

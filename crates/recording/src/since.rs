@@ -24,9 +24,9 @@ impl Recording {
         }
     }
 
-    /// Ignores the handles outside `since < id <= until`. They stay, as parents of the others.
-    pub fn narrow(&mut self, since: u64, until: u64) {
-        for handle in self.handles.0.iter_mut().filter(|handle| !handle.is_between(since, until)) {
+    /// Ignores the handles that are not wanted. They stay, as parents of the others.
+    pub fn narrow(&mut self, is_wanted: impl Fn(&HandleRecord) -> bool) {
+        for handle in self.handles.0.iter_mut().filter(|handle| !is_wanted(handle)) {
             handle.flags |= HandleRecord::IGNORED;
         }
     }

@@ -1,206 +1,151 @@
-//! What each site and each device holds now, and held at its peak.
+//! What each site holds in one shard: now, at most, and at its device's peak.
 
-mod ignored;
-
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
-use hipleak_recording::kind::Kind;
+use hipleak_recording::journal::{Slot, Table};
 use hipleak_recording::layout::MAX_SITES;
-use hipleak_recording::{Amount, DeviceRecord, Place, SiteRecord, Subject, Trouble};
+use hipleak_recording::{Amount, HandleRecord, SiteRecord, Tracked, Trouble};
 use rustc_hash::FxHashMap;
 
-use crate::history::{History, Window};
-use crate::{Creation, Device};
+use crate::history::Window;
+use crate::peak::{GaugeId, Gauges};
+use crate::shards::ShardId;
+use crate::sites::{SiteKey, SiteSlot};
+use crate::{Common, Handle};
 
 /// What the recording does not need of a site.
-struct Site {
-    kind: Kind,
-    /// The slot of the device whose memory it takes.
-    device: Option<u32>,
-    window: Window,
+pub struct SiteState {
+    key: SiteKey,
+    /// Of the device whose memory it takes.
+    pub gauge: Option<GaugeId>,
+    pub window: Window,
 }
 
 pub struct Counters {
+    shard: ShardId,
+    common: &'static Common,
     pub sites: Table<SiteRecord>,
-    site_states: Vec<Site>,
-    site_slots: FxHashMap<(Place, Kind, Device, u32), u32>,
+    /// In pages like those of `sites`, where other shards' are empty.
+    states: Vec<Vec<SiteState>>,
+    slots: FxHashMap<SiteKey, SiteSlot>,
     /// By stack id, the site that it last created at. Nearly every stack has just one.
-    likely_sites: Vec<u32>,
-    devices: Table<DeviceRecord>,
-    device_windows: Vec<Window>,
-    device_sizes: FxHashMap<u32, u64>,
-    /// What the driver holds on each device, by its ordinal.
-    driver_totals: FxHashMap<u32, (Amount, Window)>,
-    history: History,
+    likely_sites: Vec<SiteSlot>,
+    pub gauges: Gauges,
 }
 
 impl Counters {
-    pub fn new(journal: &'static Journal) -> Counters {
+    pub fn new(shard: ShardId, common: &'static Common) -> Counters {
         Counters {
-            sites: Table::new(journal),
-            site_states: Vec::new(),
-            site_slots: FxHashMap::default(),
+            shard,
+            common,
+            sites: Table::new(common.journal),
+            states: Vec::new(),
+            slots: FxHashMap::default(),
             likely_sites: Vec::new(),
-            devices: Table::new(journal),
-            device_windows: Vec::new(),
-            device_sizes: FxHashMap::default(),
-            driver_totals: FxHashMap::default(),
-            history: History::new(journal),
+            gauges: Gauges::new(common.journal),
         }
     }
 
     #[inline]
-    pub fn kind(&self, site: u32) -> Kind {
-        self.site_states[site as usize].kind
+    pub fn state(&self, site: SiteSlot) -> &SiteState {
+        &self.states[site.page()][site.offset()]
     }
 
-    /// The slot of the creation's site, which has now made one more.
     #[inline]
-    pub fn site(&mut self, creation: &Creation, device: Device) -> Tracked<u32> {
-        let key = (creation.place, creation.handle.kind, device, creation.scope);
-        let fits = |site: &SiteRecord| {
-            (site.place, site.kind, site.runtime, site.device, site.scope)
-                == (
-                    creation.place,
-                    creation.handle.kind as u8,
-                    device.runtime,
-                    device.ordinal,
-                    creation.scope,
-                )
-        };
-        let slot = match self.likely_sites.get(creation.place.stack().0 as usize) {
-            Some(&slot) if fits(&self.sites[slot]) => slot,
-            _ => self.look_up_site(key)?,
-        };
-        self.sites[slot].created += 1;
-        Ok(slot)
+    pub fn state_mut(&mut self, site: SiteSlot) -> &mut SiteState {
+        &mut self.states[site.page()][site.offset()]
+    }
+
+    pub fn sites_mut(&mut self) -> impl Iterator<Item = (SiteSlot, &mut SiteRecord, &mut SiteState)> {
+        let states = self.states.iter_mut().flatten();
+        self.sites.slots_mut().zip(states).map(|((slot, site), state)| (slot, site, state))
+    }
+
+    #[inline]
+    pub fn key(&self, site: SiteSlot) -> SiteKey {
+        self.state(site).key
+    }
+
+    #[inline]
+    pub fn handle(&self, record: &HandleRecord) -> Handle {
+        let SiteKey { issuer, kind, .. } = self.key(Slot::new(record.site));
+        issuer.handle(kind, record.handle)
+    }
+
+    #[inline]
+    pub fn site(&mut self, key: SiteKey) -> Tracked<SiteSlot> {
+        match self.likely_sites.get(key.place.stack().0 as usize) {
+            Some(&slot) if self.state(slot).key == key => Ok(slot),
+            _ => self.look_up_site(key),
+        }
     }
 
     #[inline(never)]
-    fn look_up_site(&mut self, key: (Place, Kind, Device, u32)) -> Tracked<u32> {
-        let slot = match self.site_slots.get(&key) {
+    fn look_up_site(&mut self, key: SiteKey) -> Tracked<SiteSlot> {
+        let slot = match self.slots.get(&key) {
             Some(&slot) => slot,
             None => self.add_site(key)?,
         };
-        let stack = key.0.stack().0 as usize;
+        let stack = key.place.stack().0 as usize;
         self.likely_sites.resize(self.likely_sites.len().max(stack + 1), slot);
         self.likely_sites[stack] = slot;
         Ok(slot)
     }
 
     #[cold]
-    fn add_site(&mut self, key: (Place, Kind, Device, u32)) -> Tracked<u32> {
-        let (place, kind, Device { runtime, ordinal }, scope) = key;
-        if self.sites.len() == MAX_SITES as usize {
+    fn add_site(&mut self, key: SiteKey) -> Tracked<SiteSlot> {
+        let slot = self.sites.reserve()?;
+        if slot.number() >= MAX_SITES {
             return Err(Trouble::Limit);
         }
-        let occupied = u32::try_from(ordinal).ok().filter(|_| kind.occupies_device());
-        let device = occupied.map(|ordinal| self.device(ordinal)).transpose()?;
-        let number = self.sites.len() as u64 + 1;
-        let record = SiteRecord {
-            number,
-            place,
-            kind: kind as u8,
-            runtime,
-            device: ordinal,
-            scope,
-            ..SiteRecord::default()
-        };
-        let slot = self.sites.insert(record)?;
-        self.site_states.push(Site { kind, device, window: Window::default() });
-        self.site_slots.insert(key, slot);
+        let record = key.record(slot, self.common.sites.register(key, slot, self.shard));
+        let size = || self.common.device_sizes.lock().get(&key.device).copied().unwrap_or(0);
+        let gauge = record.occupied_device().map(|device| self.gauges.of(device, size)).transpose()?;
+        self.sites.fill(slot, record);
+        self.states.resize_with(slot.page() + 1, Vec::new);
+        self.states[slot.page()].push(SiteState { key, gauge, window: Window::default() });
+        self.slots.insert(key, slot);
         Ok(slot)
     }
 
-    fn device(&mut self, ordinal: u32) -> Tracked<u32> {
-        if let Some((slot, _)) = self.devices.slots().find(|(_, device)| device.ordinal() == ordinal) {
-            return Ok(slot);
-        }
-        let total_bytes = self.device_sizes.get(&ordinal).copied().unwrap_or(0);
-        let slot = self.devices.insert(DeviceRecord {
-            number: u64::from(ordinal) + 1,
-            total_bytes,
-            ..DeviceRecord::default()
-        })?;
-        self.device_windows.push(Window::default());
-        Ok(slot)
-    }
-
-    pub fn set_device_size(&mut self, ordinal: u32, bytes: u64) {
-        self.device_sizes.insert(ordinal, bytes);
-        let slot = self.devices.slots().find(|(_, device)| device.ordinal() == ordinal).map(|(slot, _)| slot);
-        if let Some(slot) = slot {
-            self.devices[slot].total_bytes = bytes;
+    /// The caller has gathered the headroom, or holds every shard.
+    #[inline]
+    pub fn rise(&mut self, site: SiteSlot, bytes: u64, now_ns: u64) {
+        let change = |live: Amount| Amount { count: live.count + 1, bytes: live.bytes.wrapping_add(bytes) };
+        if let Some(gauge) = self.shift(site, change) {
+            self.gauges.rise(gauge, bytes, now_ns);
         }
     }
 
     #[inline]
-    pub fn rise(&mut self, site: u32, bytes: u64) {
-        self.shift(site, |live| Amount { count: live.count + 1, bytes: live.bytes.wrapping_add(bytes) });
-    }
-
-    #[inline]
-    pub fn fall(&mut self, site: u32, bytes: u64) {
-        self.shift(site, |live| Amount { count: live.count - 1, bytes: live.bytes.wrapping_sub(bytes) });
-    }
-
-    #[inline]
-    fn shift(&mut self, slot: u32, change: impl FnOnce(Amount) -> Amount) {
-        let (site, state) = (&mut self.sites[slot], &mut self.site_states[slot as usize]);
-        let (before, live) = (site.live, change(site.live));
-        if let Some(device_slot) = state.device {
-            let device = &mut self.devices[device_slot];
-            if site.saved_peak != device.peak_number {
-                site.saved = before;
-                site.saved_peak = device.peak_number;
-            }
-            device.live_bytes = device.live_bytes.wrapping_add(live.bytes).wrapping_sub(before.bytes);
-            if device.live_bytes > device.peak_bytes {
-                device.peak_bytes = device.live_bytes;
-                device.peak_ns = self.history.now_ns;
-                device.peak_number += 1;
-            }
-            self.device_windows[device_slot as usize].see(Amount { count: 0, bytes: device.live_bytes });
+    pub fn fall(&mut self, site: SiteSlot, bytes: u64) {
+        if let Some(gauge) = self.shift(site, |live| less(live, bytes)) {
+            self.gauges.fall(gauge, bytes);
         }
+    }
+
+    /// Moves a handle's share to another site of the same device.
+    pub fn transfer(&mut self, from: SiteSlot, to: SiteSlot, bytes: u64) {
+        self.shift(from, |live| less(live, bytes));
+        self.shift(to, |live| live.plus(Amount { count: 1, bytes }));
+    }
+
+    #[inline(always)]
+    fn shift(&mut self, slot: SiteSlot, change: impl FnOnce(Amount) -> Amount) -> Option<GaugeId> {
+        let (site, state) = (&mut self.sites[slot], &mut self.states[slot.page()][slot.offset()]);
+        if let Some(peak_number) = state.gauge.map(|gauge| self.gauges.peak_number(gauge))
+            && site.saved_peak != peak_number
+        {
+            site.saved = site.live;
+            site.saved_peak = peak_number;
+        }
+        let live = change(site.live);
         site.live = live;
         site.most = Amount { count: site.most.count.max(live.count), bytes: site.most.bytes.max(live.bytes) };
         state.window.see(live);
+        state.gauge
     }
+}
 
-    pub fn see_driver(&mut self, ordinal: u32, bytes: u64) {
-        let (total, window) = self.driver_totals.entry(ordinal).or_default();
-        total.bytes = bytes;
-        window.see(*total);
-    }
-
-    /// Moves the clock on. A time in the past, such as 0, leaves it.
-    #[inline]
-    pub fn advance(&mut self, now_ns: u64) -> Tracked {
-        while self.history.bucket_is_over_at(now_ns, self.site_states.is_empty()) {
-            self.close_bucket()?;
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn close_bucket(&mut self) -> Tracked {
-        for (slot, window) in (0..).zip(&mut self.device_windows) {
-            let device = &self.devices[slot];
-            let live = Amount { count: 0, bytes: device.live_bytes };
-            self.history.close(Subject::Device(device.ordinal()), window, live, true)?;
-        }
-        for (&ordinal, (total, window)) in &mut self.driver_totals {
-            self.history.close(Subject::Driver(ordinal), window, *total, true)?;
-        }
-        let threshold = self.history.large_bytes(self.site_states.iter().map(|state| &state.window));
-        for (slot, state) in (0..).zip(&mut self.site_states) {
-            let site = &mut self.sites[slot];
-            let is_wanted = state.window.may_grow(site.most.count) || state.window.most_bytes() >= threshold;
-            let is_wanted = is_wanted && !site.is_ignored();
-            site.history =
-                self.history.close(Subject::Site(slot), &mut state.window, site.live, is_wanted)?.into();
-        }
-        self.history.next_bucket();
-        Ok(())
-    }
+#[inline]
+fn less(live: Amount, bytes: u64) -> Amount {
+    Amount { count: live.count - 1, bytes: live.bytes.wrapping_sub(bytes) }
 }

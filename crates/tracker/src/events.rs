@@ -1,26 +1,61 @@
-//! What a runtime's hooks tell the tracker. No event names a vendor.
+//! What a runtime's hooks tell the tracker. All that is true of only some runtimes comes with them.
 
-use hipleak_recording::Place;
 use hipleak_recording::kind::Kind;
+use hipleak_recording::{Place, Vendor};
+
+/// The id of a loaded [`hipleak_recording::Runtime`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RuntimeId(pub u8);
+
+/// A runtime itself, or an allocator that carves blocks from its memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Layer(pub u16);
+
+impl Layer {
+    pub const RUNTIME: Layer = Layer(0);
+}
+
+/// Who hands a value out. A value means nothing without it: a pool's first block has its segment's
+/// address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Issuer {
+    pub runtime: RuntimeId,
+    pub layer: Layer,
+}
+
+impl Issuer {
+    pub const fn runtime(id: u8) -> Issuer {
+        Issuer { runtime: RuntimeId(id), layer: Layer::RUNTIME }
+    }
+
+    #[inline]
+    pub fn handle(self, kind: Kind, value: u64) -> Handle {
+        Handle { issuer: self, kind, value }
+    }
+}
 
 /// A value that the program holds, and what it takes it for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Handle {
+    pub issuer: Issuer,
     pub kind: Kind,
     pub value: u64,
 }
 
-/// A device of one loaded runtime.
+/// Names one creation for ever, whatever becomes of its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct HandleId(pub u64);
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Device {
-    pub runtime: u8,
+    pub vendor: Vendor,
     /// -1 where there is none, or it is unknown.
     pub ordinal: i16,
 }
 
 /// How a child holds its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tie {
+pub enum Hold {
     /// The parent's release frees its memory, whatever becomes of the child.
     Refers,
     /// The parent's memory stays until the child ends.
@@ -29,22 +64,51 @@ pub enum Tie {
     EndsWithParent,
 }
 
+/// What a handle is made from.
 #[derive(Clone, Copy, Debug, Default)]
-pub enum Source {
+pub enum Provenance {
     #[default]
     Alone,
-    Parent(Handle, Tie),
+    Parent(Handle, Hold),
+    /// One of the runtime's own pools.
     Pool(u64),
     /// The pool that is selected on the device.
     CurrentPool,
 }
 
+/// What it means when a creation returns a value that is live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Repeat {
+    /// The earlier handle is gone.
+    #[default]
+    Replaces,
+    /// The program owes more releases of the one handle.
+    Counts,
+    /// The runtime keeps both, and no release can reach the second.
+    Hides,
+}
+
+/// How a runtime treats one kind of handle.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KindRules {
+    pub repeat: Repeat,
+    /// The other kinds that a release of this one is meant for.
+    pub also_releases: &'static [Kind],
+    /// A release may be given a pointer into the block.
+    pub interior: bool,
+    /// The runtime gets its memory from the driver that the ledger watches.
+    pub in_ledger: bool,
+    /// The runtime keeps VRAM of its own for as long as such a handle lives.
+    pub keeps_vram: bool,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Creation {
     pub handle: Handle,
+    pub rules: KindRules,
     pub bytes: u64,
-    pub source: Source,
-    /// For a kind that is counted, how many releases this call adds to those owed.
+    pub provenance: Provenance,
+    /// With [`Repeat::Counts`], how many releases this call adds to those owed.
     pub references: u32,
     pub place: Place,
     pub device: Device,
@@ -56,10 +120,10 @@ pub struct Creation {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Release {
     pub handle: Handle,
-    /// For a kind that is counted, how many references it gives back.
+    pub rules: KindRules,
+    /// Of a handle that is counted, how many references it gives back.
     pub references: u32,
     pub place: Place,
-    pub runtime: u8,
     /// Whether a handle that is not live is the program's mistake.
     pub strict: bool,
     /// The call reaches into the parent, which only a pin keeps alive.

@@ -3,21 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{FailureRecord, Holder, Place, SiteRecord};
+use hipleak_recording::{Amount, FailureRecord, Holder, Place, SiteRecord};
 use rustc_hash::FxHashMap;
 
 use crate::Creation;
-use crate::counters::Counters;
+use crate::sites::SiteSlot;
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Slot, Table};
 
 /// Beyond it, a new place takes the record of the one that failed longest ago.
 const MAX_PLACES: usize = 256;
 
 pub struct Failures {
     records: Table<FailureRecord>,
-    slots: FxHashMap<(Place, i16), u32>,
+    slots: FxHashMap<(Place, i16), Slot<FailureRecord>>,
 }
 
 impl Failures {
@@ -25,16 +25,21 @@ impl Failures {
         Failures { records: Table::new(journal), slots: FxHashMap::default() }
     }
 
-    pub fn add(&mut self, request: &Creation, counters: &Counters) -> Tracked {
+    pub fn add<'a>(&mut self, request: &Creation, sites: impl Iterator<Item = &'a SiteRecord>) -> Tracked {
         let (place, device, kind) = (request.place, request.device.ordinal, request.handle.kind);
         let is_host = |kind| matches!(kind, Kind::Pinned | Kind::Registered);
-        let competes = |slot, site: &SiteRecord| match counters.kind(slot) {
+        let is_on_device = |site: &SiteRecord| (site.vendor, site.device) == (request.device.vendor as u8, device);
+        let competes = |site: &SiteRecord| match site.kind().unwrap_or_default() {
+            _ if site.layer != request.handle.issuer.layer.0 => false,
             held if is_host(kind) => is_host(held),
-            held => held.occupies_device() && site.device == device,
+            held => held.occupies_device() && is_on_device(site),
         };
-        let sites =
-            counters.sites.slots().filter(|&(slot, site)| site.live.bytes > 0 && competes(slot, site));
-        let mut largest: BinaryHeap<_> = sites.map(|(slot, site)| (site.live.bytes, Reverse(slot))).collect();
+        let mut held = FxHashMap::<SiteSlot, Amount>::default();
+        for site in sites.filter(|site| site.live.bytes > 0 && competes(site)) {
+            let total = held.entry(site.first_slot()).or_default();
+            *total = total.plus(site.live);
+        }
+        let mut largest: BinaryHeap<_> = held.iter().map(|(&slot, live)| (live.bytes, Reverse(slot))).collect();
         let mut record = FailureRecord {
             count: 1,
             place,
@@ -49,7 +54,7 @@ impl Failures {
         for (holder, (_, Reverse(slot))) in
             record.holders.iter_mut().zip(std::iter::from_fn(|| largest.pop()))
         {
-            *holder = Holder { site: Some(slot).into(), unused: 0, live: counters.sites[slot].live };
+            *holder = Holder { site: Some(slot).into(), unused: 0, live: held[&slot] };
         }
         match self.slots.get(&(place, device)) {
             Some(&slot) => {

@@ -1,133 +1,187 @@
 //! Keeps the live table: what the program owns, what holds what, and what it misused.
 //!
-//! The [`Index`] answers lookups from any thread. Every change to the recording's tables is made
-//! under one lock, which is taken before a shard of the index and never around a runtime call.
+//! The index answers lookups from any thread. The tables are in shards, and the usual creation or
+//! release locks one of them and writes nothing that other threads use. Locks are taken in this
+//! order, and never around a runtime's call: shards, the ledger, then any one of the rest.
 
-mod books;
+#![forbid(unsafe_code)]
+
+mod acquire;
+mod caller;
 mod counters;
 mod events;
 mod failures;
 mod history;
+mod ids;
 mod index;
+mod interior;
+mod ledger;
 mod misuses;
+mod peak;
 mod pools;
 mod release;
 mod requests;
+mod seqlock;
+mod shard;
+mod shards;
+mod sites;
 #[cfg(test)]
 mod tests;
-pub mod thread;
 mod trace;
-mod vram;
 
-use std::sync::atomic::{Ordering, fence};
-
-use hipleak_recording::Place;
-use hipleak_recording::kind::Kind;
-use parking_lot::Mutex;
-
-pub use events::{Creation, Device, Handle, Release, Source, Tie};
-pub use release::{Pending, Surprise};
-pub use vram::{Asker, DriverEvent, ScratchEvent};
-
-use self::books::Books;
-use self::index::{Entry, Index};
-use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
+use hipleak_recording::{Place, Tracked};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+pub use caller::Caller;
+pub use events::{
+    Creation, Device, Handle, HandleId, Hold, Issuer, KindRules, Layer, Provenance, Release, Repeat, RuntimeId,
+};
+pub use ledger::{DriverEvent, Requester, ScratchEvent};
+pub use release::{Pending, Surprise};
+
+use self::failures::Failures;
+use self::history::Clock;
+use self::ids::Ids;
+use self::index::{Entry, Index, Live};
+use self::ledger::SharedLedger;
+use self::misuses::Misuses;
+use self::pools::Pools;
+use self::seqlock::Seqlock;
+use self::shard::Shard;
+use self::shards::Shards;
+use self::sites::SiteDirectory;
 
 pub struct Tracker {
+    common: &'static Common,
+    shards: Shards,
+    clock: Clock,
+    failures: Mutex<Failures>,
+}
+
+/// What the shards share.
+struct Common {
     journal: &'static Journal,
-    index: &'static Index,
-    books: Mutex<Books>,
+    index: Index,
+    ids: Ids,
+    sites: SiteDirectory,
+    device_sizes: Mutex<FxHashMap<Device, u64>>,
+    pools: Mutex<Pools>,
+    misuses: Mutex<Misuses>,
+    ledger: SharedLedger,
+}
+
+/// A live handle.
+#[derive(Clone, Copy, Debug)]
+pub struct Description {
+    pub id: HandleId,
+    pub bytes: u64,
+    pub device: Device,
 }
 
 impl Tracker {
-    pub fn new(journal: &'static Journal) -> Tracker {
-        let index = &*Box::leak(Box::new(Index::new()));
-        Tracker { journal, index, books: Mutex::new(Books::new(journal, index)) }
+    pub fn new(journal: &'static Journal) -> Tracked<Tracker> {
+        let common = Box::leak(Box::new(Common {
+            journal,
+            index: Index::new(),
+            ids: Ids::new(journal.last_id()),
+            sites: SiteDirectory::new(),
+            device_sizes: Mutex::default(),
+            pools: Mutex::new(Pools::new(journal)),
+            misuses: Mutex::new(Misuses::new(journal)),
+            ledger: SharedLedger::new(journal),
+        }));
+        let (clock, failures) = (Clock::new(journal), Mutex::new(Failures::new(journal)));
+        Ok(Tracker { common, shards: Shards::new(common)?, clock, failures })
     }
 
-    /// Changes the tables, and lets a reader of the file tell that it did.
+    /// The shard that has the handle's record.
     #[inline]
-    fn change<T>(&self, now_ns: u64, work: impl FnOnce(&mut Books) -> Tracked<T>) -> Tracked<T> {
-        let mut books = self.books.lock();
-        let changes = self.journal.changes();
-        let before = changes.load(Ordering::Relaxed);
-        changes.store(before + 1, Ordering::Relaxed);
-        fence(Ordering::Release);
-        let result = books.counters.advance(now_ns).and_then(|()| work(&mut books));
-        self.journal.still_running_at(now_ns);
-        changes.store(before + 2, Ordering::Release);
-        result
+    fn shard_of(&self, live: Live) -> &Seqlock<Shard> {
+        &self.shards[self.common.shard_of(live)]
     }
 
     /// Runs `work` while no thread changes the tables.
     pub fn paused<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _books = self.books.lock();
+        let _shards = self.shards.lock_each(Seqlock::lock);
+        let _ledger = self.common.ledger.state.lock();
         work()
-    }
-
-    /// Returns the handle's id.
-    #[inline]
-    pub fn acquire(&self, creation: &Creation) -> Tracked<u64> {
-        self.change(creation.now_ns, |books| books.add(creation))
     }
 
     /// A creation that failed for lack of memory.
     pub fn ran_out(&self, creation: &Creation) -> Tracked {
-        self.change(creation.now_ns, |books| books.failures.add(creation, &books.counters))
+        self.advance(creation.now_ns)?;
+        let all = self.shards.change_all();
+        self.failures.lock().add(creation, all.0.iter().flat_map(|shard| shard.counters.sites.slots()).map(|(_, site)| site))
     }
 
     /// The runtime has lent out a handle of its own, at an address that may have been the program's.
-    pub fn borrow(&self, handle: Handle) -> Tracked {
-        self.change(0, |books| {
-            if self.index.live(handle).is_none() {
-                self.index.set(handle, Entry::Borrowed);
-                books.remember_release();
+    pub fn borrow(&self, handle: Handle) {
+        self.common.index.lend(handle);
+    }
+
+    pub fn describe(&self, handle: Handle) -> Option<Description> {
+        loop {
+            let live = self.common.index.live(handle)?;
+            let shard = self.shard_of(live).lock();
+            // It may have ended, and its slot have been reused, while we waited.
+            if self.common.index.live(handle) == Some(live) {
+                let (record, device) = (&shard.handles[live.slot], shard.counters.key(live.site).device);
+                return Some(Description { id: HandleId(record.id), bytes: record.bytes, device });
             }
-            Ok(())
-        })
+        }
     }
 
-    /// The id and size of a live handle.
-    pub fn describe(&self, handle: Handle) -> Option<(u64, u64)> {
-        let books = self.books.lock();
-        let record = &books.handles[self.index.live(handle)?.slot];
-        Some((record.id, record.bytes))
+    /// Ends the issuer's handles on the device that `ends` names. The program still owed them.
+    pub fn reset(
+        &self,
+        caller: &Caller,
+        issuer: Issuer,
+        device: Device,
+        place: Place,
+        now_ns: u64,
+        ends: impl Fn(Handle) -> bool,
+    ) -> Tracked {
+        self.advance(now_ns)?;
+        for shard in &mut self.shards.change_all().0 {
+            shard.reset(caller, device, place, |handle| handle.issuer == issuer && ends(handle));
+        }
+        Ok(())
     }
 
-    /// Ends the device's handles of the kinds that `ends` names. The program still owed them.
-    pub fn reset(&self, device: Device, place: Place, now_ns: u64, ends: impl Fn(Kind) -> bool) -> Tracked {
-        self.change(now_ns, |books| {
-            books.reset(device, place, ends);
-            Ok(())
-        })
-    }
-
-    pub fn set_device_size(&self, ordinal: u32, bytes: u64) {
-        self.books.lock().counters.set_device_size(ordinal, bytes);
+    pub fn set_device_size(&self, device: Device, bytes: u64) {
+        let mut all = self.shards.change_all();
+        self.common.device_sizes.lock().insert(device, bytes);
+        all.0.iter_mut().for_each(|shard| shard.counters.gauges.set_size(device, bytes));
     }
 
     /// The runtime has named a device's pool, which is its default one unless the program made it.
-    pub fn name_pool(&self, pool: u64, device: Device) -> Tracked {
-        let handle = Handle { kind: Kind::Pool, value: pool };
-        if self.index.live(handle).is_none() {
-            self.books.lock().pools.name_default(pool, device);
+    pub fn name_pool(&self, pool: Handle, device: Device) {
+        if !matches!(self.common.index.get(pool), Some(Entry::Live(_))) {
+            self.common.pools.lock().name_default(pool, device);
+            self.borrow(pool);
         }
-        self.borrow(handle)
     }
 
-    pub fn select_pool(&self, pool: u64, device: Device) {
-        self.books.lock().pools.select(pool, device);
+    pub fn select_pool(&self, pool: Handle, device: Device) {
+        self.common.pools.lock().select(pool, device);
     }
 
-    pub fn reset_high_water(&self, pool: u64) -> Tracked {
-        self.change(0, |books| {
-            let made = self.index.live(Handle { kind: Kind::Pool, value: pool });
-            let made = made.and_then(|live| books.handles[live.slot].pool.slot());
-            if let Some(slot) = made.or_else(|| books.pools.used_default(pool)) {
-                books.pools.reset_high_water(slot);
-            }
-            Ok(())
-        })
+    pub fn reset_high_water(&self, pool: Handle) {
+        let all = self.shards.change_all();
+        let made = self.common.index.live(pool);
+        let made = made.and_then(|live| all[self.common.shard_of(live)].handles[live.slot].pool.get());
+        let mut pools = self.common.pools.lock();
+        if let Some(slot) = made.or_else(|| pools.used_default(pool)) {
+            pools.reset_high_water(slot);
+        }
+    }
+}
+
+impl Common {
+    #[inline]
+    fn shard_of(&self, live: Live) -> shards::ShardId {
+        self.sites.shard_of(live.site)
     }
 }

@@ -1,15 +1,16 @@
 //! The table of misuses, in which equal ones share a record.
 
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
 use hipleak_recording::{Link, MisuseRecord, Place};
 use rustc_hash::FxHashMap;
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Slot, Table};
 
 type Key = (Place, Link, Place, u8);
 
 pub struct Misuses {
     records: Table<MisuseRecord>,
-    slots: FxHashMap<Key, u32>,
+    slots: FxHashMap<Key, Slot<MisuseRecord>>,
 }
 
 fn key(record: &MisuseRecord) -> Key {
@@ -21,7 +22,7 @@ impl Misuses {
         Misuses { records: Table::new(journal), slots: FxHashMap::default() }
     }
 
-    pub fn add(&mut self, record: MisuseRecord) -> Tracked<u32> {
+    pub fn add(&mut self, record: MisuseRecord) -> Tracked<Slot<MisuseRecord>> {
         if let Some(&slot) = self.slots.get(&key(&record)) {
             self.records[slot].count += 1;
             return Ok(slot);
@@ -32,7 +33,7 @@ impl Misuses {
     }
 
     /// Takes back one that turned out to be none.
-    pub fn retract(&mut self, slot: u32) {
+    pub fn retract(&mut self, slot: Slot<MisuseRecord>) {
         if self.records[slot].count > 1 {
             self.records[slot].count -= 1;
         } else {

@@ -3,21 +3,20 @@
 //! A handle is claimed before the call, since another thread may get its address before the call
 //! returns. A misuse is recorded before the call, since the runtime may not survive it.
 
-use hipleak_recording::Tracked;
+use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Misuse, MisuseRecord, Place};
-use strum::IntoEnumIterator;
+use hipleak_recording::{HandleRecord, Misuse, MisuseRecord, Place, Tracked};
 
-use crate::books::{Books, is_counted};
-use crate::index::{Entry, Live, space};
-use crate::{Handle, Release, Tracker};
+use crate::index::{Entry, Live};
+use crate::shards::AllShards;
+use crate::sites::SiteSlot;
+use crate::{Caller, Handle, Release, Tracker};
 
 /// What is left to do once the runtime has answered.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pending {
     claim: Option<Claim>,
-    /// The slot of a misuse, and what its call's success would mean.
-    suspicion: Option<(u32, IfAccepted)>,
+    suspicion: Option<Suspicion>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +32,9 @@ enum Claim {
         count: u32,
     },
 }
+
+/// A misuse that is recorded, and what its call's success would mean.
+type Suspicion = (Slot<MisuseRecord>, IfAccepted);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum IfAccepted {
@@ -56,36 +58,39 @@ impl Pending {
     }
 }
 
-/// Whether every runtime lets a call that is meant for one kind release the other.
-fn is_usual(meant: Kind, given: Kind) -> bool {
-    let is_plain = |kind| matches!(kind, Kind::Device | Kind::Pinned | Kind::Managed);
-    meant == given
-        || is_plain(meant) && is_plain(given)
-        || matches!((meant, given), (Kind::Device, Kind::External) | (Kind::Array, Kind::View))
+impl Release {
+    #[inline]
+    fn is_meant_for(&self, kind: Kind) -> bool {
+        kind == self.handle.kind || self.rules.also_releases.contains(&kind)
+    }
 }
 
 impl Tracker {
     #[inline]
-    pub fn begin_release(&self, release: &Release) -> Tracked<Pending> {
+    pub fn begin_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
         let Release { handle, place, .. } = *release;
-        let is_simple =
-            |live: Live| is_usual(handle.kind, live.kind) && !is_counted(live.kind) && !release.needs_parent;
-        let found = self.index.update(handle, |entry| match entry {
-            Entry::Live(live) if is_simple(live) => Some(Entry::Released { site: live.site, place }),
+        let is_simple = |live: Live| release.is_meant_for(live.kind) && !live.is_counted && !release.needs_parent;
+        let found = self.common.index.update(handle, |entry| match entry {
+            Entry::Live(live) if is_simple(live) => Some(live.released_at(place)),
             _ => None,
         });
         match found {
             Some(Entry::Live(live)) if is_simple(live) => {
                 Ok(Pending { claim: Some(Claim::Whole { handle, live, place }), suspicion: None })
             }
-            _ => self.change(0, |books| self.begin_unusual_release(books, release)),
+            Some(Entry::Live(_)) => self.begin_unusual_release(caller, release),
+            _ if release.strict || release.rules.interior => self.begin_unusual_release(caller, release),
+            _ => Ok(Pending::default()),
         }
     }
 
     #[cold]
-    fn begin_unusual_release(&self, books: &mut Books, release: &Release) -> Tracked<Pending> {
-        if let Some((value, live)) = books.find(release.handle)
-            && let Some(pending) = self.claim(books, release, Handle { value, ..release.handle }, live)?
+    fn begin_unusual_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
+        let (all, index, handle) = (&mut self.shards.change_all(), &self.common.index, release.handle);
+        let found =
+            if release.rules.interior { all.find(handle) } else { index.live(handle).map(|live| (handle, live)) };
+        if let Some((handle, live)) = found
+            && let Some(pending) = self.claim(all, release, handle, live)?
         {
             return Ok(pending);
         }
@@ -93,155 +98,152 @@ impl Tracker {
             return Ok(Pending::default());
         }
         let none = Place::default();
-        let (misuse, site, released, if_accepted) = match self.index.get(release.handle) {
+        let (misuse, site, released, if_accepted) = match index.get(handle) {
             Some(Entry::Borrowed) => return Ok(Pending::default()),
             Some(Entry::Released { site, place }) => {
                 (Misuse::SecondRelease, Some(site), place, IfAccepted::Doubtful)
             }
             Some(Entry::Reset(live)) => {
                 // The program did not forget it, so the one finding is this misuse and not a leak.
-                let reset = books.handles[live.slot].released;
-                self.index.set(release.handle, Entry::Released { site: live.site, place: reset });
-                books.give_back(live.slot, reset);
+                let shard = &mut all[self.common.shard_of(live)];
+                let reset = shard.handles[live.slot].released;
+                index.set(handle, live.released_at(reset));
+                shard.give_back(caller, live.slot, reset);
                 (Misuse::SecondRelease, Some(live.site), reset, IfAccepted::Doubtful)
             }
-            _ => match self.live_as_another_kind(release.handle) {
+            _ => match index.live_as_another_kind(handle) {
                 Some(live) => (Misuse::WrongCall, Some(live.site), none, IfAccepted::Unseen),
                 None => (Misuse::NeverCreated, None, none, IfAccepted::Unseen),
             },
         };
-        let slot = books.add_misuse(misuse, release, site, released)?;
+        let slot = self.add_misuse(all, misuse, release, site, released)?;
         Ok(Pending { claim: None, suspicion: Some((slot, if_accepted)) })
     }
 
     /// None where another thread was first.
-    fn claim(
-        &self,
-        books: &mut Books,
-        release: &Release,
-        handle: Handle,
-        live: Live,
-    ) -> Tracked<Option<Pending>> {
-        let (place, count, record) = (release.place, release.references, books.handles[live.slot]);
-        let claim = if is_counted(live.kind) && record.references != count {
+    fn claim(&self, all: &mut AllShards, release: &Release, handle: Handle, live: Live) -> Tracked<Option<Pending>> {
+        let handles = &mut all[self.common.shard_of(live)].handles;
+        let (place, count, record) = (release.place, release.references, handles[live.slot]);
+        let claim = if live.is_counted && record.references != count {
             // The runtime ignores a count that is too large.
             let left = record.references.checked_sub(count);
-            books.handles[live.slot].references = left.unwrap_or(record.references);
+            handles[live.slot].references = left.unwrap_or(record.references);
             left.map(|_| Claim::References { handle, count })
-        } else if self.index.take(handle, live.slot, |live| Entry::Released { site: live.site, place }) {
+        } else if self.common.index.take(handle, live.slot, |live| live.released_at(place)) {
             Some(Claim::Whole { handle, live, place })
         } else {
             return Ok(None);
         };
-        let parent = record.parent.slot().map(|parent| books.handles[parent]);
+        let parent = record.parent.get().map(|parent| handles[parent]);
         let is_exposed = release.needs_parent && !record.has(HandleRecord::PINS_PARENT);
         let wrong = match parent.filter(|parent| is_exposed && parent.has(HandleRecord::RELEASED)) {
             Some(parent) => Some((Misuse::WrongOrder, parent.released, IfAccepted::StillMisuse)),
-            None if !is_usual(handle.kind, live.kind) => {
+            None if !release.is_meant_for(live.kind) => {
                 Some((Misuse::WrongCall, Place::default(), IfAccepted::Allowed))
             }
             None => None,
         };
         let suspicion = match wrong.filter(|_| release.strict) {
             Some((misuse, released, if_accepted)) => {
-                Some((books.add_misuse(misuse, release, Some(live.site), released)?, if_accepted))
+                Some((self.add_misuse(all, misuse, release, Some(live.site), released)?, if_accepted))
             }
             None => None,
         };
         Ok(Some(Pending { claim, suspicion }))
     }
 
-    fn live_as_another_kind(&self, handle: Handle) -> Option<Live> {
-        let mut others = Kind::iter().filter(|&kind| space(kind) == kind && kind != space(handle.kind));
-        others.find_map(|kind| self.index.live(Handle { kind, ..handle }))
-    }
-
     /// Whether passing the handle to a call would be a use after its release.
     #[inline]
     pub fn is_released(&self, handle: Handle) -> bool {
-        matches!(self.index.get_for_use(handle), Some(Entry::Released { .. } | Entry::Reset(_)))
+        matches!(self.common.index.get_for_use(handle), Some(Entry::Released { .. } | Entry::Reset(_)))
     }
 
     /// Whether it is plain, without taking a lock, that the handle is live.
     #[inline]
     pub fn is_surely_live(&self, handle: Handle) -> bool {
-        self.index.is_busy_stream(handle)
+        self.common.index.is_busy_stream(handle)
     }
 
-    pub fn begin_use(&self, handle: Handle, place: Place, runtime: u8) -> Tracked<Pending> {
-        self.change(0, |books| {
-            let (site, released) = match self.index.get(handle) {
-                Some(Entry::Released { site, place }) => (site, place),
-                Some(Entry::Reset(live)) => (live.site, books.handles[live.slot].released),
-                _ => return Ok(Pending::default()),
-            };
-            let offence = Release { handle, place, runtime, ..Release::default() };
-            let slot = books.add_misuse(Misuse::UseAfterRelease, &offence, Some(site), released)?;
-            Ok(Pending { claim: None, suspicion: Some((slot, IfAccepted::Doubtful)) })
-        })
+    pub fn begin_use(&self, handle: Handle, place: Place) -> Tracked<Pending> {
+        let all = self.shards.change_all();
+        let (site, released) = match self.common.index.get(handle) {
+            Some(Entry::Released { site, place }) => (site, place),
+            Some(Entry::Reset(live)) => (live.site, all[self.common.shard_of(live)].handles[live.slot].released),
+            _ => return Ok(Pending::default()),
+        };
+        let offence = Release { handle, place, ..Release::default() };
+        let slot = self.add_misuse(&all, Misuse::UseAfterRelease, &offence, Some(site), released)?;
+        Ok(Pending { claim: None, suspicion: Some((slot, IfAccepted::Doubtful)) })
     }
 
     /// The runtime has accepted the call. `sees_all` says that it has no call that we do not know.
     #[inline]
-    pub fn accepted(&self, pending: Pending, sees_all: bool, now_ns: u64) -> Tracked<Option<Surprise>> {
-        self.change(now_ns, |books| {
-            if let Some(Claim::Whole { live, place, .. }) = pending.claim {
-                books.give_back(live.slot, place);
-            }
-            let Some((slot, if_accepted)) = pending.suspicion else { return Ok(None) };
-            if if_accepted == IfAccepted::StillMisuse || if_accepted == IfAccepted::Doubtful && sees_all {
-                return Ok(None);
-            }
-            books.misuses.retract(slot);
-            Ok((if_accepted != IfAccepted::Allowed).then_some(Surprise))
-        })
+    pub fn accepted(&self, caller: &Caller, pending: Pending, sees_all: bool, now_ns: u64) -> Tracked<Option<Surprise>> {
+        self.advance(now_ns)?;
+        if let Some(Claim::Whole { live, place, .. }) = pending.claim {
+            self.shard_of(live).change().give_back(caller, live.slot, place);
+        }
+        Ok(pending.suspicion.and_then(|suspicion| self.reconsider(caller, suspicion, sees_all)))
+    }
+
+    #[cold]
+    fn reconsider(&self, caller: &Caller, (slot, if_accepted): Suspicion, sees_all: bool) -> Option<Surprise> {
+        if if_accepted == IfAccepted::StillMisuse || if_accepted == IfAccepted::Doubtful && sees_all {
+            return None;
+        }
+        let _change = self.shards[caller.shard.get()].change();
+        self.common.misuses.lock().retract(slot);
+        (if_accepted != IfAccepted::Allowed).then_some(Surprise)
     }
 
     /// The runtime has refused the call, which so ended nothing.
-    pub fn refused(&self, pending: Pending) -> Tracked {
-        self.change(0, |books| {
-            match pending.claim {
-                Some(Claim::Whole { handle, live, place }) => match self.index.get(handle) {
-                    // The address is in use again, so the runtime did end the handle.
-                    Some(Entry::Live(_) | Entry::Reset(_)) => books.give_back(live.slot, place),
-                    _ => drop(self.index.set(handle, Entry::Live(live))),
-                },
-                Some(Claim::References { handle, count }) => {
-                    if let Some(live) = self.index.live(handle) {
-                        let references = &mut books.handles[live.slot].references;
-                        *references = references.saturating_add(count);
-                    }
+    pub fn refused(&self, caller: &Caller, pending: Pending) {
+        let index = &self.common.index;
+        match pending.claim {
+            Some(Claim::Whole { handle, live, place }) => {
+                let mut shard = self.shard_of(live).change();
+                let is_in_use = |entry| matches!(entry, Entry::Live(_) | Entry::Reset(_));
+                // Where the address is in use again, the runtime did end the handle.
+                if !index.set_unless(handle, Entry::Live(live), is_in_use) {
+                    shard.give_back(caller, live.slot, place);
                 }
-                None => {}
             }
-            Ok(())
-        })
+            Some(Claim::References { handle, count }) => {
+                let mut all = self.shards.change_all();
+                if let Some(live) = index.live(handle) {
+                    let references = &mut all[self.common.shard_of(live)].handles[live.slot].references;
+                    *references = references.saturating_add(count);
+                }
+            }
+            None => {}
+        }
     }
 
     /// Ends a handle, if it is live, that the runtime has already ended.
-    pub fn end(&self, handle: Handle, place: Place, now_ns: u64) -> Tracked {
-        let pending = self.begin_release(&Release { handle, references: 1, place, ..Release::default() })?;
-        self.accepted(pending, true, now_ns).map(drop)
+    #[inline]
+    pub fn end(&self, caller: &Caller, handle: Handle, place: Place, now_ns: u64) -> Tracked {
+        let pending = self.begin_release(caller, &Release { handle, references: 1, place, ..Release::default() })?;
+        self.accepted(caller, pending, true, now_ns).map(drop)
     }
-}
 
-impl Books {
     fn add_misuse(
-        &mut self,
+        &self,
+        all: &AllShards,
         misuse: Misuse,
         offence: &Release,
-        site: Option<u32>,
+        site: Option<SiteSlot>,
         released: Place,
-    ) -> Tracked<u32> {
-        self.misuses.add(MisuseRecord {
+    ) -> Tracked<Slot<MisuseRecord>> {
+        let site = site.map(|slot| &all[self.common.sites.shard_of(slot)].counters.sites[slot]);
+        self.common.misuses.lock().add(MisuseRecord {
             count: 1,
             handle: offence.handle.value,
             place: offence.place,
-            created: site.into(),
+            created: site.map(|site| site.first_slot()).into(),
             released,
             misuse: misuse as u8,
-            kind: site.map_or(offence.handle.kind, |site| self.counters.kind(site)) as u8,
-            runtime: offence.runtime,
+            kind: site.map_or(offence.handle.kind as u8, |site| site.kind),
+            runtime: offence.handle.issuer.runtime.0,
             unused: 0,
         })
     }

@@ -1,56 +1,64 @@
 //! What the program asks of the tracker through `hipleak.h`.
 
-use std::sync::atomic::Ordering;
-
-use hipleak_recording::HandleRecord;
-use hipleak_recording::Tracked;
 use hipleak_recording::kind::Kind;
-use strum::IntoEnumIterator;
+use hipleak_recording::{HandleRecord, SiteRecord, Tracked};
 
-use crate::books::Books;
-use crate::index::{Entry, Live, space};
+use crate::index::{Entry, Live, namespaces};
+use crate::seqlock::Seqlock;
+use crate::shards::AllShards;
+use crate::sites::SiteKey;
 use crate::{Handle, Tracker};
 
 impl Tracker {
+    /// Every handle made so far has an id up to this, and every later one a higher id. It takes no
+    /// lock.
+    pub fn mark(&self) -> u64 {
+        self.common.ids.mark()
+    }
+
     /// Whether the program still owes the release of a handle that it made between two marks.
     pub fn owes_any(&self, since: u64, until: u64) -> bool {
-        let books = self.books.lock();
+        let shards = self.shards.lock_each(Seqlock::lock);
         let is_owed = |record: &HandleRecord| {
             record.is_between(since, until) && !record.has(HandleRecord::RELEASED | HandleRecord::IGNORED)
         };
-        since < until.min(self.journal.last_id().load(Ordering::Relaxed))
-            && books.handles.slots().any(|(_, record)| is_owed(record))
+        since < until.min(self.mark())
+            && shards.iter().flat_map(|shard| shard.handles.slots()).any(|(_, record)| is_owed(record))
     }
 
     /// Ignores each live handle with this value (a reservation and its mapping share one), or
     /// else the block that it points into. Returns whether there was any.
     pub fn ignore(&self, value: u64) -> Tracked<bool> {
-        self.change(0, |books| {
-            let handles = Kind::iter().filter(|&kind| space(kind) == kind).map(|kind| Handle { kind, value });
-            let mut found: Vec<_> =
-                handles.filter_map(|handle| Some((value, self.index.live(handle)?))).collect();
-            if found.is_empty() {
-                found.extend(books.find(Handle { kind: Kind::Device, value }));
-            }
-            for &(value, live) in &found {
-                self.move_to_ignored_site(books, Handle { kind: live.kind, value }, live.slot)?;
-            }
-            Ok(!found.is_empty())
-        })
+        let (mut all, issuers) = (self.shards.change_all(), self.common.sites.issuers());
+        let handles = issuers.iter().flat_map(|issuer| namespaces().map(|kind| issuer.handle(kind, value)));
+        let mut found: Vec<_> =
+            handles.filter_map(|handle| Some((handle, self.common.index.live(handle)?))).collect();
+        if found.is_empty() {
+            found.extend(issuers.iter().filter_map(|issuer| all.find(issuer.handle(Kind::Device, value))));
+        }
+        for &(handle, live) in &found {
+            self.move_to_ignored_site(&mut all, Handle { kind: live.kind, ..handle }, live)?;
+        }
+        Ok(!found.is_empty())
     }
 
     /// The handle still counts towards its device, but no longer makes its site grow.
-    fn move_to_ignored_site(&self, books: &mut Books, handle: Handle, slot: u32) -> Tracked {
-        let record = books.handles[slot];
+    fn move_to_ignored_site(&self, all: &mut AllShards, handle: Handle, live: Live) -> Tracked {
+        let home = self.common.shard_of(live);
+        let first = all[home].counters.sites[live.site].first.get().unwrap_or(live.site);
+        let history = all[self.common.sites.shard_of(first)].counters.sites[first].history.get();
+        let shard = &mut all[home];
+        let record = shard.handles[live.slot];
         if record.has(HandleRecord::IGNORED) {
             return Ok(());
         }
-        let site = books.counters.ignored_twin(record.site)?;
+        let site = shard.counters.site(SiteKey { scope: SiteRecord::IGNORED_SCOPE, ..shard.counters.key(live.site) })?;
         // It fails where another thread is releasing the handle.
-        if self.index.take(handle, slot, |live| Entry::Live(Live { site, ..live })) {
-            books.handles[slot].flags |= HandleRecord::IGNORED;
-            books.handles[slot].site = site;
-            books.counters.hand_over(&record, site);
+        if self.common.index.take(handle, live.slot, |live| Entry::Live(Live { site, ..live })) {
+            shard.handles[live.slot].flags |= HandleRecord::IGNORED;
+            shard.handles[live.slot].site = site.number();
+            self.clock.history.lock().forget(&mut shard.counters.state_mut(live.site).window, history, &record);
+            shard.counters.transfer(live.site, site, record.bytes);
         }
         Ok(())
     }

@@ -35,16 +35,16 @@ pub struct Captured {
     pub caller: usize,
 }
 
-pub struct Stacks {
+pub struct Unwinder {
     depth: usize,
     code: Code,
     interner: Interner,
     script_frames: ScriptFrames,
 }
 
-impl Stacks {
-    pub fn new(journal: &'static Journal, depth: usize) -> Stacks {
-        Stacks {
+impl Unwinder {
+    pub fn new(journal: &'static Journal, depth: usize) -> Unwinder {
+        Unwinder {
             depth: depth.max(1),
             code: Code::new(journal),
             interner: Interner::new(journal),

@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering, fence};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hipleak_recording::layout::HEADER_BYTES;
-use hipleak_recording::{Header, read_header};
+use hipleak_recording::layout::{HEADER_BYTES, Tag};
+use hipleak_recording::{Header, chunks, read_header};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::image::Image;
@@ -35,9 +35,12 @@ pub fn copy(file: &File) -> Result<Option<Image>> {
         view.read(known..view.len(), &mut image.bytes[known..]);
 
         let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
-        if view.read_between_changes(&ranges(&is_busy, view.len()), &mut image.bytes, deadline)
+        // A copy that was made while the file grew may end in the middle of a chunk.
+        let counters = change_counters(&image).unwrap_or_default();
+        if view.read_between_changes(&counters, &ranges(&is_busy, view.len()), &mut image.bytes, deadline)
             && !view.find_more_busy_blocks(&image.bytes, &mut is_busy)
             && image.header().length == view.len() as u64
+            && change_counters(&image)? == counters
             // A slot that was taken and freed again may look the same before and after.
             && image.is_sound()?
         {
@@ -45,6 +48,18 @@ pub fn copy(file: &File) -> Result<Option<Image>> {
         }
     }
     Ok(None)
+}
+
+/// Where the words are that count the changes to each part of the tables.
+fn change_counters(image: &Image) -> Result<Vec<usize>> {
+    let mut offsets = vec![offset_of!(Header, changes)];
+    for chunk in chunks(&image.bytes.as_slice()) {
+        let chunk = chunk?;
+        if chunk.tag == Some(Tag::Changes) {
+            offsets.push(chunk.counter_offset()? as usize);
+        }
+    }
+    Ok(offsets)
 }
 
 fn ranges(is_busy: &[bool], length: usize) -> Vec<Range<usize>> {
@@ -76,26 +91,29 @@ impl View {
         unsafe { into.as_mut_ptr().copy_from_nonoverlapping(self.0.as_ptr().add(range.start), into.len()) }
     }
 
-    fn changes(&self) -> u64 {
-        // SAFETY: the word is aligned and mapped, and a relaxed load is allowed on read-only memory.
-        let word =
-            unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().add(offset_of!(Header, changes)).cast()) };
+    /// Their sum, unless a change is under way. Each only goes up, so an equal sum means no change.
+    fn changes(&self, counters: &[usize]) -> Option<u64> {
         fence(Ordering::Acquire);
-        let changes = word.load(Ordering::Relaxed);
+        let sum = counters.iter().try_fold(0u64, |sum, &offset| {
+            assert!(offset.is_multiple_of(8) && offset + 8 <= self.len());
+            // SAFETY: the word is aligned and mapped, and a relaxed load is allowed on read-only memory.
+            let changes = unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().add(offset).cast()) }.load(Ordering::Relaxed);
+            changes.is_multiple_of(2).then(|| sum.wrapping_add(changes))
+        });
         fence(Ordering::Acquire);
-        changes
+        sum
     }
 
     /// Returns whether it could before the deadline.
-    fn read_between_changes(&self, ranges: &[Range<usize>], image: &mut [u8], deadline: Instant) -> bool {
+    fn read_between_changes(&self, counters: &[usize], ranges: &[Range<usize>], image: &mut [u8], deadline: Instant) -> bool {
         loop {
             for _ in 0..TRIES_IN_A_ROW {
-                let before = self.changes();
+                let before = self.changes(counters);
                 let mut is_read_in_time = |range: &Range<usize>| {
                     self.read(range.clone(), &mut image[range.clone()]);
-                    self.changes() == before
+                    self.changes(counters) == before
                 };
-                if before.is_multiple_of(2) && ranges.iter().all(&mut is_read_in_time) {
+                if before.is_some() && ranges.iter().all(&mut is_read_in_time) {
                     return true;
                 }
             }

@@ -1,14 +1,13 @@
 //! Copies the recording of a process that changes too much for a copy of one instant: the handles
-//! that were live when the copy began and that outlived it, with counters to match.
+//! that were all still live when the copy ended, with counters to match.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 
 use anyhow::Result;
-use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::{HEADER_BYTES, Tag};
 use hipleak_recording::{
-    DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
+    DeviceKey, DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
 };
 
 use super::image::{Image, counts_handles};
@@ -26,7 +25,7 @@ pub fn copy(file: &File) -> Result<Image> {
         file.read_at(&mut word, chunk.offset - 8)?;
         bytes.extend(word);
         bytes.extend(match chunk.tag {
-            None | Some(Tag::Padding | Tag::Note | Tag::Stack) => chunk.payload(file)?,
+            None | Some(Tag::Padding | Tag::Note | Tag::Stack | Tag::Changes) => chunk.payload(file)?,
             Some(_) => chunk.page(file, true)?.0,
         });
         bytes.resize(bytes.len().next_multiple_of(8), 0);
@@ -35,36 +34,50 @@ pub fn copy(file: &File) -> Result<Image> {
     bytes.extend(&remark[HEADER_BYTES as usize..]);
 
     let mut image = Image { bytes };
-    // The newest handle may not have reached the table yet. Then it is for a later diff to show.
-    let mut last_id = header.last_id.saturating_sub(1);
-    image.edit(|_, handle: &mut HandleRecord| {
-        if handle.id > header.last_id {
+    let (survivors, mut sites) = (live_ids(file)?, HashSet::new());
+    image.edit(|slot, _: &mut SiteRecord| sites.extend([slot]))?;
+    image.edit(|slot, handle: &mut HandleRecord| {
+        let has_survived = survivors.get(slot as usize) == Some(&handle.id);
+        if !has_survived || handle.id > header.last_id || !sites.contains(&handle.site) {
             *handle = HandleRecord::default();
         }
-        last_id = last_id.max(handle.id);
     })?;
     // Tracking may have stopped during the copy.
     let (length, troubles) = (image.bytes.len() as u64, read_header(file)?.troubles);
     image.edit_header(|copied| {
-        *copied = Header { length, troubles, last_id, changes: header.changes & !1, ..header }
+        *copied = Header { length, troubles, changes: header.changes & !1, ..header }
     });
     recount(&mut image)?;
     Ok(image)
 }
 
+/// By slot.
+fn live_ids(file: &File) -> Result<Vec<u64>> {
+    let mut ids = Vec::new();
+    for chunk in chunks(file) {
+        let chunk = chunk?;
+        if chunk.tag == Some(Tag::Handles) {
+            let (page, width) = chunk.page(file, false)?;
+            ids.extend(page[8..].chunks_exact(width).filter_map(|record| record.first_chunk().copied()).map(u64::from_le_bytes));
+        }
+    }
+    Ok(ids)
+}
+
 fn recount(image: &mut Image) -> Result<()> {
-    let (tally, mut device_bytes) = (image.tally()?, HashMap::<u32, u64>::new());
+    let (tally, mut device_bytes) = (image.tally()?, HashMap::<DeviceKey, u64>::new());
     image.edit(|slot, site: &mut SiteRecord| {
         if counts_handles(site) {
             site.live = tally.sites.get(&slot).copied().unwrap_or_default();
         }
-        if let Some(device) = site.device().filter(|_| site.kind().is_some_and(Kind::occupies_device)) {
+        if let Some(device) = site.occupied_device() {
             let bytes = device_bytes.entry(device).or_default();
             *bytes = bytes.wrapping_add(site.live.bytes);
         }
     })?;
     image.edit(|_, device: &mut DeviceRecord| {
-        device.live_bytes = device_bytes.get(&device.ordinal()).copied().unwrap_or(0);
+        // Of the shards' records of one device, the first gets it all.
+        device.live_bytes = device_bytes.remove(&device.key()).unwrap_or(0);
     })?;
     image.edit(|slot, pool: &mut PoolRecord| {
         pool.used_bytes = tally.pool_bytes.get(&slot).copied().unwrap_or(0)

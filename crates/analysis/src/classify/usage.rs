@@ -46,9 +46,8 @@ pub fn describe(case: &mut Case) {
 }
 
 fn sites_on<'a>(recording: &'a Recording, device: &DeviceRecord) -> impl Iterator<Item = &'a SiteRecord> {
-    let ordinal = Some(device.ordinal());
-    let sites = recording.sites.records();
-    sites.filter(move |site| site.device() == ordinal && site.kind().is_some_and(Kind::occupies_device))
+    let device = Some(device.key());
+    recording.sites.records().filter(move |site| site.occupied_device() == device)
 }
 
 /// Largest first, with equal sites merged.
@@ -103,7 +102,7 @@ fn is_fatal(case: &Case, failure: &FailureRecord) -> bool {
 fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let recording = case.recording;
     let clock = Clock::of(recording)?;
-    let subject = Subject::Device(device.ordinal()).to_word();
+    let subject = Subject::Device(device.key()).to_word();
     let blank = blank_history(recording)?;
     let total = recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
     let mut most_bytes = clock.series(total, &total.most_bytes, device.live_bytes, u64::max);

@@ -33,7 +33,8 @@ fn site(finding: &Finding) -> Site {
 /// Give it every old recording, and then every new one.
 pub struct SameRun {
     symbolizer: Symbolizer,
-    old_headers: FxHashMap<Identity, Header>,
+    /// Each old state's count of changes, and its handles' ids in order.
+    old_states: FxHashMap<Identity, (u64, Vec<u64>)>,
     /// When the old and the new state were taken.
     unix_ns: [u64; 2],
     totals: FxHashMap<Site, [Total; 2]>,
@@ -50,7 +51,7 @@ impl SameRun {
     pub fn new(options: SymbolOptions) -> SameRun {
         SameRun {
             symbolizer: Symbolizer::new(options),
-            old_headers: FxHashMap::default(),
+            old_states: FxHashMap::default(),
             unix_ns: [0; 2],
             totals: FxHashMap::default(),
             made: Findings::default(),
@@ -61,29 +62,24 @@ impl SameRun {
     }
 
     pub fn add_old(&mut self, recording: Recording) {
-        self.old_headers.insert(Identity::of(&recording.header), recording.header);
+        let mut ids: Vec<_> = recording.handles.records().map(|handle| handle.id).collect();
+        ids.sort_unstable();
+        self.old_states.insert(Identity::of(&recording.header), (recording.header.changes, ids));
         self.count(&recording.into_handles_only(), OLD);
     }
 
     pub fn add_new(&mut self, recording: Recording) -> Result<()> {
-        let since = match self.old_headers.get(&Identity::of(&recording.header)) {
-            Some(old) => {
-                ensure!(
-                    old.changes <= recording.header.changes,
-                    "OLD is later than NEW; give the earlier one first"
-                );
-                old.last_id
-            }
-            // It has started since, or was not part of the old state.
-            None => {
-                let then_ns = self.unix_ns[OLD].saturating_sub(recording.header.started_unix_ns);
-                let older = recording.handles.records().filter(|handle| handle.created_ns < then_ns);
-                older.map(|handle| handle.id).max().unwrap_or(0)
-            }
-        };
+        let old = self.old_states.get(&Identity::of(&recording.header)).cloned();
+        let is_in_order = old.as_ref().is_none_or(|(changes, _)| *changes <= recording.header.changes);
+        ensure!(is_in_order, "OLD is later than NEW; give the earlier one first");
+        let then_ns = self.unix_ns[OLD].saturating_sub(recording.header.started_unix_ns);
         let mut recording = recording.into_handles_only();
         let summary = self.count(&recording, NEW);
-        recording.narrow(since, u64::MAX);
+        recording.narrow(|handle| match &old {
+            Some((_, ids)) => ids.binary_search(&handle.id).is_err(),
+            // It has started since, or was not part of the old state.
+            None => handle.created_ns >= then_ns,
+        });
         let process = self.processes.len();
         for mut finding in classify(&recording, &mut self.symbolizer).findings.into_unsorted() {
             finding.occurrences = vec![Occurrence { process, count: finding.count, bytes: finding.bytes }];

@@ -8,13 +8,14 @@ use std::mem::offset_of;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use zerocopy::IntoBytes;
 
-use crate::layout::{Tag, VERSION, chunk_word};
+use crate::layout::{COUNTER_MARGIN, Tag, VERSION, chunk_word};
 use crate::{Header, Note, Process, RawFrame, Source, StackId, State, Trouble};
 
 pub use file::{MappedFile, write_whole};
-pub use table::Table;
+pub use table::{Slot, Table};
 
 use crate::Tracked;
 use hipleak_sys::mapping::{Mapping, PAGE_BYTES};
@@ -31,6 +32,8 @@ pub struct Journal {
     header: Mapping,
     started_ns: u64,
     segments: Mutex<Segments>,
+    /// How many pages each table has, by its tag.
+    pages: Mutex<FxHashMap<u32, usize>>,
     has_gap_note: AtomicBool,
 }
 
@@ -75,7 +78,7 @@ impl Journal {
             }
         };
         let segments = Segments { mappings: vec![first], used: start.len(), length: length as u64 };
-        Ok(Journal { file, header, started_ns, segments: Mutex::new(segments), has_gap_note: false.into() })
+        Ok(Journal { file, header, started_ns, segments: Mutex::new(segments), pages: Mutex::default(), has_gap_note: false.into() })
     }
 
     /// The time since the start, to within a scheduler tick. The exact clock costs several times
@@ -90,7 +93,7 @@ impl Journal {
     }
 
     #[inline]
-    pub fn changes(&self) -> &AtomicU64 {
+    pub fn changes(&self) -> &'static AtomicU64 {
         self.header.word(offset_of!(Header, changes))
     }
 
@@ -107,7 +110,7 @@ impl Journal {
     }
 
     #[inline]
-    pub fn last_id(&self) -> &AtomicU64 {
+    pub fn last_id(&self) -> &'static AtomicU64 {
         self.header.word(offset_of!(Header, last_id))
     }
 
@@ -139,6 +142,22 @@ impl Journal {
     pub fn stack(&self, id: StackId, frames: impl Iterator<Item = RawFrame>) -> Tracked {
         let words: Vec<u64> = [id.0.into()].into_iter().chain(frames.map(RawFrame::to_word)).collect();
         self.append(Tag::Stack, words.as_bytes(), words.as_bytes().len()).map(drop)
+    }
+
+    /// A new word in the recording, which shares its cache line with nothing.
+    pub fn counter(&self, tag: Tag) -> Tracked<&'static AtomicU64> {
+        let payload = self.append(tag, &[], 2 * COUNTER_MARGIN)?;
+        // SAFETY: the word is aligned, lies in the payload, which is ours alone, and stays mapped.
+        Ok(unsafe { AtomicU64::from_ptr(payload.add(COUNTER_MARGIN).cast()) })
+    }
+
+    /// Returns the page's number among those with its tag, and its records.
+    fn add_page(&self, tag: Tag, width: usize, slots: usize) -> Tracked<(usize, *mut u8)> {
+        let mut pages = self.pages.lock();
+        let count = pages.entry(tag as u32).or_default();
+        let payload = self.append(tag, (width as u64).as_bytes(), 8 + slots * width)?;
+        *count += 1;
+        Ok((*count - 1, payload.wrapping_add(8)))
     }
 
     /// Publishes a chunk of `bytes` that starts with `start` and goes on with zeros. Returns its

@@ -6,7 +6,7 @@ use hipleak_recording::kind::Kind;
 use hipleak_report::{FindingType, Report, Verdict};
 
 use super::{Creation, Handle, MIB, MILLISECOND, Program, SECOND};
-use crate::{Source, Tie};
+use crate::{Hold, Provenance};
 
 /// One more MiB each step.
 fn climb(program: &Program, steps: u64, step_ns: u64, function: impl Fn(u64) -> String) -> Vec<Handle> {
@@ -121,7 +121,7 @@ fn a_site_climbs_across_scopes() {
     let program = Program::new();
     let step = |scope| {
         let creation = Creation { scope, ..program.creation(program.site("step"), MIB) };
-        program.tracker.acquire(&creation).unwrap();
+        program.tracker.acquire(&program.caller, &creation).unwrap();
         program.wait(SECOND);
         creation.handle
     };
@@ -132,15 +132,15 @@ fn a_site_climbs_across_scopes() {
 #[test]
 fn views_and_the_arrays_that_they_pin_are_one_climb() {
     let program = Program::new();
-    let make = |kind, function, bytes, source| {
+    let make = |kind, function, bytes, provenance| {
         let creation = program.creation(program.site(function), bytes);
         let handle = Handle { kind, ..creation.handle };
-        program.tracker.acquire(&Creation { handle, source, ..creation }).unwrap();
+        program.tracker.acquire(&program.caller, &Creation { handle, provenance, ..creation }).unwrap();
         handle
     };
     for _ in 0..100 {
-        let mipmap = make(Kind::Mipmap, "allocate", MIB, Source::Alone);
-        make(Kind::View, "take_level", 0, Source::Parent(mipmap, Tie::Pins));
+        let mipmap = make(Kind::Mipmap, "allocate", MIB, Provenance::Alone);
+        make(Kind::View, "take_level", 0, Provenance::Parent(mipmap, Hold::Pins));
         program.free([mipmap]);
         program.wait(SECOND);
     }
@@ -160,7 +160,7 @@ fn a_week_takes_no_more_room_than_a_minute() {
             ring.push(program.malloc(site, MIB));
             program.wait(run_ns / steps);
         }
-        program.tracker.journal.size().unwrap()
+        program.tracker.common.journal.size().unwrap()
     };
     assert_eq!(size(20_000, 7 * 86_400 * SECOND), size(200, 60 * SECOND));
 }

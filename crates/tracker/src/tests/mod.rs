@@ -1,5 +1,6 @@
 //! The tracker, driven by made-up events and times, and read back through the real recording.
 
+mod contention;
 mod growth;
 mod model;
 mod usage;
@@ -15,7 +16,7 @@ use hipleak_recording::{CallId, InterpretedFrame, Note, Place, Process, RawFrame
 use hipleak_report::Report;
 use hipleak_symbols::SymbolOptions;
 
-use super::{Creation, Handle, Release, Tracker};
+use super::{Caller, Creation, Handle, Release, Tracker};
 
 const MIB: u64 = 1 << 20;
 const MILLISECOND: u64 = 1_000_000;
@@ -23,16 +24,21 @@ const SECOND: u64 = 1000 * MILLISECOND;
 
 fn new_tracker() -> Tracker {
     let journal = Journal::create(None, &Process { pid: 1, ..Process::default() }).unwrap();
-    Tracker::new(Box::leak(Box::new(journal)))
+    Tracker::new(Box::leak(Box::new(journal))).unwrap()
+}
+
+fn block(value: u64) -> Handle {
+    Handle { kind: Kind::Device, value, ..Handle::default() }
 }
 
 fn read(tracker: &Tracker) -> Recording {
-    Recording::read(tracker.journal, false).unwrap()
+    Recording::read(tracker.common.journal, false).unwrap()
 }
 
 /// A program with a clock of its own, on a device of 16 GiB.
 struct Program {
     tracker: Tracker,
+    caller: Caller,
     now_ns: Cell<u64>,
     last_value: Cell<u64>,
     sites: RefCell<Vec<(u64, String)>>,
@@ -41,9 +47,9 @@ struct Program {
 impl Program {
     fn new() -> Program {
         let tracker = new_tracker();
-        tracker.set_device_size(0, 16 << 30);
-        tracker.journal.note(&Note::Call { id: CallId(1), name: "hipMalloc".into() }).unwrap();
-        Program { tracker, now_ns: Cell::new(0), last_value: Cell::new(0), sites: RefCell::default() }
+        tracker.set_device_size(Default::default(), 16 << 30);
+        tracker.common.journal.note(&Note::Call { id: CallId(1), name: "hipMalloc".into() }).unwrap();
+        Program { tracker, caller: Caller::new(), now_ns: Cell::new(0), last_value: Cell::new(0), sites: RefCell::default() }
     }
 
     /// A Python function that allocates through the native code at `caller`.
@@ -55,9 +61,9 @@ impl Program {
             sites.push((caller, function.to_owned()));
             let frame =
                 InterpretedFrame { id, function: function.into(), file: "/app.py".into(), line: Some(id) };
-            self.tracker.journal.note(&Note::InterpretedFrame(frame)).unwrap();
+            self.tracker.common.journal.note(&Note::InterpretedFrame(frame)).unwrap();
             let frames = [RawFrame::Unmapped { address: caller }, RawFrame::Interpreted { id }];
-            self.tracker.journal.stack(StackId(id), frames.into_iter()).unwrap();
+            self.tracker.common.journal.stack(StackId(id), frames.into_iter()).unwrap();
         }
         Place::new(CallId(1), StackId(id))
     }
@@ -68,13 +74,13 @@ impl Program {
 
     fn creation(&self, place: Place, bytes: u64) -> Creation {
         self.last_value.set(self.last_value.get() + (1 << 32));
-        let handle = Handle { kind: Kind::Device, value: self.last_value.get() };
+        let handle = block(self.last_value.get());
         Creation { handle, bytes, place, references: 1, now_ns: self.now_ns.get(), ..Creation::default() }
     }
 
     fn malloc(&self, place: Place, bytes: u64) -> Handle {
         let creation = self.creation(place, bytes);
-        self.tracker.acquire(&creation).unwrap();
+        self.tracker.acquire(&self.caller, &creation).unwrap();
         creation.handle
     }
 
@@ -85,8 +91,8 @@ impl Program {
     fn free(&self, handles: impl IntoIterator<Item = Handle>) {
         for handle in handles {
             let release = Release { handle, references: 1, strict: true, ..Release::default() };
-            let pending = self.tracker.begin_release(&release).unwrap();
-            self.tracker.accepted(pending, true, self.now_ns.get()).unwrap();
+            let pending = self.tracker.begin_release(&self.caller, &release).unwrap();
+            self.tracker.accepted(&self.caller, pending, true, self.now_ns.get()).unwrap();
         }
     }
 
@@ -95,7 +101,7 @@ impl Program {
     }
 
     fn recording_at_exit(&self) -> Recording {
-        self.tracker.journal.mark_exited(0);
+        self.tracker.common.journal.mark_exited(0);
         let mut recording = read(&self.tracker);
         recording.header.updated_ns = self.now_ns.get();
         recording

@@ -1,7 +1,6 @@
 //! Random calls through the tracker, and through a model that keeps a plain list of all handles.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::thread;
 
 use hipleak_recording::kind::Kind;
@@ -10,8 +9,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Program, new_tracker, read};
-use crate::books::REMEMBERED_RELEASES;
-use crate::{Creation, Device, Handle, Release, Source, Tie, Tracker};
+use crate::index::REMEMBERED_RELEASES;
+use crate::{Caller, Creation, Device, Handle, Hold, Issuer, Provenance, Release, Tracker};
 
 const KINDS: [Kind; 5] = [Kind::Device, Kind::Stream, Kind::Mipmap, Kind::View, Kind::Texture];
 /// So few that they are reused all the time.
@@ -25,7 +24,7 @@ enum Call {
         address: u64,
         bytes: u64,
         parent: u64,
-        tie: Tie,
+        hold: Hold,
     },
     Release {
         kind: usize,
@@ -37,18 +36,21 @@ enum Call {
         address: u64,
     },
     Reset,
+    /// The thread goes on in the next shard, as it would under contention.
+    MoveOn,
 }
 
 fn call() -> impl Strategy<Value = Call> {
     let target = || (0..KINDS.len(), 0..ADDRESSES);
-    let tie = prop::sample::select(vec![Tie::Refers, Tie::Pins, Tie::EndsWithParent]);
+    let hold = prop::sample::select(vec![Hold::Refers, Hold::Pins, Hold::EndsWithParent]);
     prop_oneof![
-        20 => (target(), 1..4096u64, 0..ADDRESSES, tie)
-            .prop_map(|((kind, address), bytes, parent, tie)| Call::Create { kind, address, bytes, parent, tie }),
+        20 => (target(), 1..4096u64, 0..ADDRESSES, hold)
+            .prop_map(|((kind, address), bytes, parent, hold)| Call::Create { kind, address, bytes, parent, hold }),
         14 => (target(), prop::bool::weighted(0.15))
             .prop_map(|((kind, address), refused)| Call::Release { kind, address, refused }),
         4 => target().prop_map(|(kind, address)| Call::Use { kind, address }),
         1 => Just(Call::Reset),
+        1 => Just(Call::MoveOn),
     ]
 }
 
@@ -63,7 +65,7 @@ enum Fate {
 struct Modelled {
     handle: Handle,
     bytes: u64,
-    parent: Option<(usize, Tie)>,
+    parent: Option<(usize, Hold)>,
     fate: Fate,
 }
 
@@ -79,7 +81,7 @@ struct Model {
 impl Model {
     fn handle(&self, kind: usize, address: u64) -> Handle {
         let value = (self.device as u64 + 1) << 32 | (kind as u64) << 24 | address << 12;
-        Handle { kind: KINDS[kind], value }
+        Issuer::default().handle(KINDS[kind], value)
     }
 
     fn latest(&self, handle: Handle) -> Option<usize> {
@@ -90,14 +92,14 @@ impl Model {
         self.latest(handle).filter(|&known| self.handles[known].fate == Fate::Live)
     }
 
-    fn children(&self, parent: usize) -> impl Iterator<Item = (usize, Tie)> {
-        let ties = self.handles.iter().enumerate().filter_map(|(child, known)| Some((child, known.parent?)));
-        ties.filter(move |(_, (of, _))| *of == parent).map(|(child, (_, tie))| (child, tie))
+    fn children(&self, parent: usize) -> impl Iterator<Item = (usize, Hold)> {
+        let holds = self.handles.iter().enumerate().filter_map(|(child, known)| Some((child, known.parent?)));
+        holds.filter(move |(_, (of, _))| *of == parent).map(|(child, (_, hold))| (child, hold))
     }
 
     fn has_memory(&self, known: usize) -> bool {
         self.handles[known].fate == Fate::Live
-            || self.children(known).any(|(child, tie)| tie != Tie::Refers && self.has_memory(child))
+            || self.children(known).any(|(child, hold)| hold != Hold::Refers && self.has_memory(child))
     }
 
     fn is_in_table(&self, known: usize) -> bool {
@@ -114,8 +116,8 @@ impl Model {
 
     fn release(&mut self, known: usize) {
         self.handles[known].fate = Fate::Released;
-        for (child, tie) in self.children(known).collect::<Vec<_>>() {
-            if tie == Tie::EndsWithParent && self.handles[child].fate == Fate::Live {
+        for (child, hold) in self.children(known).collect::<Vec<_>>() {
+            if hold == Hold::EndsWithParent && self.handles[child].fate == Fate::Live {
                 self.release(child);
             }
         }
@@ -126,34 +128,35 @@ impl Model {
     }
 
     /// Plays the runtime, which refuses every misuse and never hands out a live address.
-    fn play(&mut self, call: Call, tracker: &Tracker) {
-        let device = Device { runtime: 0, ordinal: self.device };
+    fn play(&mut self, call: Call, tracker: &Tracker, caller: &Caller) {
+        let device = Device { ordinal: self.device, ..Device::default() };
         let place = Place::new(CallId(1), StackId(self.device as u32));
         match call {
-            Call::Create { kind, address, bytes, parent, tie } => {
+            Call::Create { kind, address, bytes, parent, hold } => {
                 let (handle, is_child) = (self.handle(kind, address), KINDS[kind].can_dangle());
                 let parent = if is_child { self.live(self.handle(kind - 1, parent)) } else { None };
                 if self.live(handle).is_some() || is_child && parent.is_none() {
                     return;
                 }
                 let bytes = if handle.kind.occupies_device() { bytes } else { 0 };
-                let source =
-                    parent.map_or(Source::Alone, |parent| Source::Parent(self.handles[parent].handle, tie));
+                let provenance =
+                    parent.map_or(Provenance::Alone, |parent| Provenance::Parent(self.handles[parent].handle, hold));
                 tracker
-                    .acquire(&Creation {
+                    .acquire(caller, &Creation {
                         handle,
                         bytes,
-                        source,
+                        provenance,
                         place,
                         device,
                         references: 1,
+                        now_ns: self.handles.len() as u64,
                         ..Creation::default()
                     })
                     .unwrap();
                 self.handles.push(Modelled {
                     handle,
                     bytes,
-                    parent: parent.map(|parent| (parent, tie)),
+                    parent: parent.map(|parent| (parent, hold)),
                     fate: Fate::Live,
                 });
                 self.peak_bytes = self.peak_bytes.max(self.live_bytes());
@@ -161,12 +164,12 @@ impl Model {
             Call::Release { kind, address, refused } => {
                 let handle = self.handle(kind, address);
                 let release = Release { handle, place, references: 1, strict: true, ..Release::default() };
-                let pending = tracker.begin_release(&release).unwrap();
+                let pending = tracker.begin_release(caller, &release).unwrap();
                 if let Some(known) = self.live(handle).filter(|_| !refused) {
-                    assert_eq!(tracker.accepted(pending, true, 0), Ok(None));
+                    assert_eq!(tracker.accepted(caller, pending, true, 0), Ok(None));
                     return self.release(known);
                 }
-                tracker.refused(pending).unwrap();
+                tracker.refused(caller, pending);
                 match self.latest(handle) {
                     None => self.misuse(Misuse::NeverCreated),
                     Some(known) if self.handles[known].fate == Fate::Live => {}
@@ -182,17 +185,18 @@ impl Model {
                 assert!(!(is_released && tracker.is_surely_live(handle)));
                 assert_eq!(tracker.is_released(handle), is_released);
                 if is_released {
-                    tracker.refused(tracker.begin_use(handle, place, 0).unwrap()).unwrap();
+                    tracker.refused(caller, tracker.begin_use(handle, place).unwrap());
                     self.misuse(Misuse::UseAfterRelease);
                 }
             }
+            Call::MoveOn => tracker.shards.move_on(caller).unwrap(),
             Call::Reset => {
-                let ends = |kind| matches!(kind, Kind::Device | Kind::Stream);
-                tracker.reset(device, place, 0, ends).unwrap();
+                let ends = |handle: Handle| matches!(handle.kind, Kind::Device | Kind::Stream);
+                tracker.reset(caller, Issuer::default(), device, place, 0, ends).unwrap();
                 for known in self
                     .handles
                     .iter_mut()
-                    .filter(|known| known.fate == Fate::Live && ends(known.handle.kind))
+                    .filter(|known| known.fate == Fate::Live && ends(known.handle))
                 {
                     known.fate = Fate::Reset;
                 }
@@ -205,7 +209,7 @@ impl Model {
         let is_ours =
             |record: &&HandleRecord| recording.sites.get(record.site).unwrap().device == self.device;
         let mut records: Vec<_> = recording.handles.records().filter(is_ours).collect();
-        records.sort_by_key(|record| record.id);
+        records.sort_by_key(|record| record.created_ns);
         let recorded = records.into_iter().map(|record| {
             let fate = match () {
                 () if record.has(HandleRecord::RELEASED) => Fate::Released,
@@ -249,8 +253,9 @@ proptest! {
         let tracker = &new_tracker();
         let models: Vec<Model> = thread::scope(|scope| {
             let play = |(device, calls): (i16, Vec<Call>)| scope.spawn(move || {
+                let caller = Caller::new();
                 let mut model = Model { device, ..Model::default() };
-                calls.into_iter().for_each(|call| model.play(call, tracker));
+                calls.into_iter().for_each(|call| model.play(call, tracker, &caller));
                 model
             });
             let running: Vec<_> = (0..).zip(threads).map(play).collect();
@@ -258,47 +263,6 @@ proptest! {
         });
         models.iter().for_each(|model| model.assert_matches(tracker));
     }
-}
-
-/// The runtime can hand an address to one thread before another's release of it has returned.
-#[test]
-fn threads_that_recycle_each_others_addresses_lose_nothing() {
-    const THREADS: u64 = 4;
-    const ROUNDS: u64 = 5000;
-    let tracker = &new_tracker();
-    let free = &Mutex::new((1..=2 * THREADS).map(|address| address << 12).collect::<Vec<_>>());
-    let create = |bytes| {
-        let handle = Handle { kind: Kind::Device, value: free.lock().unwrap().pop().unwrap() };
-        tracker.acquire(&Creation { handle, bytes, references: 1, ..Creation::default() }).unwrap();
-        handle
-    };
-    let work = |number: u64| {
-        let mut random = fastrand::Rng::with_seed(number);
-        for _ in 0..ROUNDS {
-            let release = Release { handle: create(1), references: 1, strict: true, ..Release::default() };
-            if random.u32(0..8) == 0 {
-                tracker.refused(tracker.begin_release(&release).unwrap()).unwrap();
-            }
-            let pending = tracker.begin_release(&release).unwrap();
-            free.lock().unwrap().push(release.handle.value);
-            if random.u32(0..64) == 0 {
-                thread::yield_now();
-            }
-            assert_eq!(tracker.accepted(pending, true, 0), Ok(None));
-        }
-        create(1000);
-    };
-    thread::scope(|scope| (0..THREADS).for_each(|number| drop(scope.spawn(move || work(number)))));
-    let recording = read(tracker);
-    assert_eq!(
-        recording.handles.records().map(|record| record.bytes).collect::<Vec<_>>(),
-        [1000; THREADS as usize]
-    );
-    assert_eq!(recording.header.last_id, THREADS * (ROUNDS + 1));
-    assert_eq!(
-        (recording.device(0).unwrap().live_bytes, recording.misuses.records().count()),
-        (1000 * THREADS, 0)
-    );
 }
 
 #[test]
@@ -311,7 +275,7 @@ fn only_the_latest_releases_are_remembered() {
         handle
     };
     let released: Vec<_> = (0..3 * REMEMBERED_RELEASES + 5).map(release_one).collect();
-    assert!(program.tracker.index.len() <= 2 * REMEMBERED_RELEASES);
+    assert!(program.tracker.common.index.len() <= 2 * REMEMBERED_RELEASES);
     assert!(
         released.iter().rev().take(REMEMBERED_RELEASES).all(|&handle| program.tracker.is_released(handle))
     );

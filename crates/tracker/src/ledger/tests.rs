@@ -9,10 +9,15 @@ use hipleak_symbols::SymbolOptions;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use hipleak_recording::kind::Kind;
+
 use super::*;
+use crate::{Caller, Creation, Handle, Issuer, KindRules, Release, Tracker};
 
 const MIB: u64 = 1 << 20;
 const BLOCK: u64 = SHARED_BLOCK_BYTES;
+
+thread_local!(static CALLER: Caller = const { Caller::new() });
 
 /// A runtime whose every piece has a block to itself.
 struct Runtime {
@@ -30,25 +35,25 @@ impl Runtime {
         for id in 1..=3 {
             journal.stack(StackId(id), [RawFrame::Unmapped { address: id.into() }].into_iter()).unwrap();
         }
-        let runtime = Runtime { tracker: Tracker::new(Box::leak(Box::new(journal))), last_address: 0 };
+        let runtime = Runtime { tracker: Tracker::new(Box::leak(Box::new(journal))).unwrap(), last_address: 0 };
         runtime.tell(DriverEvent::GpuOpened { gpu: 7, ordinal: Some(0) });
         runtime
     }
 
     fn tell(&self, event: DriverEvent) {
-        self.tracker.driver_event(event, 0).unwrap();
+        CALLER.with(|caller| self.tracker.driver_event(caller, event, 0).unwrap());
     }
 
     fn open_block(&mut self) -> u64 {
         self.last_address += BLOCK;
         let address = self.last_address;
-        self.tell(DriverEvent::BlockAllocated { gpu: 7, block: address, address, bytes: BLOCK, asker: None });
+        self.tell(DriverEvent::BlockAllocated { gpu: 7, block: address, address, bytes: BLOCK, requester: None });
         address
     }
 
     fn cut(&self, address: u64, bytes: u64, place: Place, in_call: bool) {
-        let asker = Asker::Runtime { place: Some(place), in_call };
-        self.tell(DriverEvent::PieceAllocated { address, bytes, asker });
+        let requester = Requester::Runtime { place: Some(place), in_call };
+        self.tell(DriverEvent::PieceAllocated { address, bytes, requester });
     }
 
     fn take(&mut self, place: Place, in_call: bool) -> u64 {
@@ -63,15 +68,17 @@ impl Runtime {
     }
 
     fn create(&self, kind: Kind, value: u64, bytes: u64) -> Handle {
-        let handle = Handle { kind, value };
-        let creation = Creation { handle, bytes, references: 1, place: place(1), ..Creation::default() };
-        self.tracker.acquire(&creation).unwrap();
+        let handle = Issuer::default().handle(kind, value);
+        let keeps_vram = matches!(kind, Kind::Stream | Kind::GraphExec);
+        let rules = KindRules { in_ledger: true, keeps_vram, ..KindRules::default() };
+        let creation = Creation { handle, rules, bytes, references: 1, place: place(1), ..Creation::default() };
+        CALLER.with(|caller| self.tracker.acquire(caller, &creation).unwrap());
         handle
     }
 
     fn release(&self, handle: Handle) {
-        let release = super::super::Release { handle, references: 1, place: place(2), ..Default::default() };
-        self.tracker.accepted(self.tracker.begin_release(&release).unwrap(), true, 0).unwrap();
+        let release = Release { handle, references: 1, place: place(2), ..Default::default() };
+        CALLER.with(|caller| self.tracker.accepted(caller, self.tracker.begin_release(caller, &release).unwrap(), true, 0).unwrap());
     }
 
     /// Makes an array and releases it. Returns its piece, which the runtime still has.
@@ -83,7 +90,7 @@ impl Runtime {
 
     fn report(&self) -> Report {
         let mut builder = Builder::new(SymbolOptions::default());
-        builder.add_recording(&Recording::read(self.tracker.journal, false).unwrap());
+        builder.add_recording(&Recording::read(self.tracker.common.journal, false).unwrap());
         builder.finish()
     }
 
@@ -203,7 +210,7 @@ fn what_comes_back_with_one_owner_counts_whatever_else_is_live() {
         [("hipGraphExecDestroy", 40, true), ("hipGraphExecDestroy", 1, false), ("hipDeviceReset", 40, false)];
     for (release, calls, is_retained) in cases {
         let mut runtime = Runtime::new();
-        runtime.tracker.journal.note(&Note::Call { id: CallId(2), name: release.to_owned() }).unwrap();
+        runtime.tracker.common.journal.note(&Note::Call { id: CallId(2), name: release.to_owned() }).unwrap();
         for value in 1..=30 {
             runtime.create(Kind::Stream, value, 0);
             runtime.take(place(3), true);
@@ -234,7 +241,7 @@ proptest! {
             let address = first + position * BLOCK / 8;
             if live.remove(&address).is_some() {
                 runtime.tell(DriverEvent::PieceFreed { address, in_call: true });
-                runtime.release(Handle { kind: Kind::Device, value: address });
+                runtime.release(Issuer::default().handle(Kind::Device, address));
             } else {
                 runtime.cut(address, bytes, place(1), true);
                 runtime.create(Kind::Device, address, bytes);

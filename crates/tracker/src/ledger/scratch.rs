@@ -2,17 +2,17 @@
 
 use std::collections::VecDeque;
 
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
 use hipleak_recording::{ScratchOperation, ScratchRecord};
 use rustc_hash::FxHashMap;
 
 use super::ScratchEvent;
-use super::gpus::Gpus;
+use super::gpus::{GpuSlot, Gpus};
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Slot, Table};
 
 struct Queue {
     id: u32,
-    gpu: u32,
+    gpu: GpuSlot,
     /// The main area and the alternate one.
     bytes: [u64; 2],
 }
@@ -21,7 +21,7 @@ pub struct Scratch {
     records: Table<ScratchRecord>,
     count: u64,
     /// The slots of the events, oldest first. It stays empty where all are kept.
-    latest: VecDeque<u32>,
+    latest: VecDeque<Slot<ScratchRecord>>,
     pub limit: Option<usize>,
     /// By the address of the ring.
     queues: FxHashMap<u64, Queue>,
@@ -38,7 +38,7 @@ impl Scratch {
         }
     }
 
-    pub fn add_queue(&mut self, id: u32, gpu: u32, ring: u64) {
+    pub fn add_queue(&mut self, id: u32, gpu: GpuSlot, ring: u64) {
         self.queues.insert(ring, Queue { id, gpu, bytes: [0; 2] });
     }
 

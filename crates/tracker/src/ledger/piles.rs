@@ -3,23 +3,29 @@
 
 use std::hash::BuildHasher;
 
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
-use hipleak_recording::{Link, PileRecord, Place};
+use hipleak_recording::{PileRecord, Place};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-/// The place, the site of the handles if there were any, and the GPU's slot.
-type Key = (Place, Link, u32);
+use super::gpus::GpuSlot;
+use crate::caller::ThreadKey;
+use crate::sites::SiteSlot;
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Slot, Table};
+
+/// The place, the site of the handles if there were any, and the GPU.
+type Key = (Place, Option<SiteSlot>, GpuSlot);
+
+pub type PileSlot = Slot<PileRecord>;
 
 /// A piece that came back from a pile.
 pub struct Return {
-    pub pile: u32,
+    pub pile: PileSlot,
     pub was_rise: bool,
 }
 
 pub struct Piles {
     pub records: Table<PileRecord>,
-    slots: FxHashMap<Key, u32>,
+    slots: FxHashMap<Key, PileSlot>,
     /// How many pieces each had at its last rise.
     heights: Vec<u64>,
     /// How many handles are live that the runtime keeps memory of its own for.
@@ -32,16 +38,17 @@ impl Piles {
     }
 
     #[inline]
-    pub fn find(&self, place: Place, site: Option<u32>, gpu: u32) -> Option<u32> {
-        self.slots.get(&(place, site.into(), gpu)).copied()
+    pub fn find(&self, place: Place, site: Option<SiteSlot>, gpu: GpuSlot) -> Option<PileSlot> {
+        self.slots.get(&(place, site, gpu)).copied()
     }
 
-    pub fn slot(&mut self, place: Place, site: Option<u32>, gpu: u32) -> Tracked<u32> {
+    pub fn slot(&mut self, place: Place, site: Option<SiteSlot>, gpu: GpuSlot) -> Tracked<PileSlot> {
         if let Some(slot) = self.find(place, site, gpu) {
             return Ok(slot);
         }
-        let (number, site) = (self.heights.len() as u64 + 1, site.into());
-        let slot = self.records.insert(PileRecord { number, place, site, gpu, ..PileRecord::default() })?;
+        let number = self.heights.len() as u64 + 1;
+        let record = PileRecord { number, place, site: site.into(), gpu: gpu.number(), ..PileRecord::default() };
+        let slot = self.records.insert(record)?;
         self.heights.push(0);
         self.slots.insert((place, site, gpu), slot);
         Ok(slot)
@@ -49,9 +56,9 @@ impl Piles {
 
     /// The call takes more VRAM. That is a rise if what it left earlier has grown: a cache would
     /// have served it, and a late free would have caught up. Returns whether it is one.
-    pub fn repeat(&mut self, slot: u32, created: u64) -> bool {
-        let (pile, height) = (&mut self.records[slot], &mut self.heights[slot as usize]);
-        pile.threads |= 1 << (FxBuildHasher.hash_one(hipleak_sys::thread_key()) % 64);
+    pub fn repeat(&mut self, slot: PileSlot, created: u64, thread: ThreadKey) -> bool {
+        let (pile, height) = (&mut self.records[slot], &mut self.heights[slot.index()]);
+        pile.threads |= 1 << (FxBuildHasher.hash_one(thread) % 64);
         let is_rise = pile.live.count > *height;
         if is_rise {
             *height = pile.live.count;
@@ -64,7 +71,7 @@ impl Piles {
 
     /// These came back with their owner, so they were not merely late, and show what was its share.
     pub fn return_with_owner(&mut self, returns: &[Return], released: Place) {
-        let mut rises = FxHashMap::<u32, u64>::default();
+        let mut rises = FxHashMap::<PileSlot, u64>::default();
         for &Return { pile: slot, was_rise } in returns {
             let pile = &mut self.records[slot];
             if pile.site.slot().is_some() {
@@ -80,7 +87,7 @@ impl Piles {
     }
 
     /// The changes wrap, so that they can be negative.
-    pub fn shift(&mut self, slot: u32, count: u64, bytes: u64) {
+    pub fn shift(&mut self, slot: PileSlot, count: u64, bytes: u64) {
         let pile = &mut self.records[slot];
         pile.live.count = pile.live.count.wrapping_add(count);
         pile.live.bytes = pile.live.bytes.wrapping_add(bytes);

@@ -6,7 +6,7 @@ use hipleak_recording::{Place, ScratchOperation};
 
 /// Who wanted some VRAM.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Asker {
+pub enum Requester {
     /// The runtime. With a place, what piles up there is judged.
     Runtime {
         place: Option<Place>,
@@ -51,13 +51,13 @@ pub enum DriverEvent {
         gpu: u32,
         address: u64,
     },
-    /// Without an asker, HSA is about to cut a piece from it.
+    /// Without a requester, HSA is about to cut a piece from it.
     BlockAllocated {
         gpu: u32,
         block: u64,
         address: u64,
         bytes: u64,
-        asker: Option<Asker>,
+        requester: Option<Requester>,
     },
     BlockFreed {
         block: u64,
@@ -67,7 +67,7 @@ pub enum DriverEvent {
     PieceAllocated {
         address: u64,
         bytes: u64,
-        asker: Asker,
+        requester: Requester,
     },
     PieceFreed {
         address: u64,

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
 use hipleak_recording::{DriverBalance, DriverDeviceRecord, HSA_CLIENTS, Note};
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Slot, Table};
+
+pub type GpuSlot = Slot<DriverDeviceRecord>;
 
 #[derive(Default)]
 pub struct Gpu {
@@ -32,7 +35,7 @@ impl Gpus {
     }
 
     /// The slot of the GPU with the driver's id.
-    pub fn slot(&mut self, gpu: u32) -> Tracked<u32> {
+    pub fn slot(&mut self, gpu: u32) -> Tracked<GpuSlot> {
         let number = u64::from(gpu) + 1;
         if let Some((slot, _)) = self.records.slots().find(|(_, record)| record.number == number) {
             return Ok(slot);
@@ -43,14 +46,14 @@ impl Gpus {
         Ok(slot)
     }
 
-    pub fn with_ordinal(&self, ordinal: i16) -> Option<u32> {
+    pub fn with_ordinal(&self, ordinal: i16) -> Option<GpuSlot> {
         let ordinal = u32::try_from(ordinal).ok()?;
         self.records.slots().find(|(_, record)| record.device() == Some(ordinal)).map(|(slot, _)| slot)
     }
 
     /// No two GPUs have one ordinal.
     #[inline]
-    pub fn set_ordinal(&mut self, slot: u32, ordinal: i16) {
+    pub fn set_ordinal(&mut self, slot: GpuSlot, ordinal: i16) {
         if ordinal >= 0 && self.records[slot].device != i32::from(ordinal) {
             if let Some(mistaken) = self.with_ordinal(ordinal) {
                 self.records[mistaken].device = -1;
@@ -61,9 +64,7 @@ impl Gpus {
 
     pub fn watch_scratch(&mut self) {
         self.flags |= DriverDeviceRecord::SCRATCH_KNOWN;
-        for slot in 0..self.states.len() as u32 {
-            self.records[slot].flags = self.flags;
-        }
+        self.records.slots_mut().for_each(|(_, record)| record.flags = self.flags);
     }
 
     /// The id of a library that takes VRAM from HSA.
@@ -84,8 +85,8 @@ impl Gpus {
     /// Writes the GPU's parts to the recording. A block comes before its piece, and a piece before
     /// its handle, so of the moments with the largest total, the peak is the one that is most used.
     #[inline]
-    pub fn publish(&mut self, slot: u32, now_ns: u64) {
-        let (gpu, record) = (&mut self.states[slot as usize], &mut self.records[slot]);
+    pub fn publish(&mut self, slot: GpuSlot, now_ns: u64) {
+        let (gpu, record) = (&mut self.states[slot.index()], &mut self.records[slot]);
         let pooled = gpu.pooled_bytes.min(gpu.parts.pool_reserve);
         let (handles, pool_reserve) = (gpu.parts.handles + pooled, gpu.parts.pool_reserve - pooled);
         record.now = DriverBalance { time_ns: now_ns, handles, pool_reserve, ..gpu.parts };

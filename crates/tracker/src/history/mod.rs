@@ -2,12 +2,17 @@
 //!
 //! Buckets close only when the tables change, so the history ends with the program's last call.
 
+mod clock;
 mod ignored;
 
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
-use hipleak_recording::{Amount, BUCKETS, HistoryRecord, Note, Subject};
+use hipleak_recording::{Amount, BUCKETS, DeviceKey, HistoryRecord, Note, Subject};
+use rustc_hash::FxHashMap;
 use zerocopy::FromZeros;
+
+pub use clock::Clock;
+
+use hipleak_recording::Tracked;
+use hipleak_recording::journal::{Journal, Slot, Table};
 
 /// Two ticks of the coarse clock, on the slowest of the usual kernels.
 const FIRST_BUCKET_NS: u64 = 8_000_000;
@@ -27,7 +32,7 @@ pub struct Window {
     most_bytes: u64,
     most_bytes_before: u64,
     raises: u8,
-    record: Option<u32>,
+    record: Option<Slot<HistoryRecord>>,
 }
 
 impl Window {
@@ -38,11 +43,18 @@ impl Window {
         self.most_bytes = self.most_bytes.max(live.bytes);
     }
 
-    pub fn most_bytes(&self) -> u64 {
-        self.most_bytes
+    fn restart(&mut self, live: Amount) {
+        (self.floor, self.most_bytes) = (live, live.bytes);
     }
 
-    pub fn may_grow(&self, most_count: u64) -> bool {
+    /// Adds another shard's share, which starts anew at `live`.
+    fn absorb(&mut self, share: &mut Window, live: Amount) {
+        self.floor = self.floor.plus(share.floor);
+        self.most_bytes = self.most_bytes.saturating_add(share.most_bytes);
+        share.restart(live);
+    }
+
+    fn may_grow(&self, most_count: u64) -> bool {
         self.floor.count > 0 || most_count <= 2 && self.raises >= RAISES
     }
 }
@@ -50,7 +62,7 @@ impl Window {
 pub struct History {
     journal: &'static Journal,
     records: Table<HistoryRecord>,
-    pub now_ns: u64,
+    devices: FxHashMap<DeviceKey, Window>,
     start_ns: u64,
     bucket_ns: u64,
     closed: usize,
@@ -63,7 +75,7 @@ impl History {
         History {
             journal,
             records,
-            now_ns: 0,
+            devices: FxHashMap::default(),
             start_ns: 0,
             bucket_ns: FIRST_BUCKET_NS,
             closed: 0,
@@ -71,20 +83,13 @@ impl History {
         }
     }
 
-    /// The history starts with the first handle, after whatever start-up the runtime needed.
-    #[inline]
-    pub fn bucket_is_over_at(&mut self, now_ns: u64, nothing_made: bool) -> bool {
-        self.now_ns = self.now_ns.max(now_ns);
-        if nothing_made {
-            self.start_ns = self.now_ns;
-        }
-        self.now_ns - self.start_ns >= (self.closed as u64 + 1) * self.bucket_ns
+    fn bucket_end_ns(&self) -> u64 {
+        self.start_ns + (self.closed as u64 + 1) * self.bucket_ns
     }
 
     /// How much a site must have held in this bucket to get a record for the charts.
-    pub fn large_bytes<'a>(&self, windows: impl Iterator<Item = &'a Window>) -> u64 {
-        let mut sizes: Vec<u64> =
-            windows.map(Window::most_bytes).filter(|&bytes| bytes >= MIN_BYTES_FOR_CHARTS).collect();
+    fn large_bytes(&self, mut sizes: Vec<u64>) -> u64 {
+        sizes.retain(|&bytes| bytes >= MIN_BYTES_FOR_CHARTS);
         match sizes.len().checked_sub(LARGEST_SITES + 1) {
             _ if self.records.len() >= MAX_RECORDS_FOR_CHARTS => u64::MAX,
             Some(next_largest) => sizes.select_nth_unstable(next_largest).1.saturating_add(1),
@@ -93,13 +98,13 @@ impl History {
     }
 
     /// Writes the subject's share of the open bucket. Returns its record, if it has one by now.
-    pub fn close(
+    fn close(
         &mut self,
         subject: Subject,
         window: &mut Window,
         live: Amount,
         is_wanted: bool,
-    ) -> Tracked<Option<u32>> {
+    ) -> Tracked<Option<Slot<HistoryRecord>>> {
         if window.record.is_none() && is_wanted {
             window.record = self.add_record(subject)?;
         }
@@ -115,11 +120,10 @@ impl History {
             window.most_bytes_before = window.most_bytes;
             window.raises = window.raises.saturating_add(1);
         }
-        (window.floor, window.most_bytes) = (live, live.bytes);
         Ok(window.record)
     }
 
-    fn add_record(&mut self, subject: Subject) -> Tracked<Option<u32>> {
+    fn add_record(&mut self, subject: Subject) -> Tracked<Option<Slot<HistoryRecord>>> {
         if self.records.len() < MAX_RECORDS {
             let (subject, start_ns, bucket_ns) = (subject.to_word(), self.start_ns, self.bucket_ns);
             let record = HistoryRecord { subject, start_ns, bucket_ns, ..HistoryRecord::new_zeroed() };
@@ -134,13 +138,11 @@ impl History {
         Ok(None)
     }
 
-    pub fn next_bucket(&mut self) {
+    fn next_bucket(&mut self) {
         self.closed += 1;
         if self.closed == BUCKETS {
             (self.closed, self.bucket_ns) = (BUCKETS / 2, self.bucket_ns * 2);
-            for slot in 0..self.records.len() as u32 {
-                self.records[slot] = merged_in_pairs(&self.records[slot]);
-            }
+            self.records.slots_mut().for_each(|(_, record)| *record = merged_in_pairs(record));
         }
     }
 }

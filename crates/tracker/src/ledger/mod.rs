@@ -3,31 +3,34 @@
 //! Small pieces share a block, so the driver's calls alone cannot tell whose a byte is. A block that
 //! HSA takes for itself, and does not cut up, is one piece.
 
+mod backing;
 mod events;
 mod gpus;
 mod piles;
 mod scratch;
 #[cfg(test)]
 mod tests;
-mod ties;
+mod shared;
 
 use std::collections::BTreeMap;
 
-use hipleak_recording::kind::Kind;
-use hipleak_recording::{CostRecord, Place};
+use hipleak_recording::{Amount, CostRecord, Place};
 use rustc_hash::FxHashMap;
 
-pub use events::{Asker, DriverEvent, ScratchEvent};
+pub use events::{Requester, DriverEvent, ScratchEvent};
 
-use self::gpus::Gpus;
-use self::piles::{Piles, Return};
+pub use shared::SharedLedger;
+
+use self::backing::{Backing, OpenCall};
+use self::gpus::{GpuSlot, Gpus};
+use self::piles::{PileSlot, Piles, Return};
 use self::scratch::Scratch;
-use self::ties::{Tie, Visit};
-use super::counters::Counters;
-use super::{Creation, Device, Handle, Tracker};
+use crate::caller::ThreadKey;
+use crate::history::Window;
+use crate::shard::HandleSlot;
+use crate::sites::SiteSlot;
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
-use hipleak_sys::thread_key;
+use hipleak_recording::journal::{Journal, Slot, Table};
 
 const PAGE_BYTES: u64 = 4 << 10;
 /// A piece above this size has its block to itself.
@@ -38,7 +41,7 @@ const ADD: u64 = 1;
 const REMOVE: u64 = ADD.wrapping_neg();
 
 struct Block {
-    gpu: u32,
+    gpu: GpuSlot,
     address: u64,
     bytes: u64,
     /// By its pieces, in whole pages.
@@ -50,7 +53,7 @@ struct Block {
 #[derive(Clone, Copy)]
 struct Piece {
     block: u64,
-    gpu: u32,
+    gpu: GpuSlot,
     bytes: u64,
     /// What the driver spends on it.
     cost: u64,
@@ -65,32 +68,45 @@ enum Purpose {
     Runtime,
     /// Taken during the hooked call that this thread is still in.
     Fresh {
-        thread: u64,
+        thread: ThreadKey,
         is_physical: bool,
     },
     /// The memory of the handle in this slot.
     Handle {
-        slot: u32,
+        slot: HandleSlot,
         requested: u64,
-        cost_record: u32,
+        cost_record: Slot<CostRecord>,
     },
     /// The runtime's own, taken for the handle in this slot.
     ForHandle {
-        slot: u32,
-        cost_record: Option<u32>,
+        slot: HandleSlot,
+        cost_record: Option<Slot<CostRecord>>,
     },
-    Pile(u32),
+    Pile(PileSlot),
     Pool,
     Scratch,
     Library {
         client: u8,
-        site: Option<u32>,
+        site: Option<LibrarySite>,
     },
     Unexplained,
 }
 
-pub struct Vram {
-    journal: &'static Journal,
+/// Where a library takes pieces straight from HSA. As a site they get a history, and are judged
+/// for growth.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct LibrarySite {
+    place: Place,
+    ordinal: i16,
+}
+
+/// For a shard to count, since the ledger cannot lock one.
+enum LibraryChange {
+    Took(LibrarySite, u64),
+    Returned(LibrarySite, u64),
+}
+
+pub struct Ledger {
     gpus: Gpus,
     piles: Piles,
     scratch: Scratch,
@@ -98,32 +114,24 @@ pub struct Vram {
     blocks: FxHashMap<u64, Block>,
     blocks_by_address: BTreeMap<u64, u64>,
     pieces: BTreeMap<u64, Piece>,
-    /// By the handle's slot.
-    ties: FxHashMap<u32, Tie>,
-    /// By thread.
-    visits: FxHashMap<u64, Visit>,
+    backings: FxHashMap<HandleSlot, Backing>,
+    open_calls: FxHashMap<ThreadKey, OpenCall>,
+    /// How many handles it has heard of from each site, over all shards.
+    created: FxHashMap<SiteSlot, u64>,
+    library_changes: Vec<LibraryChange>,
+    /// What the driver holds on each device, by its ordinal.
+    pub totals: FxHashMap<u32, (Amount, Window)>,
+    /// The one that holds the lock.
+    thread: ThreadKey,
     now_ns: u64,
     /// Otherwise HSA is out of reach, and a block may be shared by handles that we cannot tell apart.
     sees_pieces: bool,
-    exiting_thread: Option<u64>,
-    has_said_unwatched: bool,
+    exiting_thread: Option<ThreadKey>,
 }
 
-impl Tracker {
-    #[inline]
-    pub fn driver_event(&self, event: DriverEvent, now_ns: u64) -> Tracked {
-        self.change(now_ns, |books| books.vram.apply(event, now_ns, &mut books.counters))
-    }
-
-    pub fn keep_all_scratch_events(&self) {
-        self.books.lock().vram.scratch.limit = None;
-    }
-}
-
-impl Vram {
-    pub fn new(journal: &'static Journal) -> Vram {
-        Vram {
-            journal,
+impl Ledger {
+    fn new(journal: &'static Journal) -> Ledger {
+        Ledger {
             gpus: Gpus::new(journal),
             piles: Piles::new(journal),
             scratch: Scratch::new(journal),
@@ -131,16 +139,23 @@ impl Vram {
             blocks: FxHashMap::default(),
             blocks_by_address: BTreeMap::new(),
             pieces: BTreeMap::new(),
-            ties: FxHashMap::default(),
-            visits: FxHashMap::default(),
+            backings: FxHashMap::default(),
+            open_calls: FxHashMap::default(),
+            created: FxHashMap::default(),
+            library_changes: Vec::new(),
+            totals: FxHashMap::default(),
+            thread: ThreadKey::default(),
             now_ns: 0,
             sees_pieces: false,
             exiting_thread: None,
-            has_said_unwatched: false,
         }
     }
 
-    fn apply(&mut self, event: DriverEvent, now_ns: u64, counters: &mut Counters) -> Tracked {
+    pub fn keep_all_scratch_events(&mut self) {
+        self.scratch.limit = None;
+    }
+
+    fn apply(&mut self, event: DriverEvent, now_ns: u64) -> Tracked {
         self.now_ns = self.now_ns.max(now_ns);
         match event {
             DriverEvent::GpuOpened { gpu, ordinal } => {
@@ -150,32 +165,32 @@ impl Vram {
             }
             DriverEvent::ScratchPlaced { gpu, address } => {
                 let slot = self.gpus.slot(gpu)?;
-                self.gpus.states[slot as usize].scratch_address = Some(address);
+                self.gpus.states[slot.index()].scratch_address = Some(address);
             }
-            DriverEvent::BlockAllocated { gpu, block, address, bytes, asker } => {
+            DriverEvent::BlockAllocated { gpu, block, address, bytes, requester } => {
                 let (gpu, bytes) = (self.gpus.slot(gpu)?, bytes.next_multiple_of(PAGE_BYTES));
-                self.add_block(block, Block { gpu, address, bytes, used: 0, keeper: None }, asker, counters)?;
+                self.add_block(block, Block { gpu, address, bytes, used: 0, keeper: None }, requester)?;
             }
-            DriverEvent::BlockFreed { block, in_call } => self.remove_block(block, in_call, counters),
-            DriverEvent::PieceAllocated { address, bytes, asker } => {
+            DriverEvent::BlockFreed { block, in_call } => self.remove_block(block, in_call),
+            DriverEvent::PieceAllocated { address, bytes, requester } => {
                 self.sees_pieces = true;
                 if let Some(block) = self.block_around(address) {
                     // HSA may have opened the block for a piece of its own, which we do not see.
                     if self.blocks[&block].keeper == Some(WHOLE_BLOCK | block) {
-                        self.remove_piece(WHOLE_BLOCK | block, false, counters);
+                        self.remove_piece(WHOLE_BLOCK | block, false);
                     }
-                    self.add_piece(address, block, bytes, asker, counters)?;
+                    self.add_piece(address, block, bytes, requester)?;
                 }
             }
-            DriverEvent::PieceFreed { address, in_call } => self.remove_piece(address, in_call, counters),
+            DriverEvent::PieceFreed { address, in_call } => self.remove_piece(address, in_call),
             DriverEvent::QueueCreated { gpu, queue, ring } => {
                 self.scratch.add_queue(queue, self.gpus.slot(gpu)?, ring)
             }
             DriverEvent::QueueDestroyed { queue } => self.scratch.remove_queue(queue, &mut self.gpus),
             DriverEvent::ScratchWatched => self.gpus.watch_scratch(),
             DriverEvent::Scratch(event) => self.scratch.add(event, now_ns, &mut self.gpus)?,
-            DriverEvent::CallEnded => self.end_visit()?,
-            DriverEvent::ExitBegan => self.exiting_thread = Some(thread_key()),
+            DriverEvent::CallEnded => self.end_call()?,
+            DriverEvent::ExitBegan => self.exiting_thread = Some(self.thread),
         }
         Ok(())
     }
@@ -190,41 +205,42 @@ impl Vram {
         &mut self,
         name: u64,
         block: Block,
-        asker: Option<Asker>,
-        counters: &mut Counters,
+        requester: Option<Requester>,
     ) -> Tracked {
-        self.remove_block(name, false, counters);
+        self.remove_block(name, false);
         let Block { gpu, address, bytes, .. } = block;
         self.blocks.insert(name, block);
         if address != 0 {
             self.blocks_by_address.insert(address, name);
         }
-        self.shift_total(gpu, bytes, counters);
+        self.shift_total(gpu, bytes);
         // The reserve that comes with a GPU's first queue has no event of its own.
-        let is_reserve = self.gpus.states[gpu as usize].scratch_address == Some(address);
-        match if is_reserve { Some(Asker::Scratch) } else { asker } {
-            Some(asker) => self.add_piece(WHOLE_BLOCK | name, name, bytes, asker, counters),
+        let is_reserve = self.gpus.states[gpu.index()].scratch_address == Some(address);
+        match if is_reserve { Some(Requester::Scratch) } else { requester } {
+            Some(requester) => self.add_piece(WHOLE_BLOCK | name, name, bytes, requester),
             None => Ok(()),
         }
     }
 
-    fn remove_block(&mut self, name: u64, in_call: bool, counters: &mut Counters) {
+    fn remove_block(&mut self, name: u64, in_call: bool) {
         while let Some(piece) = self.blocks.get(&name).and_then(|block| block.keeper) {
-            self.remove_piece(piece, in_call, counters);
+            self.remove_piece(piece, in_call);
         }
         if let Some(Block { gpu, address, bytes, .. }) = self.blocks.remove(&name) {
             if self.blocks_by_address.get(&address) == Some(&name) {
                 self.blocks_by_address.remove(&address);
             }
-            self.shift_total(gpu, bytes.wrapping_neg(), counters);
+            self.shift_total(gpu, bytes.wrapping_neg());
         }
     }
 
-    fn shift_total(&mut self, gpu: u32, bytes: u64, counters: &mut Counters) {
-        let total = &mut self.gpus.states[gpu as usize].parts.total;
+    fn shift_total(&mut self, gpu: GpuSlot, bytes: u64) {
+        let total = &mut self.gpus.states[gpu.index()].parts.total;
         *total = total.wrapping_add(bytes);
         if let Some(ordinal) = self.gpus.records[gpu].device() {
-            counters.see_driver(ordinal, *total);
+            let (held, window) = self.totals.entry(ordinal).or_default();
+            held.bytes = *total;
+            window.see(*held);
         }
         self.gpus.publish(gpu, self.now_ns);
     }
@@ -234,28 +250,28 @@ impl Vram {
         key: u64,
         name: u64,
         bytes: u64,
-        asker: Asker,
-        counters: &mut Counters,
+        requester: Requester,
     ) -> Tracked {
-        self.remove_piece(key, false, counters);
+        self.remove_piece(key, false);
         let gpu = self.blocks[&name].gpu;
         let mut is_rise = false;
-        let purpose = match asker {
-            Asker::Runtime { place, in_call: true } => self.add_to_visit(key, place, false),
-            Asker::Physical { in_call: true } => self.add_to_visit(key, None, true),
-            Asker::Runtime { place: Some(place), .. } if self.sees_pieces => {
+        let purpose = match requester {
+            Requester::Runtime { place, in_call: true } => self.add_to_call(key, place, false),
+            Requester::Physical { in_call: true } => self.add_to_call(key, None, true),
+            Requester::Runtime { place: Some(place), .. } if self.sees_pieces => {
                 let pile = self.piles.slot(place, None, gpu)?;
-                is_rise = self.piles.repeat(pile, 0);
+                is_rise = self.piles.repeat(pile, 0, self.thread);
                 Purpose::Pile(pile)
             }
-            Asker::Runtime { .. } => Purpose::Runtime,
-            Asker::Physical { .. } => Purpose::Pool,
-            Asker::Scratch => Purpose::Scratch,
-            Asker::Library { path, place } => {
-                let site = place.map(|place| self.count_at_site(place, gpu, bytes, counters)).transpose()?;
+            Requester::Runtime { .. } => Purpose::Runtime,
+            Requester::Physical { .. } => Purpose::Pool,
+            Requester::Scratch => Purpose::Scratch,
+            Requester::Library { path, place } => {
+                let site = place.map(|place| LibrarySite { place, ordinal: self.gpus.records[gpu].device as i16 });
+                self.library_changes.extend(site.map(|site| LibraryChange::Took(site, bytes)));
                 Purpose::Library { client: self.gpus.client(&path)?, site }
             }
-            Asker::Unknown => Purpose::Unexplained,
+            Requester::Unknown => Purpose::Unexplained,
         };
         let block = self.blocks.get_mut(&name).expect("the caller has found it");
         let piece =
@@ -269,19 +285,7 @@ impl Vram {
         Ok(())
     }
 
-    /// A site gives the library's pieces a history, by which they are judged for growth.
-    fn count_at_site(&self, place: Place, gpu: u32, bytes: u64, counters: &mut Counters) -> Tracked<u32> {
-        let creation =
-            Creation { handle: Handle { kind: Kind::Runtime, value: 0 }, place, ..Creation::default() };
-        let site =
-            counters.site(&creation, Device { runtime: 0, ordinal: self.gpus.records[gpu].device as i16 })?;
-        counters.rise(site, bytes);
-        // A piece is no handle of the program's.
-        counters.sites[site].created = 0;
-        Ok(site)
-    }
-
-    fn remove_piece(&mut self, key: u64, in_call: bool, counters: &mut Counters) {
+    fn remove_piece(&mut self, key: u64, in_call: bool) {
         let Some(piece) = self.pieces.remove(&key) else { return };
         self.count(&piece, REMOVE);
         let own_cost = piece.bytes.next_multiple_of(PAGE_BYTES);
@@ -293,11 +297,11 @@ impl Vram {
                     if piece.bytes > SHARED_BLOCK_BYTES { piece.cost } else { own_cost }
             }
             // The program's destructors may still wait for its work, whose memory is then only late.
-            Purpose::Pile(pile) if !in_call && self.exiting_thread == Some(thread_key()) => {
+            Purpose::Pile(pile) if !in_call && self.exiting_thread == Some(self.thread) => {
                 self.piles.records[pile].returned_at_exit += 1
             }
             Purpose::Pile(pile) => self.note_return(Return { pile, was_rise: piece.is_rise }, in_call),
-            Purpose::Library { site: Some(site), .. } => counters.fall(site, piece.bytes),
+            Purpose::Library { site: Some(site), .. } => self.library_changes.push(LibraryChange::Returned(site, piece.bytes)),
             _ => {}
         }
         let Some(block) = self.blocks.get_mut(&piece.block) else { return };
@@ -334,7 +338,7 @@ impl Vram {
     /// Adds the piece to every sum that it is part of, or removes it.
     #[inline]
     fn count(&mut self, piece: &Piece, sign: u64) {
-        let gpu = &mut self.gpus.states[piece.gpu as usize];
+        let gpu = &mut self.gpus.states[piece.gpu.index()];
         let (part, bytes) = match piece.purpose {
             Purpose::Handle { requested, .. } => (&mut gpu.parts.handles, requested.min(piece.bytes)),
             // A graph's launch may take and free its allocations before the call ends.
