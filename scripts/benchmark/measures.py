@@ -1,5 +1,6 @@
 """Each measure yields rows of the table. What it compares is run in turn, round after round."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -44,39 +45,70 @@ class Shape:
         return [ours / theirs for ours, theirs in zip(self.ours, self.heaptrack)]
 
 
+def added_ns(
+    rig: Rig, tool: Callable[[Command], Run], loop: Command, threads: int, each: int
+) -> float:
+    """The CPU time that the tool adds to one of `each` pairs on every thread."""
+
+    def per_pair(start: Callable[[Command], Run]) -> float:
+        # A run of one pair takes out the cost of starting and stopping.
+        whole, fixed = (start([*loop, threads, count]) for count in (each, 1))
+        return (whole.cpu_seconds - fixed.cpu_seconds) * 1e9 / (threads * each)
+
+    return per_pair(tool) - per_pair(rig.run)
+
+
 def pairs(rig: Rig) -> Iterator[Row | Shape]:
-    loop = rig.build("mock/hostile/bench")
-
-    def added_ns(
-        tool: Callable[[Command], Run], api: str, depth: int, stacks: str, threads: int
-    ) -> float:
-        def per_pair(start: Callable[[Command], Run]) -> float:
-            command = [loop, api, depth, stacks, threads]
-            # A run of one pair takes out the cost of starting and stopping.
-            whole, fixed = (start([*command, n]) for n in (MILLION // threads, 1))
-            return (whole.cpu_seconds - fixed.cpu_seconds) * 1e9 / MILLION
-
-        return per_pair(tool) - per_pair(rig.run)
-
+    program = rig.build("mock/hostile/bench")
     shapes = [Shape(name, [], []) for name, *_ in SHAPES]
     for _ in range(ROUNDS):
         for shape, (_name, depth, stacks, threads) in zip(shapes, SHAPES):
-            shape.ours.append(added_ns(rig.watch, "hip", depth, stacks, threads))
-            theirs = added_ns(rig.heaptrack, "malloc", depth, stacks, threads)
-            shape.heaptrack.append(theirs)
+            for tool, api, times in (
+                (rig.watch, "hip", shape.ours),
+                (rig.heaptrack, "malloc", shape.heaptrack),
+            ):
+                loop = [program, api, depth, stacks]
+                times.append(added_ns(rig, tool, loop, threads, MILLION // threads))
     means = [geometric_mean(one) for one in zip(*(shape.ratios for shape in shapes))]
     worst = max((shape.ratios for shape in shapes), key=median)
     title = "Time added to an allocate and free pair, over heaptrack's"
-    yield Row(f"{title}: mean of five shapes", means, at_most=0.5)
-    yield Row("The same, in the worst shape", worst, at_most=0.8)
+    yield Row(f"{title}: mean of five shapes", means, at_most=0.35)
+    yield Row("The same, in the worst shape", worst, at_most=0.5)
     yield from shapes
+
+
+def threads(rig: Rig) -> Iterator[Row]:
+    """Only as many threads as there are cores, since the others would not contend."""
+    loop = [rig.build("mock/hostile/bench"), "hip", 20, "varied"]
+    targets = {2: 1.25, 16: 2}
+    counts = [1, *(n for n in targets if n <= len(os.sched_getaffinity(0)))]
+    rounds = [
+        [added_ns(rig, rig.watch, loop, count, MILLION) for count in counts]
+        for _ in range(ROUNDS)
+    ]
+    for position, count in enumerate(counts[1:], 1):
+        ratios = [times[position] / times[0] for times in rounds]
+        title = f"CPU time added to a pair, {count} threads over one"
+        yield Row(title, ratios, at_most=targets[count])
+
+
+def real_pairs(rig: Rig) -> Iterator[Row]:
+    """Here the ledger works too."""
+    loop = [rig.build(f"{rig.runtime}/hostile/bench"), "hip", 20, "varied", 1, 200_000]
+
+    def per_pair(command: Command) -> float:
+        return float(rig.run(command, rig.gpu()).output.split()[0]) / 1e3
+
+    rounds = [(per_pair(loop), per_pair(rig.watching(loop))) for _ in range(ROUNDS)]
+    added = [watched - bare for bare, watched in rounds]
+    yield Row("Time added to a pair on the real runtime", added, unit=" µs")
+    yield Row("The bare pair there", [bare for bare, _ in rounds], unit=" µs")
 
 
 def launches(rig: Rig) -> Iterator[Row]:
     """The runtime's speed drifts by far more than the target, so two processes take short turns."""
     bare: Command = [rig.build(f"{rig.runtime}/bench/launches")]
-    has_gpu = rig.runtime == "native"
-    env = {} if has_gpu else {"LD_PRELOAD": str(rig.build("libnullgpu.so"))}
+    env = rig.gpu()
 
     def median_ratios(watched_first: bool) -> list[float]:
         order = slice(None, None, 1 if watched_first else -1)
@@ -95,10 +127,21 @@ def launches(rig: Rig) -> Iterator[Row]:
 def memory(rig: Rig) -> Iterator[Row]:
     for millions in (1, 10):
         command = [rig.build("mock/bench/handles"), millions * MILLION, 1]
-        watched, bare = rig.watch(command, status=LEAKS_FOUND), rig.run(command)
-        each = (int(watched.output) - int(bare.output)) * 1024 / (millions * MILLION)
-        title = f"Memory for each live handle, at {millions} million"
-        yield Row(title, [each], ".0f", " B", at_most=128)
+        preload = {"LD_PRELOAD": str(rig.library), "TMPDIR": str(rig.scratch)}
+        bare_bytes = rig.run(command).peak_bytes
+        watched = rig.watch(command, status=LEAKS_FOUND)
+        for title, peak_bytes in (
+            (
+                f"Memory for each live handle, at {millions} million",
+                int(watched.output) * 1024,
+            ),
+            (
+                "The same, a bare preload's report at exit included",
+                rig.run(command, preload).peak_bytes,
+            ),
+        ):
+            each = (peak_bytes - bare_bytes) / (millions * MILLION)
+            yield Row(title, [each], ".0f", " B", at_most=128)
 
 
 def recording(rig: Rig) -> Iterator[Row]:
@@ -169,6 +212,8 @@ def large(rig: Rig) -> Iterator[Row]:
 
 MEASURES: list[Callable[[Rig], Iterator[Row | Shape]]] = [
     pairs,
+    threads,
+    real_pairs,
     launches,
     memory,
     recording,

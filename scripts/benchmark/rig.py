@@ -51,6 +51,12 @@ class Rig:
         subprocess.run([*make, f"OUT={apps}", str(apps / name)], check=True)
         return apps / name
 
+    def gpu(self) -> dict[str, str]:
+        """The environment in which the real runtime finds a GPU."""
+        if self.runtime == "native":
+            return {}
+        return {"LD_PRELOAD": str(self.build("libnullgpu.so"))}
+
     def run(
         self, command: Command, env: Mapping[str, str] | None = None, status: int = 0
     ) -> Run:

@@ -1,6 +1,7 @@
 # Each of these is client.c, built in another way.
 LIVE_CLIENTS := client client_nopie client_old client_old_nopie client_disabled client.so client_old.so
 APPS += $(addprefix live/,api server client_host $(LIVE_CLIENTS))
+TARGETS += $(OUT)/mock/live/crowd
 
 $(OBJ)/live/%.o: FLAGS += -I$(CURDIR)/../include -fno-optimize-sibling-calls
 
