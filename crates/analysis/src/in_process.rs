@@ -38,7 +38,8 @@ pub fn judge_between(
     options: &Options,
 ) -> Report {
     let mut recording = recording.into_handles_only();
-    recording.narrow(since, if recording.stopped_tracking() { 0 } else { until });
+    let until = if recording.stopped_tracking() { 0 } else { until };
+    recording.narrow(|handle| handle.is_between(since, until));
     // The program says that it has had its chance to release them.
     recording.header.state = State::Exited as u32;
     judge(&recording, gaps, options)

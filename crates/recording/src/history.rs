@@ -21,7 +21,9 @@ impl Subject {
     pub fn to_word(self) -> u64 {
         match self {
             Subject::Site(slot) => 1 << 32 | u64::from(slot),
-            Subject::Device(DeviceKey { ordinal, vendor, layer }) => u64::from(layer) << 48 | u64::from(vendor) << 40 | 2 << 32 | u64::from(ordinal),
+            Subject::Device(DeviceKey { ordinal, vendor, layer }) => {
+                u64::from(layer) << 48 | u64::from(vendor) << 40 | 2 << 32 | u64::from(ordinal)
+            }
             Subject::Driver(ordinal) => 3 << 32 | u64::from(ordinal),
         }
     }
@@ -30,7 +32,11 @@ impl Subject {
     pub fn from_word(word: u64) -> Option<Subject> {
         match (word >> 32) as u8 {
             1 => Some(Subject::Site(word as u32)),
-            2 => Some(Subject::Device(DeviceKey { ordinal: word as u32, vendor: (word >> 40) as u8, layer: (word >> 48) as u16 })),
+            2 => Some(Subject::Device(DeviceKey {
+                ordinal: word as u32,
+                vendor: (word >> 40) as u8,
+                layer: (word >> 48) as u16,
+            })),
             3 => Some(Subject::Driver(word as u32)),
             _ => None,
         }

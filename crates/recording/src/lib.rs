@@ -33,8 +33,8 @@ pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, Pil
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
-    Amount, CallId, DeviceKey, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place, PoolRecord,
-    RawFrame, Record, SiteRecord, StackId, State, Trouble, Vendor,
+    Amount, CallId, DeviceKey, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place,
+    PoolRecord, RawFrame, Record, SiteRecord, StackId, State, Trouble, Vendor,
 };
 pub use liveness::is_being_written;
 pub use marks::MarkRecord;

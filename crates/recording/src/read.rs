@@ -195,7 +195,9 @@ impl Recording {
                 let id = words.next().context("the stack has no id")?;
                 self.stacks.insert(StackId(id as u32), words.map(RawFrame::from_word).collect());
             }
-            Some(Tag::Changes) => self.header.changes = self.header.changes.wrapping_add(chunk.counter(source)?),
+            Some(Tag::Changes) => {
+                self.header.changes = self.header.changes.wrapping_add(chunk.counter(source)?)
+            }
             Some(Tag::Handles) => self.handles.add_page(page()?),
             Some(Tag::Sites) => self.sites.add_page(page()?),
             Some(Tag::Devices) => self.devices.add_page(page()?),

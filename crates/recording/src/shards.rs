@@ -73,6 +73,9 @@ impl DeviceRecord {
 
 impl Amount {
     pub fn plus(self, other: Amount) -> Amount {
-        Amount { count: self.count.saturating_add(other.count), bytes: self.bytes.saturating_add(other.bytes) }
+        Amount {
+            count: self.count.saturating_add(other.count),
+            bytes: self.bytes.saturating_add(other.bytes),
+        }
     }
 }

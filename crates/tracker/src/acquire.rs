@@ -61,7 +61,12 @@ impl Tracker {
 
     /// None where it has to do with other handles, or may make a new peak.
     #[inline]
-    fn add_to_own_shard(&self, caller: &Caller, creation: &Creation, lineage: &Lineage) -> Tracked<Option<Added>> {
+    fn add_to_own_shard(
+        &self,
+        caller: &Caller,
+        creation: &Creation,
+        lineage: &Lineage,
+    ) -> Tracked<Option<Added>> {
         if lineage.parent.is_some() || creation.rules.repeat != Repeat::Replaces {
             return Ok(None);
         }
@@ -97,7 +102,13 @@ impl Tracker {
     }
 
     #[inline(always)]
-    fn add(&self, caller: &Caller, creation: &Creation, shard: &mut Shard, placement: Placement) -> Tracked<Added> {
+    fn add(
+        &self,
+        caller: &Caller,
+        creation: &Creation,
+        shard: &mut Shard,
+        placement: Placement,
+    ) -> Tracked<Added> {
         let ids = &self.common.ids;
         let id = if self.shards.is_single() { ids.next() } else { ids.next_of(&mut shard.ids) };
         Ok((id, shard.add(caller, creation, id, placement)?))

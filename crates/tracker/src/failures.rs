@@ -28,7 +28,8 @@ impl Failures {
     pub fn add<'a>(&mut self, request: &Creation, sites: impl Iterator<Item = &'a SiteRecord>) -> Tracked {
         let (place, device, kind) = (request.place, request.device.ordinal, request.handle.kind);
         let is_host = |kind| matches!(kind, Kind::Pinned | Kind::Registered);
-        let is_on_device = |site: &SiteRecord| (site.vendor, site.device) == (request.device.vendor as u8, device);
+        let is_on_device =
+            |site: &SiteRecord| (site.vendor, site.device) == (request.device.vendor as u8, device);
         let competes = |site: &SiteRecord| match site.kind().unwrap_or_default() {
             _ if site.layer != request.handle.issuer.layer.0 => false,
             held if is_host(kind) => is_host(held),
@@ -39,7 +40,8 @@ impl Failures {
             let total = held.entry(site.first_slot()).or_default();
             *total = total.plus(site.live);
         }
-        let mut largest: BinaryHeap<_> = held.iter().map(|(&slot, live)| (live.bytes, Reverse(slot))).collect();
+        let mut largest: BinaryHeap<_> =
+            held.iter().map(|(&slot, live)| (live.bytes, Reverse(slot))).collect();
         let mut record = FailureRecord {
             count: 1,
             place,

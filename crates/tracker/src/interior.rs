@@ -37,9 +37,11 @@ impl AllShards<'_> {
     pub fn find(&mut self, handle: Handle) -> Option<(Handle, Live)> {
         match self[ShardId::FIRST].common.index.live(handle) {
             Some(live) => Some((handle, live)),
-            None if is_pointer(handle.kind) => {
-                self.0.iter_mut().filter_map(|shard| shard.find_around(handle)).max_by_key(|(block, _)| block.value)
-            }
+            None if is_pointer(handle.kind) => self
+                .0
+                .iter_mut()
+                .filter_map(|shard| shard.find_around(handle))
+                .max_by_key(|(block, _)| block.value),
             None => None,
         }
     }
@@ -60,7 +62,8 @@ impl Shard {
             }
             ranges
         });
-        let (&(_, start), &slot) = ranges.0.range((pointer.issuer, 0)..=(pointer.issuer, pointer.value)).next_back()?;
+        let (&(_, start), &slot) =
+            ranges.0.range((pointer.issuer, 0)..=(pointer.issuer, pointer.value)).next_back()?;
         let block = Handle { value: start, ..pointer };
         let live = index.live(block).filter(|live| live.slot == slot)?;
         (pointer.value - start < self.handles[slot].bytes).then_some((block, live))

@@ -36,7 +36,8 @@ use rustc_hash::FxHashMap;
 
 pub use caller::Caller;
 pub use events::{
-    Creation, Device, Handle, HandleId, Hold, Issuer, KindRules, Layer, Provenance, Release, Repeat, RuntimeId,
+    Creation, Device, Handle, HandleId, Hold, Issuer, KindRules, Layer, Provenance, Release, Repeat,
+    RuntimeId,
 };
 pub use ledger::{DriverEvent, Requester, ScratchEvent};
 pub use release::{Pending, Surprise};
@@ -113,7 +114,9 @@ impl Tracker {
     pub fn ran_out(&self, creation: &Creation) -> Tracked {
         self.advance(creation.now_ns)?;
         let all = self.shards.change_all();
-        self.failures.lock().add(creation, all.0.iter().flat_map(|shard| shard.counters.sites.slots()).map(|(_, site)| site))
+        self.failures
+            .lock()
+            .add(creation, all.0.iter().flat_map(|shard| shard.counters.sites.slots()).map(|(_, site)| site))
     }
 
     /// The runtime has lent out a handle of its own, at an address that may have been the program's.

@@ -43,7 +43,8 @@ impl Gauges {
         if let Some(gauge) = self.find(device) {
             return Ok(gauge);
         }
-        let slot = self.records.insert(DeviceRecord { total_bytes: total_bytes(), ..DeviceRecord::of(device) })?;
+        let slot =
+            self.records.insert(DeviceRecord { total_bytes: total_bytes(), ..DeviceRecord::of(device) })?;
         self.gauges.push(Gauge { slot, headroom: 0, window: Window::default() });
         Ok(GaugeId(self.gauges.len() as u32 - 1))
     }
@@ -130,7 +131,13 @@ impl Shards {
 
 impl AllShards<'_> {
     /// Runs `rise`, which adds `bytes` to a site of the shard `home`, and may make a new peak.
-    pub fn rising<T>(&mut self, home: ShardId, site: SiteSlot, bytes: u64, rise: impl FnOnce(&mut Shard) -> T) -> T {
+    pub fn rising<T>(
+        &mut self,
+        home: ShardId,
+        site: SiteSlot,
+        bytes: u64,
+        rise: impl FnOnce(&mut Shard) -> T,
+    ) -> T {
         let (before, rest) = self.0.split_at_mut(home.0.into());
         let (shard, after) = rest.split_first_mut().expect("the shard is open");
         let Some(gauge) = shard.counters.state(site).gauge else { return rise(shard) };

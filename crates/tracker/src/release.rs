@@ -69,7 +69,8 @@ impl Tracker {
     #[inline]
     pub fn begin_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
         let Release { handle, place, .. } = *release;
-        let is_simple = |live: Live| release.is_meant_for(live.kind) && !live.is_counted && !release.needs_parent;
+        let is_simple =
+            |live: Live| release.is_meant_for(live.kind) && !live.is_counted && !release.needs_parent;
         let found = self.common.index.update(handle, |entry| match entry {
             Entry::Live(live) if is_simple(live) => Some(live.released_at(place)),
             _ => None,
@@ -87,8 +88,11 @@ impl Tracker {
     #[cold]
     fn begin_unusual_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
         let (all, index, handle) = (&mut self.shards.change_all(), &self.common.index, release.handle);
-        let found =
-            if release.rules.interior { all.find(handle) } else { index.live(handle).map(|live| (handle, live)) };
+        let found = if release.rules.interior {
+            all.find(handle)
+        } else {
+            index.live(handle).map(|live| (handle, live))
+        };
         if let Some((handle, live)) = found
             && let Some(pending) = self.claim(all, release, handle, live)?
         {
@@ -121,7 +125,13 @@ impl Tracker {
     }
 
     /// None where another thread was first.
-    fn claim(&self, all: &mut AllShards, release: &Release, handle: Handle, live: Live) -> Tracked<Option<Pending>> {
+    fn claim(
+        &self,
+        all: &mut AllShards,
+        release: &Release,
+        handle: Handle,
+        live: Live,
+    ) -> Tracked<Option<Pending>> {
         let handles = &mut all[self.common.shard_of(live)].handles;
         let (place, count, record) = (release.place, release.references, handles[live.slot]);
         let claim = if live.is_counted && record.references != count {
@@ -168,7 +178,9 @@ impl Tracker {
         let all = self.shards.change_all();
         let (site, released) = match self.common.index.get(handle) {
             Some(Entry::Released { site, place }) => (site, place),
-            Some(Entry::Reset(live)) => (live.site, all[self.common.shard_of(live)].handles[live.slot].released),
+            Some(Entry::Reset(live)) => {
+                (live.site, all[self.common.shard_of(live)].handles[live.slot].released)
+            }
             _ => return Ok(Pending::default()),
         };
         let offence = Release { handle, place, ..Release::default() };
@@ -178,7 +190,13 @@ impl Tracker {
 
     /// The runtime has accepted the call. `sees_all` says that it has no call that we do not know.
     #[inline]
-    pub fn accepted(&self, caller: &Caller, pending: Pending, sees_all: bool, now_ns: u64) -> Tracked<Option<Surprise>> {
+    pub fn accepted(
+        &self,
+        caller: &Caller,
+        pending: Pending,
+        sees_all: bool,
+        now_ns: u64,
+    ) -> Tracked<Option<Surprise>> {
         self.advance(now_ns)?;
         if let Some(Claim::Whole { live, place, .. }) = pending.claim {
             self.shard_of(live).change().give_back(caller, live.slot, place);
@@ -187,7 +205,12 @@ impl Tracker {
     }
 
     #[cold]
-    fn reconsider(&self, caller: &Caller, (slot, if_accepted): Suspicion, sees_all: bool) -> Option<Surprise> {
+    fn reconsider(
+        &self,
+        caller: &Caller,
+        (slot, if_accepted): Suspicion,
+        sees_all: bool,
+    ) -> Option<Surprise> {
         if if_accepted == IfAccepted::StillMisuse || if_accepted == IfAccepted::Doubtful && sees_all {
             return None;
         }
@@ -222,7 +245,8 @@ impl Tracker {
     /// Ends a handle, if it is live, that the runtime has already ended.
     #[inline]
     pub fn end(&self, caller: &Caller, handle: Handle, place: Place, now_ns: u64) -> Tracked {
-        let pending = self.begin_release(caller, &Release { handle, references: 1, place, ..Release::default() })?;
+        let pending =
+            self.begin_release(caller, &Release { handle, references: 1, place, ..Release::default() })?;
         self.accepted(caller, pending, true, now_ns).map(drop)
     }
 

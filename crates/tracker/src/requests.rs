@@ -52,12 +52,18 @@ impl Tracker {
         if record.has(HandleRecord::IGNORED) {
             return Ok(());
         }
-        let site = shard.counters.site(SiteKey { scope: SiteRecord::IGNORED_SCOPE, ..shard.counters.key(live.site) })?;
+        let site = shard
+            .counters
+            .site(SiteKey { scope: SiteRecord::IGNORED_SCOPE, ..shard.counters.key(live.site) })?;
         // It fails where another thread is releasing the handle.
         if self.common.index.take(handle, live.slot, |live| Entry::Live(Live { site, ..live })) {
             shard.handles[live.slot].flags |= HandleRecord::IGNORED;
             shard.handles[live.slot].site = site.number();
-            self.clock.history.lock().forget(&mut shard.counters.state_mut(live.site).window, history, &record);
+            self.clock.history.lock().forget(
+                &mut shard.counters.state_mut(live.site).window,
+                history,
+                &record,
+            );
             shard.counters.transfer(live.site, site, record.bytes);
         }
         Ok(())

@@ -188,7 +188,9 @@ impl Shard {
             let site = Slot::new(record.site);
             if record.has(HandleRecord::IN_LEDGER) {
                 let site = &self.counters.sites[site];
-                if let Err(trouble) = self.common.ledger.change(caller, |ledger| ledger.detach(slot, record, site)) {
+                if let Err(trouble) =
+                    self.common.ledger.change(caller, |ledger| ledger.detach(slot, record, site))
+                {
                     self.common.journal.flag(trouble);
                 }
             }

@@ -12,7 +12,10 @@ fn assert_exact(report: &Report) {
     let holders = device["peak_holders"].as_array().unwrap().iter().map(|holder| &holder["bytes"]);
     assert_eq!(Vec::from_iter(holders), [THREADS * 4096, THREADS * 1000]);
     let findings = report.findings().into_iter();
-    assert!(findings.filter(|finding| finding["kind"] != "device").map(|events| events.count()).sum::<u64>() <= THREADS);
+    assert!(
+        findings.filter(|finding| finding["kind"] != "device").map(|events| events.count()).sum::<u64>()
+            <= THREADS
+    );
 }
 
 #[test]

@@ -8,9 +8,9 @@ use hipleak_recording::{Source, Trouble};
 use hipleak_render::at_exit;
 use hipleak_report::Verdict;
 use hipleak_sys::{Uncancellable, heap, mapping};
-use hipleak_tracker::thread::THREAD;
 
 use crate::intercept::routing;
+use crate::session::thread::THREAD;
 use crate::session::startup::startup;
 use crate::session::{FORKED, SESSION, STARTING, Session, TOO_LATE};
 

@@ -1,9 +1,9 @@
 //! One hooked call on its way through: what happens before the real function, and after it.
 
+use crate::session::thread::Thread;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{CallId, Note, Place, StackId, Tracked};
-use hipleak_tracker::thread::Thread;
-use hipleak_tracker::{Device, DriverEvent, Handle, Pending, Surprise};
+use hipleak_tracker::{Device, DriverEvent, Pending, Surprise};
 use hipleak_unwind::Registers;
 
 use super::runtime::Runtime;
@@ -133,7 +133,11 @@ impl Stay<'_> {
     fn end_without_handle(&self) {
         let Stay { session, thread, .. } = *self;
         session.guarded(thread, || {
-            session.tracker.driver_event(DriverEvent::CallEnded, session.journal.coarse_now_ns())
+            session.tracker.driver_event(
+                &thread.caller,
+                DriverEvent::CallEnded,
+                session.journal.coarse_now_ns(),
+            )
         });
     }
 }
@@ -142,7 +146,7 @@ impl Drop for Stay<'_> {
     #[inline]
     fn drop(&mut self) {
         self.thread.call.set(self.outer);
-        if self.thread.touched_vram.get() && self.outer.is_none() {
+        if self.thread.caller.has_open_call() && self.outer.is_none() {
             self.end_without_handle();
         }
     }
@@ -187,7 +191,10 @@ impl Call<'_> {
     }
 
     pub fn device(&self, ordinal: i32) -> Device {
-        Device { runtime: self.runtime.id, ordinal: i16::try_from(ordinal).unwrap_or(-1).max(-1) }
+        Device {
+            vendor: self.runtime.table.gpu_vendor,
+            ordinal: i16::try_from(ordinal).unwrap_or(-1).max(-1),
+        }
     }
 
     /// See [`super::Vendor::device_of`].
@@ -197,14 +204,23 @@ impl Call<'_> {
     }
 
     pub fn set_device_size(&self, ordinal: i32, bytes: u64) {
-        self.session.tracker.set_device_size(ordinal as u32, bytes);
+        self.session.tracker.set_device_size(self.device(ordinal), bytes);
     }
 
     /// The call has ended the device's handles that `ends` names. The program still owed them.
     pub fn reset(&mut self, ordinal: i32, ends: impl Fn(Kind) -> bool) -> Tracked {
         let (place, tracker) = (self.origin()?.place, &self.session.tracker);
-        tracker.reset(self.device(ordinal), place, self.now_ns(), ends)?;
-        self.runtime.graphs.drop_streams(|value| tracker.is_released(Handle { kind: Kind::Stream, value }));
+        tracker.reset(
+            &self.thread.caller,
+            self.runtime.issuer(),
+            self.device(ordinal),
+            place,
+            self.now_ns(),
+            |handle| ends(handle.kind),
+        )?;
+        self.runtime
+            .graphs
+            .drop_streams(|value| tracker.is_released(self.runtime.issuer().handle(Kind::Stream, value)));
         Ok(())
     }
 
@@ -242,9 +258,15 @@ impl Call<'_> {
     fn settle_one(&self, pending: Pending, accepted: bool) -> Tracked {
         let tracker = &self.session.tracker;
         if !accepted {
-            return tracker.refused(pending);
+            tracker.refused(&self.thread.caller, pending);
+            return Ok(());
         }
-        match tracker.accepted(pending, self.runtime.has_only_known_calls(), self.deferred_ns)? {
+        match tracker.accepted(
+            &self.thread.caller,
+            pending,
+            self.runtime.has_only_known_calls(),
+            self.deferred_ns,
+        )? {
             Some(Surprise) => self.note_unseen_handle(),
             None => Ok(()),
         }

@@ -2,7 +2,7 @@
 
 use hipleak_recording::Tracked;
 use hipleak_recording::kind::Kind;
-use hipleak_tracker::{Creation, Handle, Release, Source, Tie};
+use hipleak_tracker::{Creation, Hold, Provenance, Release, Tracker};
 
 use super::SUCCESS;
 use super::call::Call;
@@ -75,20 +75,28 @@ impl<F: FnOnce(&mut Call) -> Tracked> Effect for OnSuccess<F> {
     }
 }
 
-pub fn named(kind: Kind, value: u64) -> Handle {
-    Handle { kind, value }
+/// A handle as a row names it. The runtime is that of the call.
+#[derive(Clone, Copy)]
+pub struct Named {
+    pub kind: Kind,
+    pub value: u64,
+}
+
+pub fn named(kind: Kind, value: u64) -> Named {
+    Named { kind, value }
 }
 
 #[inline]
-fn is_nothing(runtime: &Runtime, handle: Handle) -> bool {
+fn is_nothing(runtime: &Runtime, handle: Named) -> bool {
     handle.value == 0 || handle.kind == Kind::Stream && runtime.owns_stream(handle.value)
 }
 
 #[derive(Clone, Copy)]
 pub struct Acquires {
-    handle: Handle,
+    handle: Named,
     bytes: u64,
-    source: Source,
+    provenance: Provenance,
+    parent: Option<(Named, Hold)>,
     references: u32,
     device: Option<i32>,
     stream: u64,
@@ -98,11 +106,12 @@ pub struct Acquires {
 
 #[inline]
 pub fn acquires(kind: Kind, value: u64) -> Acquires {
-    let (handle, source) = (Handle { kind, value }, Source::Alone);
+    let handle = Named { kind, value };
     Acquires {
         handle,
         bytes: 0,
-        source,
+        provenance: Provenance::Alone,
+        parent: None,
         references: 1,
         device: None,
         stream: 0,
@@ -125,13 +134,13 @@ impl Acquires {
         Acquires { references, ..self }
     }
 
-    pub fn holds(self, parent: Handle, tie: Tie) -> Acquires {
-        Acquires { source: Source::Parent(parent, tie), ..self }
+    pub fn holds(self, parent: Named, hold: Hold) -> Acquires {
+        Acquires { parent: Some((parent, hold)), ..self }
     }
 
     /// A block from the given pool, or else from the one selected on the stream's device.
     pub fn in_stream_order(self, stream: u64, pool: Option<u64>) -> Acquires {
-        Acquires { stream, source: pool.map_or(Source::CurrentPool, Source::Pool), ..self }
+        Acquires { stream, provenance: pool.map_or(Provenance::CurrentPool, Provenance::Pool), ..self }
     }
 
     pub fn on_device(self, ordinal: i32) -> Acquires {
@@ -161,21 +170,34 @@ impl Effect for Acquires {
 
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
-        let (origin, session) = (call.origin()?, call.session);
+        let (origin, session, runtime) = (call.origin()?, call.session, call.runtime);
+        let handle = runtime.handle(self.handle);
         if !origin.is_programs()
             || !self.applies
-            || self.may_be_live && session.tracker.describe(self.handle).is_some()
+            || self.may_be_live && session.tracker.describe(handle).is_some()
         {
             return Ok(());
         }
         if call.status == SUCCESS {
-            call.runtime.vendor.created(call, self.handle)?;
+            call.runtime.vendor.created(call, handle)?;
         }
         let ordinal = self.device.unwrap_or_else(|| call.device_of(self.stream));
-        let Acquires { handle, bytes, source, references, .. } = self;
+        let Acquires { bytes, provenance, parent, references, .. } = self;
+        let provenance =
+            parent.map_or(provenance, |(parent, hold)| Provenance::Parent(runtime.handle(parent), hold));
+        let rules = (runtime.table.kind_rules)(handle.kind);
         let (place, device, scope) = (origin.place, call.device(ordinal), call.thread.scope.get());
-        let creation =
-            Creation { handle, bytes, source, references, place, device, scope, now_ns: call.now_ns() };
+        let creation = Creation {
+            handle,
+            rules,
+            bytes,
+            provenance,
+            references,
+            place,
+            device,
+            scope,
+            now_ns: call.now_ns(),
+        };
         if call.status != SUCCESS || handle.value == 0 {
             // A runtime may report success when a pool runs out of memory.
             return if call.status != SUCCESS || bytes > 0 {
@@ -188,7 +210,7 @@ impl Effect for Acquires {
         if call.runtime.graphs.capture(self.stream, node, place, scope) {
             return Ok(());
         }
-        session.tracker.acquire(&creation).map(drop)
+        session.tracker.acquire(&call.thread.caller, &creation).map(drop)
     }
 }
 
@@ -196,13 +218,13 @@ impl Effect for Acquires {
 pub fn acquires_each(kind: Kind, values: Vec<u64>, parent: Kind) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
         let acquire =
-            |value| acquires(kind, value).holds(Handle { kind: parent, value }, Tie::Refers).apply(call);
+            |value| acquires(kind, value).holds(Named { kind: parent, value }, Hold::Refers).apply(call);
         values.into_iter().try_for_each(acquire)
     })
 }
 
 /// A level of a mipmapped array, which the program must release.
-pub fn acquires_view(view: u64, mipmap: u64, tie: Tie) -> impl Effect {
+pub fn acquires_view(view: u64, mipmap: u64, hold: Hold) -> impl Effect {
     struct View(Acquires);
 
     impl Effect for View {
@@ -217,12 +239,12 @@ pub fn acquires_view(view: u64, mipmap: u64, tie: Tie) -> impl Effect {
         }
     }
 
-    View(acquires(Kind::View, view).holds(named(Kind::Mipmap, mipmap), tie))
+    View(acquires(Kind::View, view).holds(named(Kind::Mipmap, mipmap), hold))
 }
 
 #[derive(Clone, Copy)]
 pub struct Releases {
-    handle: Handle,
+    handle: Named,
     references: u32,
     stream: u64,
     applies: bool,
@@ -233,7 +255,7 @@ pub struct Releases {
 #[inline]
 pub fn releases(kind: Kind, value: u64) -> Releases {
     Releases {
-        handle: Handle { kind, value },
+        handle: Named { kind, value },
         references: 1,
         stream: 0,
         applies: true,
@@ -281,14 +303,17 @@ impl Effect for Releases {
         // A callback that ends by releasing a handle looks like the runtime calling itself, so
         // such a release counts, and only its misuse does not.
         let origin = call.origin()?;
-        let pending = call.session.tracker.begin_release(&Release {
-            handle: self.handle,
-            references: self.references,
-            place: origin.place,
-            runtime: call.runtime.id,
-            strict: self.strict && !origin.is_runtime,
-            needs_parent: self.needs_parent,
-        })?;
+        let pending = call.session.tracker.begin_release(
+            &call.thread.caller,
+            &Release {
+                handle: call.runtime.handle(self.handle),
+                rules: (call.runtime.table.kind_rules)(self.handle.kind),
+                references: self.references,
+                place: origin.place,
+                strict: self.strict && !origin.is_runtime,
+                needs_parent: self.needs_parent,
+            },
+        )?;
         call.defer(pending);
         Ok(())
     }
@@ -302,7 +327,10 @@ pub fn releases_each(kind: Kind, values: Vec<u64>) -> impl Effect {
 pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
     Before(move |call: &mut Call| {
         let size_at = |value| {
-            call.session.tracker.describe(Handle { kind: Kind::VmmMapping, value }).map(|(_, size)| size)
+            call.session
+                .tracker
+                .describe(call.runtime.handle(named(Kind::VmmMapping, value)))
+                .map(|mapping| mapping.bytes)
         };
         let next = |&address: &u64| {
             let next = address.checked_add(size_at(address).filter(|&size| size > 0)?)?;
@@ -312,12 +340,12 @@ pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
     })
 }
 
-pub struct Uses(Handle);
+pub struct Uses(Named);
 
 /// Captures no stack unless the handle was released.
 #[inline]
 pub fn uses(kind: Kind, value: u64) -> Uses {
-    Uses(Handle { kind, value })
+    Uses(Named { kind, value })
 }
 
 impl Effect for Uses {
@@ -326,18 +354,19 @@ impl Effect for Uses {
 
     #[inline]
     fn is_needless(&self, session: &Session, runtime: &Runtime) -> bool {
-        is_nothing(runtime, self.0) || session.tracker.is_surely_live(self.0)
+        is_nothing(runtime, self.0) || session.tracker.is_surely_live(runtime.handle(self.0))
     }
 
     #[inline]
     fn apply(self, call: &mut Call) -> Tracked {
         let Uses(handle) = self;
-        if is_nothing(call.runtime, handle) || !call.session.tracker.is_released(handle) {
+        if is_nothing(call.runtime, handle) || !call.session.tracker.is_released(call.runtime.handle(handle))
+        {
             return Ok(());
         }
         let origin = call.origin()?;
         if !origin.is_runtime {
-            let pending = call.session.tracker.begin_use(handle, origin.place, call.runtime.id)?;
+            let pending = call.session.tracker.begin_use(call.runtime.handle(handle), origin.place)?;
             call.defer(pending);
         }
         Ok(())
@@ -350,28 +379,39 @@ pub fn uses_each(kind: Kind, values: [u64; 2]) -> impl Effect {
 
 /// A pointer is never checked: its address may since have become plain host memory, or lie in a
 /// newer block.
-pub fn uses_image(resource: Handle) -> impl Effect {
+pub fn uses_image(resource: Named) -> impl Effect {
     uses(resource.kind, if resource.kind == Kind::Device { 0 } else { resource.value })
 }
 
+/// For what cannot fail.
+fn tells(tell: impl FnOnce(&Tracker, &Call)) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        tell(&call.session.tracker, call);
+        Ok(())
+    })
+}
+
 pub fn borrows(kind: Kind, value: u64) -> impl Effect {
-    OnSuccess(move |call: &mut Call| call.session.tracker.borrow(Handle { kind, value }))
+    tells(move |tracker, call| tracker.borrow(call.runtime.handle(named(kind, value))))
 }
 
 pub fn names_pool(pool: u64, device: i32) -> impl Effect {
-    OnSuccess(move |call: &mut Call| call.session.tracker.name_pool(pool, call.device(device)))
+    tells(move |tracker, call| {
+        tracker.name_pool(call.runtime.handle(named(Kind::Pool, pool)), call.device(device))
+    })
 }
 
 pub fn selects_pool(pool: u64, device: i32) -> impl Effect {
-    OnSuccess(move |call: &mut Call| {
-        call.session.tracker.select_pool(pool, call.device(device));
-        Ok(())
+    tells(move |tracker, call| {
+        tracker.select_pool(call.runtime.handle(named(Kind::Pool, pool)), call.device(device))
     })
 }
 
 /// Sets a pool's high-water mark to 0, the only value that a runtime accepts for it.
 pub fn resets_high_water(pool: u64, applies: bool) -> impl Effect {
-    OnSuccess(
-        move |call: &mut Call| if applies { call.session.tracker.reset_high_water(pool) } else { Ok(()) },
-    )
+    tells(move |tracker, call| {
+        if applies {
+            tracker.reset_high_water(call.runtime.handle(named(Kind::Pool, pool)))
+        }
+    })
 }

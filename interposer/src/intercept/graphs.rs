@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Place, Tracked};
-use hipleak_tracker::{Creation, Handle};
+use hipleak_tracker::{Creation, HandleId};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -53,7 +53,7 @@ struct State {
     graphs: FxHashMap<u64, Vec<Node>>,
     executables: FxHashMap<u64, (Vec<Node>, AutoFree)>,
     /// The id and device of each block that a launch has made. The program may since have freed it.
-    launched: FxHashMap<u64, (u64, i32)>,
+    launched: FxHashMap<u64, (HandleId, i32)>,
 }
 
 impl State {
@@ -265,17 +265,17 @@ fn launch(state: &mut State, executable: u64, stream: u64, call: &Call) -> Optio
 fn run(
     nodes: &[Node],
     auto_free: AutoFree,
-    launched: &mut FxHashMap<u64, (u64, i32)>,
+    launched: &mut FxHashMap<u64, (HandleId, i32)>,
     call: &Call,
 ) -> Tracked {
-    let (tracker, now_ns) = (&call.session.tracker, call.now_ns());
-    let block = |value| Handle { kind: Kind::Device, value };
-    let is_live = |pointer, id| tracker.describe(block(pointer)).is_some_and(|(live, _)| live == id);
+    let (tracker, caller, now_ns) = (&call.session.tracker, &call.thread.caller, call.now_ns());
+    let block = |value| call.runtime.issuer().handle(Kind::Device, value);
+    let is_live = |pointer, id| tracker.describe(block(pointer)).is_some_and(|live| live.id == id);
     for &Node { action, place, .. } in nodes.iter().filter(|_| auto_free != AutoFree::Nothing) {
         if let MemoryNode::Allocates { device, .. } = action {
             for (pointer, (id, _)) in launched.extract_if(|_, &mut (_, on)| on == device) {
                 if is_live(pointer, id) {
-                    tracker.end(block(pointer), place, now_ns)?;
+                    tracker.end(caller, block(pointer), place, now_ns)?;
                 }
             }
         }
@@ -286,6 +286,7 @@ fn run(
                 let (handle, device) = (block(pointer), call.device(ordinal));
                 let creation = Creation {
                     handle,
+                    rules: (call.runtime.table.kind_rules)(Kind::Device),
                     bytes,
                     references: 1,
                     place,
@@ -298,11 +299,11 @@ fn run(
                     launched.retain(|&pointer, &mut (id, _)| is_live(pointer, id));
                     launched.reserve(launched.len());
                 }
-                launched.insert(pointer, (tracker.acquire(&creation)?, ordinal));
+                launched.insert(pointer, (tracker.acquire(caller, &creation)?, ordinal));
             }
             MemoryNode::Frees { pointer } => {
                 launched.remove(&pointer);
-                tracker.end(block(pointer), place, now_ns)?;
+                tracker.end(caller, block(pointer), place, now_ns)?;
             }
         }
     }

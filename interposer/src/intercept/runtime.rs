@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, Ordering};
 use hipleak_recording::{Api, CallId, Note, Tracked, Version};
 use hipleak_symbols::x86;
 use hipleak_sys::elf::{Export, Object};
-use hipleak_tracker::Handle;
+use hipleak_tracker::{Handle, Issuer};
 use rustc_hash::FxHashSet;
 
 use super::call::Call;
+use super::effects::Named;
 use super::graphs::Graphs;
 use super::table::{COPIES, Layer, Since, Table};
 use crate::session::Session;
@@ -113,6 +114,16 @@ impl Runtime {
     #[inline]
     pub fn vendor<V: Vendor>(&self) -> &V {
         (&*self.vendor as &dyn Any).downcast_ref().expect("a table knows its own vendor")
+    }
+
+    #[inline]
+    pub fn issuer(&self) -> Issuer {
+        Issuer::runtime(self.id)
+    }
+
+    #[inline]
+    pub fn handle(&self, Named { kind, value }: Named) -> Handle {
+        self.issuer().handle(kind, value)
     }
 
     #[inline]

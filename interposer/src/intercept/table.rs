@@ -4,8 +4,10 @@ use std::ffi::CStr;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use hipleak_recording::kind::Kind;
 use hipleak_recording::{Api, CallFacts, Version};
 use hipleak_sys::elf::Object;
+use hipleak_tracker::KindRules;
 
 use super::Status;
 use super::runtime::{Runtime, Vendor};
@@ -45,6 +47,8 @@ pub struct Table {
     /// An export that came with each version, newest first. They stand in for the exact version.
     pub first_exports: &'static [(&'static CStr, Since)],
     pub conventions: Conventions,
+    pub gpu_vendor: hipleak_recording::Vendor,
+    pub kind_rules: fn(Kind) -> KindRules,
     /// An export's name as users know it.
     pub plain_name: fn(&str) -> &str,
     /// Whether an export that has no row seems to create or release something.

@@ -76,7 +76,7 @@ mod tests {
     use super::*;
 
     fn allocated(block: u64) -> DriverEvent {
-        DriverEvent::BlockAllocated { gpu: 1, block, address: 0, bytes: 4096, asker: None }
+        DriverEvent::BlockAllocated { gpu: 1, block, address: 0, bytes: 4096, requester: None }
     }
 
     fn freed(block: u64) -> DriverEvent {

@@ -4,7 +4,7 @@
 use std::ffi::{c_int, c_ulong, c_void};
 
 use hipleak_sys::SavedErrno;
-use hipleak_tracker::{Asker, DriverEvent};
+use hipleak_tracker::{DriverEvent, Requester};
 
 use super::{PURPOSE, Purpose, enter, gpus, is_in_call, lock, report, requester, watch};
 
@@ -129,11 +129,11 @@ fn allocated(Allocation { address, bytes, handle, gpu, flags, .. }: Allocation) 
     }
     let bytes = if flags & MAPPED_TWICE == 0 { bytes } else { bytes / 2 };
     report(|session| {
-        let asker = match PURPOSE.get() {
+        let requester = match PURPOSE.get() {
             Purpose::Piece => None,
-            Purpose::Scratch => Some(Asker::Scratch),
+            Purpose::Scratch => Some(Requester::Scratch),
             purpose => Some(requester::find(session, purpose)?),
         };
-        Ok(DriverEvent::BlockAllocated { gpu, block: handle, address, bytes, asker })
+        Ok(DriverEvent::BlockAllocated { gpu, block: handle, address, bytes, requester })
     });
 }

@@ -18,11 +18,11 @@ pub use gpus::device_sizes;
 pub use pieces::{cuts_piece, for_purpose, frees_piece};
 
 use self::backlog::Backlog;
+use crate::session::thread::THREAD;
 use crate::session::{self, Session};
 use hipleak_recording::Tracked;
 use hipleak_sys::SavedErrno;
 use hipleak_tracker::DriverEvent;
-use hipleak_tracker::thread::THREAD;
 
 /// A forked child starts with a new one, since the driver gives it nothing of its parent's. The
 /// locks are the standard library's, which keep no table that a child could find locked.
@@ -131,7 +131,7 @@ fn apply(session: &Session, event: DriverEvent) -> Tracked {
         }
         _ => session.journal.coarse_now_ns(),
     };
-    session.tracker.driver_event(event, now_ns)
+    THREAD.with(|thread| session.tracker.driver_event(&thread.caller, event, now_ns))
 }
 
 /// Exit handlers run in reverse order, so this one comes before those of a runtime that is in use.
@@ -150,16 +150,7 @@ fn ask_to_hear_of_exit() {
 /// Takes in what the driver did before the first HIP call.
 pub fn session_started() {
     let Some(session) = session::started_session() else { return };
-    enter(|| {
-        THREAD.with(|thread| {
-            session.guarded(thread, || {
-                if session.options.trace {
-                    session.tracker.keep_all_scratch_events();
-                }
-                replay_backlog(session)
-            })
-        })
-    });
+    enter(|| THREAD.with(|thread| session.guarded(thread, || replay_backlog(session))));
 }
 
 /// For work whose start and end are told apart.

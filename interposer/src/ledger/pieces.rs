@@ -23,7 +23,7 @@ pub fn cuts_piece(bytes: u64, real: impl FnOnce() -> Status, address: impl FnOnc
                 Ok(DriverEvent::PieceAllocated {
                     address,
                     bytes,
-                    asker: requester::find(session, Purpose::Piece)?,
+                    requester: requester::find(session, Purpose::Piece)?,
                 })
             })
         });

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::session::thread::THREAD;
 use hipleak_recording::{CallId, Place, StackId, Tracked};
 use hipleak_symbols::x86::{self, Target};
 use hipleak_sys::elf::{Object, for_each_object};
-use hipleak_tracker::Asker;
-use hipleak_tracker::thread::THREAD;
+use hipleak_tracker::Requester;
 
 use super::Purpose;
 use crate::intercept::{Layer, routing};
@@ -35,33 +35,33 @@ struct Trace {
 }
 
 #[inline]
-pub fn find(session: Option<&Session>, purpose: Purpose) -> Tracked<Asker> {
+pub fn find(session: Option<&Session>, purpose: Purpose) -> Tracked<Requester> {
     let Some((session, call)) = session.zip(THREAD.with(|thread| thread.call.get())) else {
         return find_on_stack(session, purpose);
     };
     let place = match purpose {
-        Purpose::Physical => return Ok(Asker::Physical { in_call: true }),
+        Purpose::Physical => return Ok(Requester::Physical { in_call: true }),
         // Code is loaded at the first use of each part of the program, so it only seems to pile up.
         Purpose::Code => None,
         _ if call.stack() != StackId(0) => Some(call),
         _ => Some(Place::new(call.call(), session.stacks.capture()?.id)),
     };
-    Ok(Asker::Runtime { place, in_call: true })
+    Ok(Requester::Runtime { place, in_call: true })
 }
 
 #[cold]
-fn find_on_stack(session: Option<&Session>, purpose: Purpose) -> Tracked<Asker> {
+fn find_on_stack(session: Option<&Session>, purpose: Purpose) -> Tracked<Requester> {
     let trace = Trace::take(purpose != Purpose::Other);
     let place = || session.map(|session| trace.place(session)).transpose();
     Ok(match trace.caller {
-        _ if !trace.through_hsa => Asker::Unknown,
-        _ if trace.through_hip && purpose == Purpose::Physical => Asker::Physical { in_call: false },
-        Some(address) if !trace.through_hip => Asker::Library {
+        _ if !trace.through_hsa => Requester::Unknown,
+        _ if trace.through_hip && purpose == Purpose::Physical => Requester::Physical { in_call: false },
+        Some(address) if !trace.through_hip => Requester::Library {
             path: object_at(address, path).unwrap_or_else(|| "generated code".into()),
             place: place()?,
         },
-        Some(_) if purpose != Purpose::Code => Asker::Runtime { place: place()?, in_call: false },
-        _ => Asker::Runtime { place: None, in_call: false },
+        Some(_) if purpose != Purpose::Code => Requester::Runtime { place: place()?, in_call: false },
+        _ => Requester::Runtime { place: None, in_call: false },
     })
 }
 

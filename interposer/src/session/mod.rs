@@ -3,11 +3,13 @@
 mod calls;
 pub mod destination;
 pub mod startup;
+pub mod thread;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use self::thread::{THREAD, Thread};
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
 use hipleak_recording::options::Options;
@@ -15,8 +17,7 @@ use hipleak_recording::{Note, Trouble};
 use hipleak_sys::fork::{self, ProcessIdentity};
 use hipleak_sys::{SavedErrno, Uncancellable};
 use hipleak_tracker::Tracker;
-use hipleak_tracker::thread::{THREAD, Thread};
-use hipleak_unwind::Stacks;
+use hipleak_unwind::Unwinder;
 
 use self::calls::Calls;
 use self::destination::Destination;
@@ -26,7 +27,7 @@ use self::startup::startup;
 pub struct Session {
     pub options: Options,
     pub journal: &'static Journal,
-    pub stacks: Stacks,
+    pub stacks: Unwinder,
     pub tracker: Tracker,
     pub calls: Calls,
     pub destination: Destination,
@@ -140,10 +141,11 @@ impl Session {
             })
             .ok()?;
         let journal = &*Box::leak(Box::new(journal));
+        let tracker = Tracker::new(journal).inspect_err(|&trouble| journal.flag(trouble)).ok()?;
         tracking.store(true, Ordering::Relaxed);
         Some(Session {
-            stacks: Stacks::new(journal, options.depth),
-            tracker: Tracker::new(journal).tracing(options.trace),
+            stacks: Unwinder::new(journal, options.depth),
+            tracker: tracker.tracing(options.trace),
             calls: Calls::default(),
             options,
             journal,

@@ -4,6 +4,7 @@
 use std::cell::Cell;
 
 use hipleak_recording::Place;
+use hipleak_tracker::Caller;
 
 pub struct Thread {
     /// Our own code is running, and may hold a lock.
@@ -12,8 +13,7 @@ pub struct Thread {
     pub call: Cell<Option<Place>>,
     /// The id of the label that the program has open, or 0.
     pub scope: Cell<u32>,
-    /// The hooked call has taken or returned VRAM, and the ledger waits to hear how it ends.
-    pub touched_vram: Cell<bool>,
+    pub caller: Caller,
     /// How many more launches and copies may pass before one reads the clock.
     pub untimed_calls: Cell<u8>,
 }
@@ -24,7 +24,7 @@ thread_local! {
             busy: Cell::new(false),
             call: Cell::new(None),
             scope: Cell::new(0),
-            touched_vram: Cell::new(false),
+            caller: Caller::new(),
             untimed_calls: Cell::new(0),
         }
     };

@@ -97,7 +97,8 @@ impl View {
         let sum = counters.iter().try_fold(0u64, |sum, &offset| {
             assert!(offset.is_multiple_of(8) && offset + 8 <= self.len());
             // SAFETY: the word is aligned and mapped, and a relaxed load is allowed on read-only memory.
-            let changes = unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().add(offset).cast()) }.load(Ordering::Relaxed);
+            let changes = unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().add(offset).cast()) }
+                .load(Ordering::Relaxed);
             changes.is_multiple_of(2).then(|| sum.wrapping_add(changes))
         });
         fence(Ordering::Acquire);
@@ -105,7 +106,13 @@ impl View {
     }
 
     /// Returns whether it could before the deadline.
-    fn read_between_changes(&self, counters: &[usize], ranges: &[Range<usize>], image: &mut [u8], deadline: Instant) -> bool {
+    fn read_between_changes(
+        &self,
+        counters: &[usize],
+        ranges: &[Range<usize>],
+        image: &mut [u8],
+        deadline: Instant,
+    ) -> bool {
         loop {
             for _ in 0..TRIES_IN_A_ROW {
                 let before = self.changes(counters);

@@ -44,9 +44,7 @@ pub fn copy(file: &File) -> Result<Image> {
     })?;
     // Tracking may have stopped during the copy.
     let (length, troubles) = (image.bytes.len() as u64, read_header(file)?.troubles);
-    image.edit_header(|copied| {
-        *copied = Header { length, troubles, changes: header.changes & !1, ..header }
-    });
+    image.edit_header(|copied| *copied = Header { length, troubles, changes: header.changes & !1, ..header });
     recount(&mut image)?;
     Ok(image)
 }
@@ -58,7 +56,12 @@ fn live_ids(file: &File) -> Result<Vec<u64>> {
         let chunk = chunk?;
         if chunk.tag == Some(Tag::Handles) {
             let (page, width) = chunk.page(file, false)?;
-            ids.extend(page[8..].chunks_exact(width).filter_map(|record| record.first_chunk().copied()).map(u64::from_le_bytes));
+            ids.extend(
+                page[8..]
+                    .chunks_exact(width)
+                    .filter_map(|record| record.first_chunk().copied())
+                    .map(u64::from_le_bytes),
+            );
         }
     }
     Ok(ids)

@@ -78,7 +78,14 @@ impl Journal {
             }
         };
         let segments = Segments { mappings: vec![first], used: start.len(), length: length as u64 };
-        Ok(Journal { file, header, started_ns, segments: Mutex::new(segments), pages: Mutex::default(), has_gap_note: false.into() })
+        Ok(Journal {
+            file,
+            header,
+            started_ns,
+            segments: Mutex::new(segments),
+            pages: Mutex::default(),
+            has_gap_note: false.into(),
+        })
     }
 
     /// The time since the start, to within a scheduler tick. The exact clock costs several times

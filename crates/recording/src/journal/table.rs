@@ -148,13 +148,16 @@ impl<R: Record> Table<R> {
 
     /// The slots in use, in order.
     pub fn slots(&self) -> impl Iterator<Item = (Slot<R>, &R)> {
-        let records = self.pages.iter().enumerate().flat_map(|(page, records)| slots_from(page).zip(&**records));
+        let records =
+            self.pages.iter().enumerate().flat_map(|(page, records)| slots_from(page).zip(&**records));
         records.filter(|(_, record)| record.in_use())
     }
 
     pub fn slots_mut(&mut self) -> impl Iterator<Item = (Slot<R>, &mut R)> {
         let pages = self.pages.iter_mut().enumerate();
-        pages.flat_map(|(page, records)| slots_from(page).zip(&mut **records)).filter(|(_, record)| record.in_use())
+        pages
+            .flat_map(|(page, records)| slots_from(page).zip(&mut **records))
+            .filter(|(_, record)| record.in_use())
     }
 
     /// Returns its first slot.

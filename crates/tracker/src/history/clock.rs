@@ -32,7 +32,9 @@ impl Tracker {
         self.common.journal.still_running_at(now_ns);
         let next_close_ns = self.clock.next_close_ns.load(Relaxed);
         // One thread closes the bucket, and the others go on until it has their shards.
-        if now_ns >= next_close_ns && self.clock.next_close_ns.compare_exchange(next_close_ns, u64::MAX, Relaxed, Relaxed).is_ok() {
+        if now_ns >= next_close_ns
+            && self.clock.next_close_ns.compare_exchange(next_close_ns, u64::MAX, Relaxed, Relaxed).is_ok()
+        {
             return self.close_buckets(now_ns);
         }
         Ok(())

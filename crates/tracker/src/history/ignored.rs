@@ -8,7 +8,12 @@ use super::{History, Window};
 impl History {
     /// A handle is in the floor of every bucket after that of its creation, and in the last and
     /// largest values of that one too.
-    pub fn forget(&mut self, window: &mut Window, record: Option<Slot<HistoryRecord>>, handle: &HandleRecord) {
+    pub fn forget(
+        &mut self,
+        window: &mut Window,
+        record: Option<Slot<HistoryRecord>>,
+        handle: &HandleRecord,
+    ) {
         let first = (handle.created_ns.saturating_sub(self.start_ns) / self.bucket_ns) as usize;
         let reduce = |bytes: &mut u64| *bytes = bytes.saturating_sub(handle.bytes);
         reduce(&mut window.most_bytes);

@@ -92,7 +92,13 @@ impl Ledger {
     }
 
     /// The program has a new handle.
-    pub fn attach(&mut self, slot: HandleSlot, handle: &HandleRecord, site: &SiteRecord, creation: &Creation) -> Tracked {
+    pub fn attach(
+        &mut self,
+        slot: HandleSlot,
+        handle: &HandleRecord,
+        site: &SiteRecord,
+        creation: &Creation,
+    ) -> Tracked {
         let (kind, is_owner, call) = (creation.handle.kind, creation.rules.keeps_vram, self.take_call());
         self.piles.owners += u64::from(is_owner);
         *self.created.entry(site.first_slot()).or_default() += 1;
@@ -146,7 +152,8 @@ impl Ledger {
             None => {}
         }
         // What else a block's call took is start-up memory, and no part of the block's cost.
-        let cost_record = backing.cost_record.filter(|_| backing.pieces.is_empty() && !kind.occupies_device());
+        let cost_record =
+            backing.cost_record.filter(|_| backing.pieces.is_empty() && !kind.occupies_device());
         for (key, _) in call.taken {
             if self.fresh(key).is_some() {
                 self.repurpose(key, Purpose::ForHandle { slot, cost_record });
@@ -162,7 +169,12 @@ impl Ledger {
     }
 
     /// The block comes from memory that the runtime manages, and may keep when the block is freed.
-    fn back_by_pool(&mut self, handle: &HandleRecord, site: &SiteRecord, memory: Option<u64>) -> Tracked<Backing> {
+    fn back_by_pool(
+        &mut self,
+        handle: &HandleRecord,
+        site: &SiteRecord,
+        memory: Option<u64>,
+    ) -> Tracked<Backing> {
         let mut backing = Backing { pooled_on: self.gpus.with_ordinal(site.device), ..Backing::default() };
         if let Some(key) = memory {
             let piece = self.pieces[&key];

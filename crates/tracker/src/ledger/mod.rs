@@ -8,16 +8,16 @@ mod events;
 mod gpus;
 mod piles;
 mod scratch;
+mod shared;
 #[cfg(test)]
 mod tests;
-mod shared;
 
 use std::collections::BTreeMap;
 
 use hipleak_recording::{Amount, CostRecord, Place};
 use rustc_hash::FxHashMap;
 
-pub use events::{Requester, DriverEvent, ScratchEvent};
+pub use events::{DriverEvent, Requester, ScratchEvent};
 
 pub use shared::SharedLedger;
 
@@ -201,12 +201,7 @@ impl Ledger {
         (address - start < self.blocks[&block].bytes).then_some(block)
     }
 
-    fn add_block(
-        &mut self,
-        name: u64,
-        block: Block,
-        requester: Option<Requester>,
-    ) -> Tracked {
+    fn add_block(&mut self, name: u64, block: Block, requester: Option<Requester>) -> Tracked {
         self.remove_block(name, false);
         let Block { gpu, address, bytes, .. } = block;
         self.blocks.insert(name, block);
@@ -245,13 +240,7 @@ impl Ledger {
         self.gpus.publish(gpu, self.now_ns);
     }
 
-    fn add_piece(
-        &mut self,
-        key: u64,
-        name: u64,
-        bytes: u64,
-        requester: Requester,
-    ) -> Tracked {
+    fn add_piece(&mut self, key: u64, name: u64, bytes: u64, requester: Requester) -> Tracked {
         self.remove_piece(key, false);
         let gpu = self.blocks[&name].gpu;
         let mut is_rise = false;
@@ -267,7 +256,8 @@ impl Ledger {
             Requester::Physical { .. } => Purpose::Pool,
             Requester::Scratch => Purpose::Scratch,
             Requester::Library { path, place } => {
-                let site = place.map(|place| LibrarySite { place, ordinal: self.gpus.records[gpu].device as i16 });
+                let site =
+                    place.map(|place| LibrarySite { place, ordinal: self.gpus.records[gpu].device as i16 });
                 self.library_changes.extend(site.map(|site| LibraryChange::Took(site, bytes)));
                 Purpose::Library { client: self.gpus.client(&path)?, site }
             }
@@ -301,7 +291,9 @@ impl Ledger {
                 self.piles.records[pile].returned_at_exit += 1
             }
             Purpose::Pile(pile) => self.note_return(Return { pile, was_rise: piece.is_rise }, in_call),
-            Purpose::Library { site: Some(site), .. } => self.library_changes.push(LibraryChange::Returned(site, piece.bytes)),
+            Purpose::Library { site: Some(site), .. } => {
+                self.library_changes.push(LibraryChange::Returned(site, piece.bytes))
+            }
             _ => {}
         }
         let Some(block) = self.blocks.get_mut(&piece.block) else { return };

@@ -47,7 +47,8 @@ impl Piles {
             return Ok(slot);
         }
         let number = self.heights.len() as u64 + 1;
-        let record = PileRecord { number, place, site: site.into(), gpu: gpu.number(), ..PileRecord::default() };
+        let record =
+            PileRecord { number, place, site: site.into(), gpu: gpu.number(), ..PileRecord::default() };
         let slot = self.records.insert(record)?;
         self.heights.push(0);
         self.slots.insert((place, site, gpu), slot);

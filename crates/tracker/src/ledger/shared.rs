@@ -82,7 +82,9 @@ impl Tracker {
             counters.site(SiteKey { place, device, kind: Kind::Runtime, ..SiteKey::default() })
         };
         match change {
-            LibraryChange::Took(library, bytes) => site(library).map(|site| counters.rise(site, bytes, now_ns)),
+            LibraryChange::Took(library, bytes) => {
+                site(library).map(|site| counters.rise(site, bytes, now_ns))
+            }
             LibraryChange::Returned(library, bytes) => site(library).map(|site| counters.fall(site, bytes)),
         }
     }

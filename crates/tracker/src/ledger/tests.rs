@@ -35,7 +35,8 @@ impl Runtime {
         for id in 1..=3 {
             journal.stack(StackId(id), [RawFrame::Unmapped { address: id.into() }].into_iter()).unwrap();
         }
-        let runtime = Runtime { tracker: Tracker::new(Box::leak(Box::new(journal))).unwrap(), last_address: 0 };
+        let runtime =
+            Runtime { tracker: Tracker::new(Box::leak(Box::new(journal))).unwrap(), last_address: 0 };
         runtime.tell(DriverEvent::GpuOpened { gpu: 7, ordinal: Some(0) });
         runtime
     }
@@ -47,7 +48,13 @@ impl Runtime {
     fn open_block(&mut self) -> u64 {
         self.last_address += BLOCK;
         let address = self.last_address;
-        self.tell(DriverEvent::BlockAllocated { gpu: 7, block: address, address, bytes: BLOCK, requester: None });
+        self.tell(DriverEvent::BlockAllocated {
+            gpu: 7,
+            block: address,
+            address,
+            bytes: BLOCK,
+            requester: None,
+        });
         address
     }
 
@@ -71,14 +78,19 @@ impl Runtime {
         let handle = Issuer::default().handle(kind, value);
         let keeps_vram = matches!(kind, Kind::Stream | Kind::GraphExec);
         let rules = KindRules { in_ledger: true, keeps_vram, ..KindRules::default() };
-        let creation = Creation { handle, rules, bytes, references: 1, place: place(1), ..Creation::default() };
+        let creation =
+            Creation { handle, rules, bytes, references: 1, place: place(1), ..Creation::default() };
         CALLER.with(|caller| self.tracker.acquire(caller, &creation).unwrap());
         handle
     }
 
     fn release(&self, handle: Handle) {
         let release = Release { handle, references: 1, place: place(2), ..Default::default() };
-        CALLER.with(|caller| self.tracker.accepted(caller, self.tracker.begin_release(caller, &release).unwrap(), true, 0).unwrap());
+        CALLER.with(|caller| {
+            self.tracker
+                .accepted(caller, self.tracker.begin_release(caller, &release).unwrap(), true, 0)
+                .unwrap()
+        });
     }
 
     /// Makes an array and releases it. Returns its piece, which the runtime still has.

@@ -77,8 +77,14 @@ fn threads_that_recycle_each_others_addresses_lose_nothing() {
     let [(slot, site)] = Vec::from_iter(recording.sites.slots())[..] else { panic!("{:?}", recording.sites) };
     let handles = recording.handles.records().map(|record| (record.bytes, record.site));
     assert_eq!(Vec::from_iter(handles), [(1000, slot); THREADS as usize]);
-    assert_eq!((site.created, site.live), (THREADS * (ROUNDS + 1), Amount { count: THREADS, bytes: 1000 * THREADS }));
-    assert_eq!((recording.device(0).unwrap().live_bytes, recording.misuses.records().count()), (1000 * THREADS, 0));
+    assert_eq!(
+        (site.created, site.live),
+        (THREADS * (ROUNDS + 1), Amount { count: THREADS, bytes: 1000 * THREADS })
+    );
+    assert_eq!(
+        (recording.device(0).unwrap().live_bytes, recording.misuses.records().count()),
+        (1000 * THREADS, 0)
+    );
 }
 
 #[test]
@@ -150,12 +156,18 @@ fn one_value_is_a_handle_of_each_issuer_and_counts_once_in_each_layer() {
     let worker = Worker { tracker: &new_tracker(), caller: Caller::new(), number: 0 };
     let (pool, other) = (Issuer { layer: Layer(1), ..Issuer::runtime(0) }, Issuer::runtime(1));
     let nvidia = Device { vendor: Vendor::Nvidia, ordinal: 0 };
-    for (issuer, bytes, device) in [(Issuer::runtime(0), 100, Device::default()), (pool, 10, Device::default()), (other, 7, nvidia)] {
-        let creation = Creation { handle: Handle { issuer, ..block(4096) }, bytes, device, ..Creation::default() };
+    for (issuer, bytes, device) in
+        [(Issuer::runtime(0), 100, Device::default()), (pool, 10, Device::default()), (other, 7, nvidia)]
+    {
+        let creation =
+            Creation { handle: Handle { issuer, ..block(4096) }, bytes, device, ..Creation::default() };
         worker.tracker.acquire(&worker.caller, &creation).unwrap();
     }
     worker.end(Handle { issuer: pool, ..block(4096) });
     let recording = read(worker.tracker);
-    let devices = recording.devices.records().map(|device| (device.vendor, device.layer, device.live_bytes, device.peak_bytes));
+    let devices = recording
+        .devices
+        .records()
+        .map(|device| (device.vendor, device.layer, device.live_bytes, device.peak_bytes));
     assert_eq!(Vec::from_iter(devices), [(0, 0, 100, 100), (0, 1, 0, 10), (1, 0, 7, 7)]);
 }

@@ -49,7 +49,13 @@ impl Program {
         let tracker = new_tracker();
         tracker.set_device_size(Default::default(), 16 << 30);
         tracker.common.journal.note(&Note::Call { id: CallId(1), name: "hipMalloc".into() }).unwrap();
-        Program { tracker, caller: Caller::new(), now_ns: Cell::new(0), last_value: Cell::new(0), sites: RefCell::default() }
+        Program {
+            tracker,
+            caller: Caller::new(),
+            now_ns: Cell::new(0),
+            last_value: Cell::new(0),
+            sites: RefCell::default(),
+        }
     }
 
     /// A Python function that allocates through the native code at `caller`.

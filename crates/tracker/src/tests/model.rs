@@ -139,19 +139,23 @@ impl Model {
                     return;
                 }
                 let bytes = if handle.kind.occupies_device() { bytes } else { 0 };
-                let provenance =
-                    parent.map_or(Provenance::Alone, |parent| Provenance::Parent(self.handles[parent].handle, hold));
+                let provenance = parent.map_or(Provenance::Alone, |parent| {
+                    Provenance::Parent(self.handles[parent].handle, hold)
+                });
                 tracker
-                    .acquire(caller, &Creation {
-                        handle,
-                        bytes,
-                        provenance,
-                        place,
-                        device,
-                        references: 1,
-                        now_ns: self.handles.len() as u64,
-                        ..Creation::default()
-                    })
+                    .acquire(
+                        caller,
+                        &Creation {
+                            handle,
+                            bytes,
+                            provenance,
+                            place,
+                            device,
+                            references: 1,
+                            now_ns: self.handles.len() as u64,
+                            ..Creation::default()
+                        },
+                    )
                     .unwrap();
                 self.handles.push(Modelled {
                     handle,
@@ -193,10 +197,8 @@ impl Model {
             Call::Reset => {
                 let ends = |handle: Handle| matches!(handle.kind, Kind::Device | Kind::Stream);
                 tracker.reset(caller, Issuer::default(), device, place, 0, ends).unwrap();
-                for known in self
-                    .handles
-                    .iter_mut()
-                    .filter(|known| known.fate == Fate::Live && ends(known.handle))
+                for known in
+                    self.handles.iter_mut().filter(|known| known.fate == Fate::Live && ends(known.handle))
                 {
                     known.fate = Fate::Reset;
                 }

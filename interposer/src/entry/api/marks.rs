@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use hipleak_recording::MarkRecord;
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::journal::{Journal, Slot, Table};
 use rustc_hash::FxHasher;
 
 pub const LABEL_BYTES: usize = MarkRecord::LABEL_BYTES;
@@ -19,7 +19,7 @@ const MAX_SERIES: usize = 64;
 struct Kept {
     record: MarkRecord,
     /// Its place in the recording, once it is there.
-    slot: Option<u32>,
+    slot: Option<Slot<MarkRecord>>,
 }
 
 struct Series {

@@ -13,12 +13,12 @@ use std::sync::{Mutex, PoisonError, TryLockError};
 
 use hipleak_recording::{Recording, Tracked};
 use hipleak_sys::{SavedErrno, Uncancellable};
-use hipleak_tracker::thread::THREAD;
 
 use hipleak_recording::secrets::scrub_text;
 
 use self::marks::Marks;
 use self::scopes::Scopes;
+use crate::session::thread::THREAD;
 use crate::session::{Session, started_session};
 
 /// How the program labels its run. Before there is a recording, it waits here.
@@ -77,7 +77,7 @@ pub fn forked() {
 }
 
 fn last_id() -> u64 {
-    started_session().map_or(0, |session| session.journal.last_id().load(Ordering::Relaxed))
+    started_session().map_or(0, |session| session.tracker.mark())
 }
 
 /// The text at `label` without secrets, cut at the end of a character to at most `limit` bytes.

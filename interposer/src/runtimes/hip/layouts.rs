@@ -4,7 +4,9 @@
 //! Every `unsafe fn` here takes the address of such a structure, or null.
 
 use hipleak_recording::kind::Kind;
-use hipleak_tracker::{Handle, Tie};
+use hipleak_tracker::Hold;
+
+use crate::intercept::effects::Named;
 
 use super::rules::{LAYOUTS_OF_6, TEXTURES_PIN_IMAGES};
 use crate::intercept::Runtime;
@@ -72,7 +74,7 @@ fn element_bits(format: u32, channels: u32) -> u64 {
 }
 
 /// What a `hipResourceDesc` or `HIP_RESOURCE_DESC` names.
-pub unsafe fn resource(description: u64) -> Handle {
+pub unsafe fn resource(description: u64) -> Named {
     // SAFETY: the caller vouches for the structure.
     let (resource_type, value): (u32, u64) = unsafe { (field(description, 0), field(description, 8)) };
     let kind = match resource_type {
@@ -80,7 +82,7 @@ pub unsafe fn resource(description: u64) -> Handle {
         1 => Kind::Mipmap,
         _ => Kind::Device,
     };
-    Handle { kind, value }
+    Named { kind, value }
 }
 
 /// Whether a `hipTextureDesc` asks for normalised reads or sRGB.
@@ -98,9 +100,9 @@ pub unsafe fn driver_converts(texture: u64) -> bool {
 }
 
 /// Old runtimes pin an image only through the view that they make for a texture which converts.
-pub fn texture_tie(runtime: &Runtime, parent: Kind, has_view: bool) -> Tie {
+pub fn texture_tie(runtime: &Runtime, parent: Kind, has_view: bool) -> Hold {
     let pins = parent == Kind::Device || has_view || runtime.follows(TEXTURES_PIN_IMAGES);
-    if pins { Tie::Pins } else { Tie::Refers }
+    if pins { Hold::Pins } else { Hold::Refers }
 }
 
 /// The source and target arrays of a `hipMemcpy3DParms`, or zeros.

@@ -24,6 +24,8 @@ pub static TABLE: Table = Table {
         capture_is_lost: &[901, 904],
         per_thread_stream: layouts::PER_THREAD_STREAM,
     },
+    gpu_vendor: hipleak_recording::Vendor::Amd,
+    kind_rules: rules::of_kind,
     plain_name: demangled,
     is_suspect,
     advises,

@@ -14,6 +14,8 @@ pub static TABLE: Table = Table {
     telltales: &[c"hiprtcCreateProgram"],
     first_exports: &[],
     conventions: Conventions::out_of_memory(1),
+    gpu_vendor: hipleak_recording::Vendor::Amd,
+    kind_rules: |_| Default::default(),
     plain_name: |name| name,
     is_suspect: |_| false,
     advises: |_| (),

@@ -1,6 +1,9 @@
 //! The rules that differ by runtime version, each as the first version that follows it.
 //! `docs/tracked.md` explains them.
 
+use hipleak_recording::kind::Kind;
+use hipleak_tracker::{KindRules, Repeat};
+
 use std::ffi::CStr;
 
 use crate::intercept::Since;
@@ -34,3 +37,21 @@ pub const FIRST_EXPORTS: &[(&CStr, Since)] = &[
     (c"hipMallocAsync", Since(5, 2)),
     (c"hipMalloc", Since(4, 0)),
 ];
+
+/// What every version does with each kind.
+pub fn of_kind(kind: Kind) -> KindRules {
+    let repeat = match kind {
+        Kind::Ipc | Kind::Context | Kind::UserObject | Kind::VmmHandle => Repeat::Counts,
+        // The program chooses the address, and may register it twice.
+        Kind::Registered => Repeat::Hides,
+        _ => Repeat::Replaces,
+    };
+    let also_releases: &[Kind] = match kind {
+        Kind::Device => &[Kind::Pinned, Kind::Managed, Kind::External],
+        Kind::Pinned | Kind::Managed => &[Kind::Device, Kind::Pinned, Kind::Managed],
+        Kind::Array => &[Kind::View],
+        _ => &[],
+    };
+    let keeps_vram = matches!(kind, Kind::Stream | Kind::GraphExec | Kind::Module | Kind::Library);
+    KindRules { repeat, also_releases, interior: true, in_ledger: true, keeps_vram }
+}

@@ -3,7 +3,7 @@
 //! `docs/tracked.md` derives from this table.
 
 use hipleak_recording::kind::Kind::*;
-use hipleak_tracker::Tie::{EndsWithParent, Pins, Refers};
+use hipleak_tracker::Hold::{EndsWithParent, Pins, Refers};
 
 use super::devices::*;
 use super::layouts::*;

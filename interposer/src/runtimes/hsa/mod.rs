@@ -13,6 +13,8 @@ pub static TABLE: Table = Table {
     telltales: &[],
     first_exports: &[],
     conventions: Conventions::out_of_memory(0x1008),
+    gpu_vendor: hipleak_recording::Vendor::Amd,
+    kind_rules: |_| Default::default(),
     plain_name: |name| name,
     is_suspect: |_| false,
     advises: |_| (),
