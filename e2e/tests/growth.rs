@@ -1,33 +1,89 @@
-//! Growth, peaks and failed allocations on the real runtime. The rule itself is tested on a made-up
-//! clock, beside the tracker.
+//! Growth, peaks and failed allocations on the real runtime. The rule's error rates are tested on
+//! made-up events, beside the tracker.
 
-use hipleak_e2e::{KIB, MIB, Mode, Runtime, finding};
+use hipleak_e2e::{KIB, MIB, Mode, Outcome, Runtime, finding};
 use serde_json::{Value, json};
 
+fn shape(name: &str) -> Outcome {
+    Runtime::any().app("growth/shapes").arg(name).run()
+}
+
 #[test]
-fn climbs_are_found_though_everything_is_freed() {
+fn a_steady_climb_fails_though_everything_is_freed() {
+    for (name, count, pace) in [
+        ("quick", 100, "4 KiB a step, for 100 steps; the device is full in about"),
+        ("slow_leak", 28, "4 KiB every 40 steps"),
+        ("between_waits", 60, "4 KiB a step, for 60 steps"),
+        ("last_tenth", 100, "4 KiB a step, for 100 steps"),
+        ("then_evaluate", 200, "4 KiB a step, for 200 steps"),
+        ("marked_steps", 600, "12 KiB a step"),
+        ("threads", 1600, "kept growing"),
+    ] {
+        let outcome = shape(name);
+        let report = outcome.assert_code(23).report();
+        report.assert_findings(&[finding("growth", "device").site("take_block").count(count)]);
+        let found = report.findings()[0].0;
+        assert!(found["summary"].as_str().unwrap().contains(pace), "{report}");
+        assert_eq!(found["growth"]["sustained"], true);
+    }
+}
+
+#[test]
+fn any_other_climb_is_shown_and_passes() {
     let growth = || finding("growth", "device").site("take_block");
-    for (shape, expected) in [
-        ("slow_leak", growth().count(34)),
+    for (name, expected) in [
+        ("five_epochs", growth().count(5)),
         ("larger_block", growth().count(1).bytes(200 * 64 * KIB)),
         ("spread", growth().count(200).bytes(200 * 4 * KIB)),
     ] {
-        let outcome = Runtime::any().app("growth/shapes").arg(shape).run();
-        outcome.assert_code(0).assert_stderr_has("growth in take_block");
-        let report = outcome.report();
-        report.assert_findings(&[expected]);
-        assert!(report.findings()[0].0["growth"]["seconds_to_full"].as_f64().unwrap() > 0.0);
+        let outcome = shape(name);
+        outcome.assert_code(0).assert_stderr_has("hipleak: passed").report().assert_findings(&[expected]);
         outcome.folder.hipleak(["check", "report.json", "--fail-on", "growth"]).assert_code(23);
     }
 }
 
 #[test]
-fn what_levels_off_is_silent() {
+fn a_rule_a_baseline_or_fail_on_accepts_a_sustained_climb() {
+    for (name, flags) in [("quick", ""), ("stopped", "--allow-held")] {
+        let outcome = shape(name);
+        let check = |more: &str| {
+            outcome.folder.hipleak(format!("check report.json {flags} {more}").split_whitespace())
+        };
+        outcome.folder.write("growth.supp", "growth:take_block");
+        outcome.folder.write("leak.supp", "leak:take_block");
+        check("").assert_code(23);
+        check("--suppressions leak.supp").assert_code(23);
+        check("--fail-on leak,Sustained").assert_code(23);
+        check("--fail-on leak,dangling,misuse,retained").assert_code(0);
+        check("--suppressions growth.supp").assert_code(0);
+        check("--write-baseline accepted");
+        outcome.folder.write("shorter_run", outcome.folder.read("accepted").replace(" 100 ", " 50 "));
+        check("--baseline shorter_run").assert_code(0);
+    }
+}
+
+#[test]
+fn a_climb_that_fills_the_device_is_sustained_however_short() {
+    for hip in Runtime::on_null_gpu() {
+        let outcome = hip.app("growth/shapes").arg("until_full").env("NULLGPU_VRAM_MB", "256").run();
+        let report = outcome.assert_code(23).report();
+        report.assert_findings(&[finding("growth", "device").site("until_full")]);
+        assert!(
+            report.findings()[0].0["summary"].as_str().unwrap().ends_with("until memory ran out."),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn loads_and_what_levels_off_are_silent() {
     let app = Runtime::any().app("growth/shapes");
-    let shapes = ["load", "cache", "sawtooth", "phases", "burst"];
+    let shapes = ["load", "second_model", "cache", "sawtooth", "phases", "burst"];
     for running in shapes.map(|shape| app.clone().arg(shape).spawn(Mode::Run)) {
         running.wait().assert_code(0).report().assert_findings(&[]);
     }
+    // On a machine that is slow enough, it may be shown.
+    shape("array").assert_code(0);
 }
 
 fn holders(list: &Value) -> Vec<Value> {

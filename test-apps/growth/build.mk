@@ -1,1 +1,3 @@
 APPS += growth/shapes growth/out_of_memory
+
+$(OBJ)/growth/%.o: FLAGS += -I$(CURDIR)/../include -fno-optimize-sibling-calls

@@ -11,7 +11,7 @@ use crate::{Chunk, Recording, is_being_written, read_header};
 
 #[derive(Default)]
 pub struct Follower {
-    /// Of the tables, it has only the sites and the devices.
+    /// Of the tables, it has only the sites, the devices, and what growth is judged from.
     pub recording: Recording,
     counter_pages: Vec<Chunk>,
     /// Where the last chunk that was seen ends.
@@ -25,6 +25,9 @@ impl Follower {
         self.read_new_chunks(file)?;
         self.recording.sites.0.clear();
         self.recording.devices.0.clear();
+        self.recording.trails.0.clear();
+        self.recording.marks.0.clear();
+        self.recording.failures.0.clear();
         for page in &self.counter_pages {
             self.recording.add_chunk(page, file)?;
         }
@@ -39,7 +42,9 @@ impl Follower {
             self.seen = (chunk.offset + chunk.bytes as u64).next_multiple_of(8);
             match chunk.tag {
                 Some(Tag::Note | Tag::Stack) => self.recording.add_chunk(&chunk, file)?,
-                Some(Tag::Sites | Tag::Devices) => self.counter_pages.push(chunk),
+                Some(Tag::Sites | Tag::Devices | Tag::Work | Tag::Trails | Tag::Marks | Tag::Failures) => {
+                    self.counter_pages.push(chunk)
+                }
                 _ => {}
             }
         }

@@ -89,6 +89,9 @@ pub struct FailureRecord {
     pub last_ns: u64,
     /// The sites that held the most, largest first.
     pub holders: [Holder; 32],
+    /// In [`crate::Work::calls`].
+    pub first_call: u64,
+    pub last_call: u64,
 }
 
 impl Record for FailureRecord {

@@ -125,6 +125,10 @@ pub enum Tag {
     Trace = 16,
     /// A counter, like [`Header::changes`], of one shard of the tables.
     Changes = 17,
+    /// The lanes that add up to the process's [`super::Work`].
+    Work = 18,
+    /// A page of a table.
+    Trails = 19,
 }
 
 /// A counter is a word with this many bytes before it and after its start, which keep its cache
@@ -324,6 +328,7 @@ pub struct SiteRecord {
     /// The device's [`Vendor`].
     pub vendor: u8,
     pub unused: u8,
+    pub activity: crate::Activity,
 }
 
 impl SiteRecord {

@@ -21,6 +21,7 @@ pub mod secrets;
 mod shards;
 mod since;
 mod trace;
+mod work;
 mod write;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,7 @@ pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
+pub use work::{Activity, Effort, Sample, TrailRecord, WORK_LANE_WORDS, Work};
 pub use write::of_notes;
 
 /// An error means that tracking cannot go on.
@@ -71,6 +73,11 @@ pub struct Recording {
     pub pools: Table<PoolRecord>,
     pub misuses: Table<MisuseRecord>,
     pub histories: Table<HistoryRecord>,
+    /// None in a recording of release 0.1.
+    pub work: Option<Work>,
+    pub trails: Table<TrailRecord>,
+    /// By their slots, each shard's record of the sites that several have one of.
+    pub split_sites: FxHashMap<u32, Vec<SiteRecord>>,
     pub failures: Table<FailureRecord>,
     pub marks: Table<MarkRecord>,
     pub scratch: Table<ScratchRecord>,

@@ -17,6 +17,11 @@ pub struct MarkRecord {
     pub flags: u64,
     /// UTF-8, filled up with zeros.
     pub label: [u8; MarkRecord::LABEL_BYTES],
+    /// In [`crate::Work::calls`].
+    pub call: u64,
+    /// Labels that differ only in their numbers are one series.
+    pub series: u64,
+    pub number_in_series: u64,
 }
 
 impl MarkRecord {

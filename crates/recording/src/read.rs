@@ -12,7 +12,9 @@ use anyhow::{Context, Result, bail, ensure};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use crate::layout::{COUNTER_MARGIN, HEADER_BYTES, MAGIC, Tag, VERSION};
-use crate::{Header, Note, RawFrame, Record, Recording, StackId, Table, is_being_written};
+use crate::{
+    Header, Note, RawFrame, Record, Recording, StackId, Table, WORK_LANE_WORDS, Work, is_being_written,
+};
 
 /// How often a page is read again to settle the records that change under the reader.
 const SETTLE_ROUNDS: usize = 8;
@@ -97,7 +99,7 @@ impl Chunk {
         let mut page = self.payload(source)?;
         let width = u64::read_from_prefix(&page).map_or(0, |(width, _)| width) as usize;
         // Short records are padded in memory, so a damaged size could multiply what a file takes.
-        let least = if self.tag == Some(Tag::History) { 512 } else { 16 };
+        let least = if matches!(self.tag, Some(Tag::History | Tag::Trails)) { 512 } else { 16 };
         ensure!(width >= least && width <= page.len(), "its records have the impossible size {width}");
         let mut unsettled: Vec<usize> = (8..=page.len() - width).step_by(width).collect();
         for _ in 0..if changing { SETTLE_ROUNDS } else { 0 } {
@@ -161,7 +163,7 @@ impl Recording {
     pub fn read(source: &impl Source, running: bool) -> Result<Recording> {
         let mut recording = Recording { header: read_header(source)?, running, ..Recording::default() };
         if running {
-            // An idle server's run goes on, and must not be judged by its start-up alone.
+            // An idle server's run goes on.
             let started = UNIX_EPOCH + Duration::from_nanos(recording.header.started_unix_ns);
             let age_ns = started.elapsed().unwrap_or_default().as_nanos() as u64;
             recording.header.updated_ns = recording.header.updated_ns.max(age_ns);
@@ -198,6 +200,13 @@ impl Recording {
             Some(Tag::Changes) => {
                 self.header.changes = self.header.changes.wrapping_add(chunk.counter(source)?)
             }
+            Some(Tag::Work) => {
+                let payload = chunk.payload(source)?;
+                let lanes = payload.as_chunks().0.chunks(WORK_LANE_WORDS);
+                self.work =
+                    Some(Work::of_lanes(lanes.map(|lane| lane.iter().copied().map(u64::from_le_bytes))));
+            }
+            Some(Tag::Trails) => self.trails.add_page(page()?),
             Some(Tag::Handles) => self.handles.add_page(page()?),
             Some(Tag::Sites) => self.sites.add_page(page()?),
             Some(Tag::Devices) => self.devices.add_page(page()?),

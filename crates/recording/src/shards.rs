@@ -10,12 +10,14 @@ use crate::{Amount, DeviceKey, DeviceRecord, Recording, SiteRecord};
 impl Recording {
     pub(crate) fn join_shards(&mut self) {
         let peaks = self.join_devices();
+        self.split_sites.clear();
         let mut firsts = FxHashMap::default();
         for slot in 0..self.sites.0.len() {
             let share = self.sites.0[slot];
             // In a running process, the first may be newer than our copy of its page.
             let is_first = |&slot: &u32| self.sites.get(slot).is_some_and(|site| site.first.slot().is_none());
             let Some(first) = share.first.slot().filter(is_first) else { continue };
+            self.split_sites.entry(first).or_insert_with(|| vec![self.sites.0[first as usize]]).push(share);
             let device = share.occupied_device().and_then(|device| peaks.get(&device));
             self.sites.0[first as usize].absorb(&share, device.map(|&position| &self.devices.0[position]));
             self.sites.0[slot] = SiteRecord::default();
@@ -26,6 +28,12 @@ impl Recording {
                 handle.site = firsts.get(&handle.site).copied().unwrap_or(handle.site);
             }
         }
+    }
+
+    /// A site as each shard has it. Their activities and trails do not add up.
+    pub fn shares(&self, slot: u32) -> &[SiteRecord] {
+        let whole = || self.sites.get(slot).map(std::slice::from_ref);
+        self.split_sites.get(&slot).map(Vec::as_slice).or_else(whole).unwrap_or_default()
     }
 
     /// Returns each device's new slot.

@@ -24,6 +24,7 @@ impl Tracker {
     #[inline]
     pub fn acquire(&self, caller: &Caller, creation: &Creation) -> Tracked<HandleId> {
         self.advance(creation.now_ns)?;
+        self.common.work.count_creation(&caller.worker, creation.now_ns);
         let lineage = match creation.provenance {
             Provenance::Alone if creation.handle.kind != Kind::Pool => {
                 Lineage { device: creation.device, parent: None, pool: None }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use crate::shards::ShardId;
+use crate::work::Worker;
 
 /// It has no destructor, and must not move while in use: its address names the thread.
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Caller {
     /// Rises when it waits for that shard, and falls when it does not.
     pub(crate) crowding: Cell<u8>,
     pub(crate) has_open_call: Cell<bool>,
+    pub(crate) worker: Worker,
 }
 
 /// A number that no other running thread has.
@@ -20,7 +22,12 @@ pub(crate) struct ThreadKey(usize);
 
 impl Caller {
     pub const fn new() -> Caller {
-        Caller { shard: Cell::new(ShardId::FIRST), crowding: Cell::new(0), has_open_call: Cell::new(false) }
+        Caller {
+            shard: Cell::new(ShardId::FIRST),
+            crowding: Cell::new(0),
+            has_open_call: Cell::new(false),
+            worker: Worker::new(),
+        }
     }
 
     /// Whether its hooked call has taken or returned VRAM, and the ledger waits to hear how it ends.

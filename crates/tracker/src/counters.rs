@@ -9,7 +9,8 @@ use crate::history::Window;
 use crate::peak::{GaugeId, Gauges};
 use crate::shards::ShardId;
 use crate::sites::{SiteKey, SiteSlot};
-use crate::{Common, Handle};
+use crate::trails::{self, Trails};
+use crate::{Caller, Common, Handle};
 
 /// What the recording does not need of a site.
 pub struct SiteState {
@@ -29,6 +30,7 @@ pub struct Counters {
     /// By stack id, the site that it last created at. Nearly every stack has just one.
     likely_sites: Vec<SiteSlot>,
     pub gauges: Gauges,
+    trails: Trails,
 }
 
 impl Counters {
@@ -41,6 +43,7 @@ impl Counters {
             slots: FxHashMap::default(),
             likely_sites: Vec::new(),
             gauges: Gauges::new(common.journal),
+            trails: Trails::new(common.journal, &common.trails_wanted),
         }
     }
 
@@ -108,22 +111,27 @@ impl Counters {
 
     /// The caller has gathered the headroom, or holds every shard.
     #[inline]
-    pub fn rise(&mut self, site: SiteSlot, bytes: u64, now_ns: u64) {
+    pub fn rise(&mut self, caller: &Caller, site: SiteSlot, bytes: u64, now_ns: u64) -> Tracked {
+        self.trails.made(&mut self.sites[site], bytes, &caller.worker, now_ns)?;
         let change = |live: Amount| Amount { count: live.count + 1, bytes: live.bytes.wrapping_add(bytes) };
         if let Some(gauge) = self.shift(site, change) {
             self.gauges.rise(gauge, bytes, now_ns);
         }
+        Ok(())
     }
 
     #[inline]
-    pub fn fall(&mut self, site: SiteSlot, bytes: u64) {
+    pub fn fall(&mut self, caller: &Caller, site: SiteSlot, bytes: u64) {
+        trails::released(&mut self.sites[site].activity, caller.worker.work());
         if let Some(gauge) = self.shift(site, |live| less(live, bytes)) {
             self.gauges.fall(gauge, bytes);
         }
     }
 
-    /// Moves a handle's share to another site of the same device.
-    pub fn transfer(&mut self, from: SiteSlot, to: SiteSlot, bytes: u64) {
+    /// Moves a handle's share, and its part in any climb, to another site of the same device.
+    pub fn transfer(&mut self, from: SiteSlot, to: SiteSlot, handle: &HandleRecord) {
+        let bytes = handle.bytes;
+        self.trails.forget(&mut self.sites[from], handle);
         self.shift(from, |live| less(live, bytes));
         self.shift(to, |live| live.plus(Amount { count: 1, bytes }));
     }

@@ -25,7 +25,12 @@ impl Failures {
         Failures { records: Table::new(journal), slots: FxHashMap::default() }
     }
 
-    pub fn add<'a>(&mut self, request: &Creation, sites: impl Iterator<Item = &'a SiteRecord>) -> Tracked {
+    pub fn add<'a>(
+        &mut self,
+        request: &Creation,
+        call: u64,
+        sites: impl Iterator<Item = &'a SiteRecord>,
+    ) -> Tracked {
         let (place, device, kind) = (request.place, request.device.ordinal, request.handle.kind);
         let is_host = |kind| matches!(kind, Kind::Pinned | Kind::Registered);
         let is_on_device =
@@ -51,6 +56,8 @@ impl Failures {
             live_bytes: largest.iter().fold(0, |sum, (bytes, _)| bytes.saturating_add(sum)),
             first_ns: request.now_ns,
             last_ns: request.now_ns,
+            first_call: call,
+            last_call: call,
             ..FailureRecord::default()
         };
         for (holder, (_, Reverse(slot))) in
@@ -61,7 +68,12 @@ impl Failures {
         match self.slots.get(&(place, device)) {
             Some(&slot) => {
                 let earlier = &mut self.records[slot];
-                *earlier = FailureRecord { count: earlier.count + 1, first_ns: earlier.first_ns, ..record };
+                *earlier = FailureRecord {
+                    count: earlier.count + 1,
+                    first_ns: earlier.first_ns,
+                    first_call: earlier.first_call,
+                    ..record
+                };
             }
             None => {
                 self.make_room();

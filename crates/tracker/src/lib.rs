@@ -28,6 +28,10 @@ mod sites;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod trails;
+mod work;
+
+use std::sync::atomic::AtomicUsize;
 
 use hipleak_recording::journal::Journal;
 use hipleak_recording::{Place, Tracked};
@@ -53,6 +57,7 @@ use self::seqlock::Seqlock;
 use self::shard::Shard;
 use self::shards::Shards;
 use self::sites::SiteDirectory;
+use self::work::WorkClock;
 
 pub struct Tracker {
     common: &'static Common,
@@ -71,6 +76,8 @@ struct Common {
     pools: Mutex<Pools>,
     misuses: Mutex<Misuses>,
     ledger: SharedLedger,
+    work: WorkClock,
+    trails_wanted: AtomicUsize,
 }
 
 /// A live handle.
@@ -92,6 +99,8 @@ impl Tracker {
             pools: Mutex::new(Pools::new(journal)),
             misuses: Mutex::new(Misuses::new(journal)),
             ledger: SharedLedger::new(journal),
+            work: WorkClock::new(journal)?,
+            trails_wanted: 0.into(),
         }));
         let (clock, failures) = (Clock::new(journal), Mutex::new(Failures::new(journal)));
         Ok(Tracker { common, shards: Shards::new(common)?, clock, failures })
@@ -114,9 +123,11 @@ impl Tracker {
     pub fn ran_out(&self, creation: &Creation) -> Tracked {
         self.advance(creation.now_ns)?;
         let all = self.shards.change_all();
-        self.failures
-            .lock()
-            .add(creation, all.0.iter().flat_map(|shard| shard.counters.sites.slots()).map(|(_, site)| site))
+        self.failures.lock().add(
+            creation,
+            self.calls(),
+            all.0.iter().flat_map(|shard| shard.counters.sites.slots()).map(|(_, site)| site),
+        )
     }
 
     /// The runtime has lent out a handle of its own, at an address that may have been the program's.

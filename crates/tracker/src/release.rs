@@ -199,6 +199,7 @@ impl Tracker {
     ) -> Tracked<Option<Surprise>> {
         self.advance(now_ns)?;
         if let Some(Claim::Whole { live, place, .. }) = pending.claim {
+            self.common.work.count_release(&caller.worker, now_ns);
             self.shard_of(live).change().give_back(caller, live.slot, place);
         }
         Ok(pending.suspicion.and_then(|suspicion| self.reconsider(caller, suspicion, sees_all)))

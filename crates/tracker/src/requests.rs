@@ -64,7 +64,7 @@ impl Tracker {
                 history,
                 &record,
             );
-            shard.counters.transfer(live.site, site, record.bytes);
+            shard.counters.transfer(live.site, site, &record);
         }
         Ok(())
     }

@@ -100,7 +100,7 @@ impl Shard {
             let (record, site) = (&self.handles[slot], &self.counters.sites[site]);
             self.common.ledger.change(caller, |ledger| ledger.attach(slot, record, site, creation))?;
         }
-        self.counters.rise(site, bytes, creation.now_ns);
+        self.counters.rise(caller, site, bytes, creation.now_ns)?;
         if let Some(pool) = pool {
             self.common.pools.lock().rise(pool, bytes);
         }
@@ -194,7 +194,7 @@ impl Shard {
                     self.common.journal.flag(trouble);
                 }
             }
-            self.counters.fall(site, record.bytes);
+            self.counters.fall(caller, site, record.bytes);
             if let Some(pool) = record.pool.get() {
                 self.common.pools.lock().fall(pool, record.bytes);
             }

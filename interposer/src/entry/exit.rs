@@ -10,8 +10,8 @@ use hipleak_report::Verdict;
 use hipleak_sys::{Uncancellable, heap, mapping};
 
 use crate::intercept::routing;
-use crate::session::thread::THREAD;
 use crate::session::startup::startup;
+use crate::session::thread::THREAD;
 use crate::session::{FORKED, SESSION, STARTING, Session, TOO_LATE};
 
 /// The exiting thread's own stack may be as small as 64 KiB.

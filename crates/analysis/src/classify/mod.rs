@@ -7,7 +7,7 @@ mod advice;
 mod caches;
 mod clock;
 mod destroyed;
-mod growth;
+pub(crate) mod growth;
 mod live;
 mod marks;
 mod misuse;

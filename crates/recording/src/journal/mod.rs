@@ -153,9 +153,13 @@ impl Journal {
 
     /// A new word in the recording, which shares its cache line with nothing.
     pub fn counter(&self, tag: Tag) -> Tracked<&'static AtomicU64> {
-        let payload = self.append(tag, &[], 2 * COUNTER_MARGIN)?;
-        // SAFETY: the word is aligned, lies in the payload, which is ours alone, and stays mapped.
-        Ok(unsafe { AtomicU64::from_ptr(payload.add(COUNTER_MARGIN).cast()) })
+        Ok(&self.words(tag, 2 * COUNTER_MARGIN / 8)?[COUNTER_MARGIN / 8])
+    }
+
+    pub fn words(&self, tag: Tag, count: usize) -> Tracked<&'static [AtomicU64]> {
+        let payload = self.append(tag, &[], 8 * count)?;
+        // SAFETY: the payload is aligned, is ours alone, and stays mapped.
+        Ok(unsafe { std::slice::from_raw_parts(payload.cast(), count) })
     }
 
     /// Returns the page's number among those with its tag, and its records.

@@ -72,10 +72,10 @@ impl Tracker {
         let changes = self.common.ledger.change(caller, |ledger| {
             ledger.apply(event, now_ns).map(|()| std::mem::take(&mut ledger.library_changes))
         })?;
-        changes.into_iter().try_for_each(|change| self.count_for_library(change, now_ns))
+        changes.into_iter().try_for_each(|change| self.count_for_library(caller, change, now_ns))
     }
 
-    fn count_for_library(&self, change: LibraryChange, now_ns: u64) -> Tracked {
+    fn count_for_library(&self, caller: &Caller, change: LibraryChange, now_ns: u64) -> Tracked {
         let counters = &mut self.shards[ShardId::FIRST].change().counters;
         let mut site = |LibrarySite { place, ordinal }| {
             let device = Device { ordinal, ..Device::default() };
@@ -83,9 +83,13 @@ impl Tracker {
         };
         match change {
             LibraryChange::Took(library, bytes) => {
-                site(library).map(|site| counters.rise(site, bytes, now_ns))
+                self.common.work.count_creation(&caller.worker, now_ns);
+                site(library).and_then(|site| counters.rise(caller, site, bytes, now_ns))
             }
-            LibraryChange::Returned(library, bytes) => site(library).map(|site| counters.fall(site, bytes)),
+            LibraryChange::Returned(library, bytes) => {
+                self.common.work.count_release(&caller.worker, now_ns);
+                site(library).map(|site| counters.fall(caller, site, bytes))
+            }
         }
     }
 }

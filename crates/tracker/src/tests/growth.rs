@@ -1,6 +1,7 @@
-//! What a report says of a site that climbs. `workloads.rs` has the shapes that do and do not.
+//! What a report says of a site that climbs. `family` has the shapes that do and do not.
 
 use hipleak_analysis::gate::{Gate, Suppressions};
+use hipleak_recording::Effort;
 use hipleak_recording::Source as _;
 use hipleak_recording::kind::Kind;
 use hipleak_report::{FindingType, Report, Verdict};
@@ -35,7 +36,7 @@ fn growth_has_its_peak_its_rate_and_the_time_left() {
     program.free(climb(&program, 1024, SECOND / 2, |_| "step".into()));
     let report = program.report();
     assert_eq!(outline(&report), [(FindingType::Growth, 1024, 1024, true)]);
-    assert_eq!(report.verdict, Verdict::Clean);
+    assert_eq!(report.verdict, Verdict::Findings);
     let growth = report.findings[0].growth.as_ref().unwrap();
     let near = |value: f64, expected: f64| (value / expected - 1.0).abs() < 0.02;
     assert!(
@@ -43,7 +44,11 @@ fn growth_has_its_peak_its_rate_and_the_time_left() {
         "{growth:?}"
     );
     assert!(near(growth.seconds_to_full.unwrap(), 15.0 * 512.0), "{growth:?}");
-    assert!(report.findings[0].summary.ends_with("a minute; at that rate the device is full in 2.1 h."));
+    assert!(
+        report.findings[0]
+            .summary
+            .ends_with("by 1 MiB a step, for 1,024 steps; the device is full in about 15,000 more (2.1 h).")
+    );
 }
 
 #[test]
@@ -67,9 +72,10 @@ fn a_leak_that_grew_says_so_and_comes_before_a_larger_one() {
 }
 
 #[test]
-fn a_burst_that_is_never_freed_did_not_grow() {
+fn a_load_that_is_never_freed_did_not_grow() {
     let program = Program::new();
     climb(&program, 100, 10 * MILLISECOND, |_| "load".into());
+    program.work(Effort::Launch);
     program.wait(60 * SECOND);
     assert_eq!(outline(&program.report()), [(FindingType::Leak, 100, 100, false)]);
 }
@@ -114,6 +120,36 @@ fn sites_with_one_native_caller_climb_together() {
     assert_eq!(outline(&report), [(FindingType::Growth, 200, 200, true)]);
     assert_eq!(report.findings[0].stack.len(), 1);
     assert!(report.findings[0].summary.contains("200 sites"));
+}
+
+#[test]
+fn the_line_that_holds_most_heads_a_shared_climb() {
+    let program = Program::new();
+    climb(&program, 200, SECOND, |step| match step / 10 {
+        4..12 => "remember".into(),
+        _ => format!("handler_{step}"),
+    });
+    let mut report = program.report();
+    suppressing("leak:*").judge(&mut report);
+    report.findings.retain(|finding| finding.is_open());
+    assert_eq!(outline(&report), [(FindingType::Growth, 200, 200, true)]);
+    assert_eq!(report.findings[0].stack[1].function.as_deref(), Some("remember"));
+}
+
+#[test]
+fn running_out_of_memory_is_sustained_unless_the_program_recovers() {
+    for (later_launches, verdict) in [(0, Verdict::Findings), (1000, Verdict::Clean)] {
+        let program = Program::new();
+        let blocks = program.mallocs(program.site("probe"), 30, 512 * MIB);
+        program.run_out(program.site("probe"));
+        program.free(blocks);
+        (0..later_launches).for_each(|_| program.work(Effort::Launch));
+        let report = program.report();
+        assert_eq!(
+            (outline(&report), report.verdict),
+            (vec![(FindingType::Growth, 30, 15_360, true)], verdict)
+        );
+    }
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! The tracker, driven by made-up events and times, and read back through the real recording.
 
 mod contention;
+mod family;
 mod growth;
 mod model;
 mod usage;
-mod workloads;
 
 use std::cell::{Cell, RefCell};
 
@@ -12,7 +12,9 @@ use hipleak_analysis::Builder;
 use hipleak_analysis::gate::Gate;
 use hipleak_recording::journal::Journal;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{CallId, InterpretedFrame, Note, Place, Process, RawFrame, Recording, StackId};
+use hipleak_recording::{
+    CallId, Effort, InterpretedFrame, Note, Place, Process, RawFrame, Recording, StackId,
+};
 use hipleak_report::Report;
 use hipleak_symbols::SymbolOptions;
 
@@ -86,6 +88,7 @@ impl Program {
 
     fn malloc(&self, place: Place, bytes: u64) -> Handle {
         let creation = self.creation(place, bytes);
+        self.caller.begins_creation(|| self.now_ns.get());
         self.tracker.acquire(&self.caller, &creation).unwrap();
         creation.handle
     }
@@ -100,6 +103,14 @@ impl Program {
             let pending = self.tracker.begin_release(&self.caller, &release).unwrap();
             self.tracker.accepted(&self.caller, pending, true, self.now_ns.get()).unwrap();
         }
+    }
+
+    fn work(&self, effort: Effort) {
+        self.tracker.count(&self.caller, effort);
+    }
+
+    fn run_out(&self, place: Place) {
+        self.tracker.ran_out(&self.creation(place, 512 * MIB)).unwrap();
     }
 
     fn wait(&self, nanoseconds: u64) {

@@ -39,7 +39,7 @@ fn retries_of_a_failed_allocation_are_one_entry_with_the_latest_holders() {
     let mut cache = program.mallocs(program.site("cache"), 1000, MIB);
     for _ in 0..990 {
         program.free(cache.pop());
-        program.tracker.ran_out(&program.creation(program.site("step"), 512 * MIB)).unwrap();
+        program.run_out(program.site("step"));
     }
     program.free(weights.into_iter().chain(cache));
     let report = program.report();

@@ -1,65 +1,110 @@
 //! Sites that keep more and more: a `growth` finding, or a word on the `leak` that they already are.
 
+mod by_clock;
+mod loops;
 mod rule;
-mod track;
+mod shape;
+mod spread;
+mod trail;
 
 use std::collections::BTreeMap;
-use std::slice;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{CallId, HandleRecord, Place, Recording, SiteRecord};
-use hipleak_report::{Finding, FindingType, Growth, Role, Spread, Stack, site_key};
+use hipleak_recording::{Amount, CallId, HandleRecord, Place, Recording, SiteRecord};
+use hipleak_report::{Finding, FindingType, Growth, Role, Stack};
 use rustc_hash::FxHashMap;
 
-use self::track::Track;
 use super::Case;
-use super::clock::Clock;
-use super::warm_up::Later;
-
-/// Sites that climb only together must do so by this many handles. Fewer is lazy set-up.
-const MIN_SPREAD_HANDLES: u64 = 16;
-/// Sites that are too young for a history are named only up to here.
-const MAX_YOUNG_SITES: usize = 1024;
 
 /// The slots of the sites at one place, which differ only in their scope or runtime.
 type Slots = Vec<u32>;
 
+enum Rule<'a> {
+    ByWork(rule::Rule<'a>),
+    ByClock(by_clock::Rule<'a>),
+}
+
+impl Rule<'_> {
+    fn of(recording: &Recording) -> Option<Rule<'_>> {
+        rule::Rule::of(recording)
+            .map(Rule::ByWork)
+            .or_else(|| by_clock::Rule::of(recording).map(Rule::ByClock))
+    }
+
+    /// With the call at which the climb began.
+    fn growth(&self, slots: &[u32]) -> Option<(Growth, u64)> {
+        match self {
+            Rule::ByWork(rule) => rule.growth(slots),
+            Rule::ByClock(rule) => rule.growth(slots).map(|growth| (growth, 0)),
+        }
+    }
+
+    fn kept_since(&self, slots: &[u32], call: u64) -> Amount {
+        match self {
+            Rule::ByWork(rule) => rule.kept_since(slots, call),
+            Rule::ByClock(rule) => Amount { count: rule.kept_later(slots), bytes: 0 },
+        }
+    }
+}
+
 struct Judge<'a, 'b> {
     case: &'a mut Case<'b>,
     recording: &'b Recording,
-    clock: Clock,
+    rule: Rule<'b>,
     /// For each site with handles left, the site whose finding tells of them.
     left_over: Option<FxHashMap<u32, u32>>,
 }
 
 pub fn find(case: &mut Case) {
     let recording = case.recording;
-    let Some(clock) = Clock::of(recording) else { return };
-    let mut families = BTreeMap::<(CallId, Kind, i16), BTreeMap<Place, Slots>>::new();
-    for (slot, site) in recording.sites.slots().filter(|(_, site)| !site.is_ignored()) {
-        if let Some(kind) = site.kind().filter(|&kind| kind != Kind::Scratch) {
-            families
-                .entry((site.place.call(), kind, site.device))
-                .or_default()
-                .entry(site.place)
-                .or_default()
-                .push(slot);
-        }
+    let Some(rule) = Rule::of(recording) else { return };
+    if matches!(&rule, Rule::ByClock(rule) if rule.is_warm_up_too_long()) {
+        let program = case.process.program();
+        case.remarks.push(format!("{program} ended its warm-up too late in the run for growth to be judged"));
     }
-    let mut judge = Judge { case, recording, clock, left_over: None };
-    for family in families.into_values() {
-        let steady = family.into_values().filter(|slots| !judge.alone(slots)).collect();
+    let mut judge = Judge { case, recording, rule, left_over: None };
+    for family in families(recording) {
+        let steady = family.into_iter().filter(|slots| !judge.alone(slots)).collect();
         judge.together(steady);
     }
+}
+
+/// The places that climb by themselves, each as the slots of its sites. It looks up no names.
+pub fn climbs(recording: &Recording) -> Vec<(Vec<u32>, Growth)> {
+    let Some(rule) = Rule::of(recording) else { return Vec::new() };
+    families(recording)
+        .flatten()
+        .filter_map(|slots| rule.growth(&slots).map(|(growth, _)| (slots, growth)))
+        .collect()
+}
+
+/// The places of each call, kind and device.
+fn families(recording: &Recording) -> impl Iterator<Item = Vec<Slots>> {
+    let mut families = BTreeMap::<(CallId, Kind, u16, u8, i16), BTreeMap<Place, Slots>>::new();
+    for (slot, site) in recording.sites.slots().filter(|(_, site)| !site.is_ignored()) {
+        if let Some(kind) = site.kind().filter(|&kind| kind != Kind::Scratch) {
+            let family =
+                families.entry((site.place.call(), kind, site.layer, site.vendor, site.device)).or_default();
+            family.entry(site.place).or_default().push(slot);
+        }
+    }
+    families.into_values().map(|family| family.into_values().collect())
+}
+
+fn is_vram(kind: Kind) -> bool {
+    kind.occupies_device() || kind == Kind::Runtime
+}
+
+/// How long the room above the device's peak lasts, at so many bytes in each unit of time or work.
+fn until_full(recording: &Recording, site: &SiteRecord, pace: f64) -> Option<f64> {
+    let device = recording.device(site.device().filter(|_| site.kind().is_some_and(is_vram))?)?;
+    let room = device.total_bytes.saturating_sub(device.peak_bytes);
+    (room > 0 && pace > 0.0).then(|| room as f64 / pace)
 }
 
 impl<'b> Judge<'_, 'b> {
     fn site(&self, slot: u32) -> &'b SiteRecord {
         &self.recording.sites.0[slot as usize]
-    }
-
-    fn track<'s>(&self, slots: impl IntoIterator<Item = &'s u32>) -> Track {
-        Track::of(slots.into_iter().map(|&slot| self.site(slot)), self.recording, self.clock)
     }
 
     fn stack(&mut self, slots: &Slots) -> Stack {
@@ -68,70 +113,12 @@ impl<'b> Judge<'_, 'b> {
 
     /// Returns whether the place climbs by itself.
     fn alone(&mut self, slots: &Slots) -> bool {
-        let Some(growth) = self.growth(slots) else { return false };
+        let Some((growth, _)) = self.rule.growth(slots) else { return false };
         if !self.tell_findings(slots, &growth) {
             let stack = self.stack(slots);
             self.add_finding(slots, stack, growth, &[]);
         }
         true
-    }
-
-    /// Judges places of one call, kind and device, by their innermost native caller.
-    fn together(&mut self, mut places: Vec<Slots>) {
-        let kept_later = places.iter().map(|slots| self.track(slots).kept_later());
-        if kept_later.fold(0, u64::saturating_add) < MIN_SPREAD_HANDLES {
-            return;
-        }
-        places.sort_unstable();
-        let keeps: Vec<bool> = places.iter().map(|slots| self.track(slots).has_kept_any()).collect();
-        let young = keeps.iter().rposition(|&keeps| keeps).map_or(0, |last| last + 1);
-        let mut callers = BTreeMap::<_, Vec<Slots>>::new();
-        for (position, slots) in places.into_iter().enumerate() {
-            if keeps[position] || (young..young + MAX_YOUNG_SITES).contains(&position) {
-                let stack = self.stack(&slots);
-                let caller = stack.iter().find(|frame| !frame.interpreted).or(stack.first());
-                let key = caller.map(|frame| (site_key(slice::from_ref(frame)), frame.offset));
-                callers.entry(key).or_default().push(slots);
-            }
-        }
-        for places in callers.into_values().filter(|places| places.len() > 1) {
-            self.spread(&places);
-        }
-    }
-
-    fn spread(&mut self, places: &[Slots]) {
-        let all = places.concat();
-        let Some(mut growth) = self.growth(&all) else { return };
-        if self.track(&all).kept_later() < MIN_SPREAD_HANDLES {
-            return;
-        }
-        let first = self.stack(&places[0]);
-        let shared = places.iter().map(|slots| {
-            let stack = self.stack(slots);
-            let pairs = first.chunks(1).zip(stack.chunks(1));
-            pairs.take_while(|(one, other)| site_key(one) == site_key(other)).count()
-        });
-        let shared_frames = shared.min().unwrap_or(0).max(1).min(first.len());
-        growth.spread = Some(Spread { sites: places.len() as u64, shared_frames });
-        let climbers: Vec<_> = places.iter().filter(|slots| self.track(*slots).kept_later() > 0).collect();
-        let told = climbers.iter().filter(|slots| self.tell_findings(slots, &growth)).count();
-        if 2 * told <= climbers.len() {
-            let examples: Vec<_> = climbers.iter().rev().take(2).map(|slots| slots[0]).collect();
-            self.add_finding(&all, first[..shared_frames].into(), growth, &examples);
-        }
-    }
-
-    fn growth(&self, slots: &[u32]) -> Option<Growth> {
-        let mut growth = self.track(slots).growth(Later::of(self.clock).clock())?;
-        let site = self.site(slots[0]);
-        let is_vram = site.kind().is_some_and(|kind| kind.occupies_device() || kind == Kind::Runtime);
-        let device = site.device().and_then(|ordinal| self.recording.device(ordinal));
-        growth.seconds_to_full = device
-            .filter(|device| is_vram && device.total_bytes > 0 && growth.bytes_per_second > 0.0)
-            .map(|device| {
-                device.total_bytes.saturating_sub(device.peak_bytes) as f64 / growth.bytes_per_second
-            });
-        Some(growth)
     }
 
     /// Puts the growth on the findings that tell of what the sites left, if they left anything.

@@ -1,62 +1,285 @@
-//! Whether a series keeps rising. `docs/growth.md` explains the rule, and has its error rates.
+//! Whether some sites grow, and whether that is sustained. `docs/growth.md` explains the rule, and
+//! has its error rates.
 
-/// A shorter run is all start-up.
-const MIN_CLIMB_NS: u64 = 200_000_000;
-const SEGMENTS: usize = 12;
-/// Of the eleven steps from one segment to the next.
-const MIN_RISING_STEPS: usize = 7;
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, Work};
+use hipleak_report::Growth;
 
-/// A series that rises through most of the run, and has not levelled off.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Climb {
-    /// The buckets before the teardown.
-    pub buckets: usize,
-    /// What was kept after the start-up, and at the end.
-    pub from: u64,
-    pub to: u64,
-    /// Over the later half.
-    pub per_second: f64,
-    /// It rises at every step, which a sum of random sizes hardly ever does.
-    pub is_unbroken: bool,
+use super::loops::Loops;
+use super::shape::{self, Climb, FEW_RISES, Point, interpolate};
+use super::trail::{Measure, Trail};
+
+/// What "many rounds" are: so many rises, over so many steps.
+const MANY_RISES: f64 = 19.0;
+const MANY_STEPS: f64 = 48.0;
+/// Where the count is level, a smaller rise in size is the drift of buffers sized to each request.
+const MIN_OUTGROWTH: f64 = 1.25;
+/// Of what was held when memory ran out, an unsteady climb must account for this much.
+const MIN_SHARE_OF_FULL: f64 = 0.1;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Weight {
+    Shown,
+    Sustained,
 }
 
-pub fn climb(series: &[u64], bucket_ns: u64) -> Option<Climb> {
-    let buckets = before_teardown(series);
-    let is_most_of_run = 3 * buckets >= 2 * series.len();
-    if !is_most_of_run || buckets < SEGMENTS || bucket_ns.saturating_mul(buckets as u64) < MIN_CLIMB_NS {
-        return None;
+impl Weight {
+    fn sustained_if(is_so: bool) -> Weight {
+        if is_so { Weight::Sustained } else { Weight::Shown }
     }
-    let start = |segment: usize| segment * buckets / SEGMENTS;
-    let lows: [u64; SEGMENTS] = std::array::from_fn(|segment| {
-        series[start(segment)..start(segment + 1)].iter().copied().min().unwrap_or(0)
-    });
-    // What is never given back from each segment on.
-    let kept: [u64; SEGMENTS] =
-        std::array::from_fn(|segment| lows[segment..].iter().copied().min().unwrap_or(0));
-    let rise = |from: usize, to: usize| (kept[to] - kept[from]) as f64;
-
-    let rising_steps = |from: usize| kept[from..].windows(2).filter(|step| step[1] > step[0]).count();
-    let given_back: f64 = lows.iter().zip(kept).map(|(low, kept)| (low - kept) as f64).sum();
-    let is_above_noise = rise(1, 11) > 4.0 * given_back;
-    // A cache that is still filling slows down. A load that reaches into the early part hides that.
-    let (early, middle, late) = (rise(2, 5), rise(5, 8), rise(8, 11));
-    let goes_on =
-        rise(9, 11) > 0.0 && (late >= 0.45 * early || late >= 0.75 * middle && rising_steps(5) == 6);
-
-    let seconds = (start(11) - start(5)) as f64 * bucket_ns as f64 / 1e9;
-    let climb = Climb {
-        buckets,
-        from: kept[1],
-        to: kept[11],
-        per_second: rise(5, 11) / seconds,
-        is_unbroken: rising_steps(0) == SEGMENTS - 1,
-    };
-    (rising_steps(0) >= MIN_RISING_STEPS && is_above_noise && goes_on).then_some(climb)
 }
 
-/// How many buckets lie before the final fall, after which the series never rises again.
-pub fn before_teardown(series: &[u64]) -> usize {
-    let last_rise = series.windows(2).rposition(|pair| pair[1] > pair[0]).map_or(0, |position| position + 1);
-    let fall = series[last_rise..].windows(2).position(|pair| pair[1] < pair[0]);
-    fall.map_or(series.len(), |position| last_rise + position + 1)
+pub struct Rule<'a> {
+    recording: &'a Recording,
+    loops: Loops,
+    warm_up_call: u64,
+    end: Work,
+}
+
+/// The sites that are judged as one.
+struct Suspect<'a> {
+    sites: Vec<&'a SiteRecord>,
+    kind: Kind,
+    peak_count: u64,
+    trail: Trail,
+}
+
+impl Suspect<'_> {
+    /// The climb of the first figure that has one.
+    fn climb(&self, trail: &Trail, find: fn(&[Point]) -> Option<Climb>) -> Option<(Climb, Measure)> {
+        let measures = [Measure::Count, Measure::Bytes, Measure::Size];
+        measures.into_iter().take(if self.kind.has_own_memory() { 3 } else { 1 }).find_map(|measure| {
+            let climb = find(&trail.points(measure))?;
+            let has_outgrown =
+                climb.last().level >= MIN_OUTGROWTH * climb.first().level && self.peak_count <= 2;
+            let is_telling = match measure {
+                Measure::Count => true,
+                Measure::Bytes => has_outgrown || shape::never_falls(&trail.points(measure)),
+                Measure::Size => has_outgrown,
+            };
+            is_telling.then_some((climb, measure))
+        })
+    }
+
+    fn competes_with(&self, failure: &FailureRecord) -> bool {
+        let is_host = |kind| matches!(kind, Kind::Pinned | Kind::Registered);
+        match Kind::from_repr(failure.kind) {
+            Some(kind) if is_host(kind) => is_host(self.kind),
+            _ => {
+                super::is_vram(self.kind) && self.sites[0].device == failure.device
+                    || self.has_failed(failure)
+            }
+        }
+    }
+
+    fn has_failed(&self, failure: &FailureRecord) -> bool {
+        self.sites.iter().any(|site| site.place == failure.place && site.device == failure.device)
+    }
+}
+
+impl<'a> Rule<'a> {
+    /// None for a recording of release 0.1, which has no count of work.
+    pub fn of(recording: &'a Recording) -> Option<Rule<'a>> {
+        let end = recording.work?;
+        let warm_up_call = recording.end_of_warm_up().map_or(0, |mark| mark.call);
+        Some(Rule { recording, loops: Loops::of(recording), warm_up_call, end })
+    }
+
+    /// The sites must be of one kind and device. It also returns the call at which the climb began.
+    pub fn growth(&self, slots: &[u32]) -> Option<(Growth, u64)> {
+        let sites: Vec<_> = self.shares(slots).collect();
+        let trail = Trail::of(sites.iter().copied(), self.recording).between(self.warm_up_call, u64::MAX);
+        let peak_count = sites.iter().map(|site| site.most.count).fold(0, u64::saturating_add);
+        let suspect = Suspect { kind: sites.first()?.kind()?, sites, peak_count, trail };
+
+        let failures = self.recording.failures.records().filter(|failure| suspect.competes_with(failure));
+        let fatal = failures.filter_map(|failure| self.until_full(&suspect, failure)).reduce(heavier);
+        let (climb, weight, ran_out) = match (fatal, self.in_the_whole_run(&suspect)) {
+            (Some((climb, Weight::Sustained)), _) => (climb, Weight::Sustained, true),
+            (_, Some((climb, weight))) => (climb, weight, false),
+            (Some((climb, weight)), None) => (climb, weight, true),
+            (None, None) => return None,
+        };
+        let growth =
+            Growth { sustained: weight == Weight::Sustained, ran_out, ..self.describe(&suspect, &climb) };
+        Some((growth, climb.first().at.work.calls))
+    }
+
+    fn shares(&self, slots: &[u32]) -> impl Iterator<Item = &'a SiteRecord> {
+        slots.iter().flat_map(|&slot| self.recording.shares(slot))
+    }
+
+    /// How much more the sites kept in the end than before a call.
+    pub fn kept_since(&self, slots: &[u32], call: u64) -> Amount {
+        let points = Trail::of(self.shares(slots), self.recording).points(Measure::Count);
+        let kept = |point: Option<&Point>| point.map_or((0.0, 0.0), |point| (point.count, point.bytes));
+        let (before, last) =
+            (kept(points.iter().rfind(|point| point.at.work.calls < call)), kept(points.last()));
+        Amount { count: (last.0 - before.0) as u64, bytes: (last.1 - before.1) as u64 }
+    }
+
+    fn in_the_whole_run(&self, suspect: &Suspect) -> Option<(Climb, Weight)> {
+        let (climb, measure) = suspect.climb(&suspect.trail, shape::climb)?;
+        if suspect.trail.last_call() > climb.last().call() + climb.slack() {
+            return None;
+        }
+        let weight = match self.is_in_a_loop(&climb) {
+            true if climb.rising_rounds() < 4.0 => return None,
+            true => self.weigh_in_loop(suspect, &climb)?,
+            false => self.weigh_alone(suspect, &climb)?,
+        };
+        // A cache of keys and values outgrows itself with each token, and is healthy.
+        let can_be_sustained = climb.keeps_pace && measure == Measure::Count;
+        Some((climb, if can_be_sustained { weight } else { Weight::Shown }))
+    }
+
+    fn is_in_a_loop(&self, climb: &Climb) -> bool {
+        let turnover = change(climb, |at| at.work.launches) + change(climb, |at| at.work.releases);
+        turnover >= climb.rising_rounds().max(4.0) / 2.0 || self.loops.marked_steps(climb).is_some()
+    }
+
+    fn weigh_in_loop(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
+        let (rises, launches) = (climb.rising_rounds(), change(climb, |at| at.work.launches));
+        let marks = self.loops.marked_steps(climb);
+        let steps = [self.loops.rounds(climb), marks.map(|(steps, _)| steps)].into_iter().flatten();
+        let is_long =
+            rises >= MANY_RISES && steps.fold(change(climb, |at| at.rounds), f64::max) >= MANY_STEPS;
+        let mostly_keeps = self.loops.mostly_keeps(climb);
+        let copies = change(climb, |at| at.work.copies) >= rises / 2.0;
+        let is_jumpy = suspect.trail.jumpiness > 0.1;
+
+        let (deadline, after) = (climb.last().call() + climb.slack(), self.calls_after(climb) / climb.span());
+        if self.end.calls as f64 <= deadline {
+            let may_be_load = mostly_keeps && (is_jumpy || copies && launches == 0.0);
+            return Some(Weight::sustained_if(is_long && !may_be_load));
+        }
+        // Other work follows. Either the loop went on and the climb did not, or it was a load that
+        // prepared for that work, or a leaking loop gave way to a shorter one, as to an evaluation.
+        let marks_go_on = marks.map(|(_, last)| last > deadline);
+        let launches_after = self.end.launches.saturating_sub(climb.last().at.work.launches) as f64;
+        let has_surely_ended = match (self.loops.share_going_on(climb, deadline), marks_go_on) {
+            (Some(0.5..), _) | (None, Some(true)) => return None,
+            (Some(share), _) => share <= 0.1 && marks_go_on != Some(true),
+            (None, Some(false)) => true,
+            (None, None) if launches_after <= launches * climb.slack() / climb.span() => launches > 0.0,
+            (None, None) if self.loops.another_follows(climb) => false,
+            (None, None) => return None,
+        };
+        let (shown_up_to, sustained_up_to) = match mostly_keeps {
+            true if copies || is_jumpy => return None,
+            true => (0.5, 0.25),
+            false => (2.0, 0.5),
+        };
+        (after <= shown_up_to)
+            .then(|| Weight::sustained_if(is_long && has_surely_ended && after <= sustained_up_to))
+    }
+
+    /// Nothing was launched or freed during the climb. That is a load if any work follows, and the
+    /// filling of an array unless the program did something else between the creations.
+    fn weigh_alone(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
+        let handles = climb.change(|point| point.count);
+        let calls_after = self.end.calls as f64 - suspect.trail.last_call();
+        let is_used = self.end.launches > climb.last().at.work.launches;
+        if is_used || calls_after > 8.0 + 3.0 * climb.span() / handles.max(1.0) {
+            return None;
+        }
+        let is_paced = has_pauses(suspect, climb);
+        let is_long = handles >= MANY_STEPS && change(climb, |at| at.work.copies) == 0.0;
+        (is_paced || is_slow(climb)).then(|| Weight::sustained_if(is_paced && is_long))
+    }
+
+    /// The climb that was going on when an allocation failed.
+    fn until_full(&self, suspect: &Suspect, failure: &FailureRecord) -> Option<(Climb, Weight)> {
+        let until = |call: u64| {
+            let trail = suspect.trail.between(0, call);
+            let is_large = |(climb, _): &(Climb, Measure)| {
+                climb.last().bytes >= MIN_SHARE_OF_FULL * failure.live_bytes as f64
+            };
+            let steady = suspect.climb(&trail, shape::climb);
+            let (climb, _) = steady.or_else(|| suspect.climb(&trail, shape::any_climb).filter(is_large))?;
+            let is_climb =
+                suspect.has_failed(failure) || self.is_in_a_loop(&climb) || has_pauses(suspect, &climb);
+            let is_recent = call as f64 <= climb.last().call() + climb.slack() + 1.0;
+            // A pool that frees its cache and tries again has recovered, as has a probe of the device's size.
+            let soon = climb.slack().max(0.1 * climb.span()).max(16.0);
+            let is_final = self.end.calls as f64 <= failure.last_call as f64 + soon
+                && suspect.trail.last_call() <= call as f64 + soon
+                && (call == failure.first_call
+                    || climb.keeps_pace && climb.first().at.work.calls < failure.first_call);
+            (is_climb && is_recent).then(|| (climb, Weight::sustained_if(is_final)))
+        };
+        [failure.first_call, failure.last_call].into_iter().filter_map(until).reduce(heavier)
+    }
+
+    fn calls_after(&self, climb: &Climb) -> f64 {
+        self.end.calls as f64 - climb.last().call()
+    }
+
+    /// The steps from the first rise to the last. Without marks, they are the site's own rounds,
+    /// unless the loop around it came round less often.
+    fn steps(&self, climb: &Climb) -> f64 {
+        let own = match change(climb, |at| at.rounds) {
+            ..2.0 => climb.change(|point| point.count).max(1.0),
+            rounds => rounds,
+        };
+        let marked = self.loops.marked_steps(climb).map(|(steps, _)| steps);
+        let estimate =
+            marked.or(self.loops.rounds(climb).map(|rounds| rounds.clamp(1.0, own))).unwrap_or(own);
+        // Only the site's own rounds are exact, and a step nearly always has a whole number of them.
+        let whole =
+            if own >= estimate { own / (own / estimate).round() } else { own * (estimate / own).round() };
+        if (whole / estimate - 1.0).abs() < 0.15 { whole } else { estimate }
+    }
+
+    fn describe(&self, suspect: &Suspect, climb: &Climb) -> Growth {
+        let later = climb.later_half();
+        let has_memory = f64::from(u8::from(suspect.kind.has_own_memory()));
+        let (count, bytes) =
+            (later.change(|point| point.count), has_memory * later.change(|point| point.bytes));
+        let (later_steps, seconds) = (self.steps(&later), change(&later, |at| at.time_ns) / 1e9);
+        let steps_at_that_pace =
+            later_steps * climb.change(|point| point.level) / later.change(|point| point.level);
+        let per_second = |amount: f64| if seconds > 0.0 { amount / seconds } else { 0.0 };
+
+        let until_full = |pace: f64| super::until_full(self.recording, suspect.sites[0], pace);
+        let peak_bytes = suspect.sites.iter().map(|site| site.most.bytes).fold(0, u64::saturating_add);
+        Growth {
+            count_per_step: count / later_steps,
+            bytes_per_step: bytes / later_steps,
+            steps: (self.steps(climb).min(steps_at_that_pace).round() as u64).saturating_add(1),
+            steps_to_full: until_full(bytes / later_steps),
+            count_per_second: per_second(count),
+            bytes_per_second: per_second(bytes),
+            duration_ns: change(climb, |at| at.time_ns) as u64,
+            seconds_to_full: until_full(per_second(bytes)),
+            peak_count: suspect.peak_count,
+            peak_bytes: if suspect.kind.has_own_memory() { peak_bytes } else { 0 },
+            ..Growth::default()
+        }
+    }
+}
+
+fn heavier(one: (Climb, Weight), other: (Climb, Weight)) -> (Climb, Weight) {
+    if other.1 > one.1 { other } else { one }
+}
+
+fn change(climb: &Climb, figure: fn(&Sample) -> u64) -> f64 {
+    climb.change(|point| figure(&point.at) as f64)
+}
+
+/// Whether the program was busy elsewhere between creations. A loaded machine does not fake that:
+/// a tight loop spends its time inside the runtime, and is interrupted there.
+fn has_pauses(suspect: &Suspect, climb: &Climb) -> bool {
+    suspect.trail.pauses as f64 >= (climb.change(|point| point.count) / 8.0).max(4.0)
+}
+
+/// Whether each fifth of the climb took 40 ms, and a millisecond for each handle.
+fn is_slow(climb: &Climb) -> bool {
+    let handles = climb.change(|point| point.count);
+    let time_at = |fifth: u8| {
+        let times = climb.rises.iter().map(|point| (point.call(), point.at.time_ns as f64));
+        interpolate(times, climb.first().call() + climb.span() * f64::from(fifth) / 5.0)
+    };
+    handles >= FEW_RISES
+        && (0..5).all(|fifth| time_at(fifth + 1) - time_at(fifth) >= (handles * 2e5).max(4e7))
 }

@@ -4,9 +4,9 @@ use hipleak_recording::kind::Kind;
 use hipleak_recording::{Recording, SiteRecord};
 use hipleak_report::Growth;
 
-use super::rule::{Climb, before_teardown, climb};
+use super::later::Later;
+use super::twelfths::{Climb, before_teardown, climb};
 use crate::classify::clock::{Clock, add_series};
-use crate::classify::warm_up::Later;
 
 /// Where the count is level, a smaller rise in bytes is the drift of buffers sized to each request.
 fn is_large(climb: &Climb) -> bool {

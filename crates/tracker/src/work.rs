@@ -1,0 +1,137 @@
+//! Counts the program's work. Each thread adds to a lane of its own, and seldom reads the others.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use hipleak_recording::journal::Journal;
+use hipleak_recording::layout::Tag;
+use hipleak_recording::{Effort, Tracked, WORK_LANE_WORDS, Work};
+
+const LANES: usize = 32;
+/// A thread looks at the other lanes after so many creations and releases, and after each tick.
+const MAX_UNREAD: u32 = 256;
+const MIN_PAUSE_NS: u64 = 500_000;
+
+pub struct WorkClock {
+    lanes: &'static [[AtomicU64; WORK_LANE_WORDS]],
+    threads: AtomicUsize,
+}
+
+/// One thread's side of the clock.
+#[derive(Default)]
+pub struct Worker {
+    lane: Cell<Option<u8>>,
+    /// The process's work when it last looked, and its own since.
+    seen: Cell<Work>,
+    looked_ns: Cell<u64>,
+    looks: Cell<u32>,
+    unread: Cell<u32>,
+    /// The time of its last creation, if it has launched and released nothing since.
+    made_ns: Cell<Option<u64>>,
+    has_paused: Cell<bool>,
+}
+
+impl Worker {
+    pub const fn new() -> Worker {
+        Worker {
+            lane: Cell::new(None),
+            seen: Cell::new(Work::NONE),
+            looked_ns: Cell::new(0),
+            looks: Cell::new(0),
+            unread: Cell::new(0),
+            made_ns: Cell::new(None),
+            has_paused: Cell::new(false),
+        }
+    }
+
+    #[inline]
+    pub fn work(&self) -> Work {
+        self.seen.get()
+    }
+
+    #[inline]
+    pub fn take_pause(&self) -> bool {
+        self.has_paused.take()
+    }
+}
+
+impl WorkClock {
+    pub fn new(journal: &'static Journal) -> Tracked<WorkClock> {
+        let lanes = journal.words(Tag::Work, LANES * WORK_LANE_WORDS)?.as_chunks().0;
+        Ok(WorkClock { lanes, threads: 0.into() })
+    }
+
+    #[inline]
+    fn count(&self, worker: &Worker, effort: Effort) {
+        let lane = worker.lane.get().unwrap_or_else(|| self.join(worker));
+        self.lanes[usize::from(lane)][effort as usize].fetch_add(1, Relaxed);
+        worker.seen.set(worker.seen.get().plus(effort, 1));
+        if effort != Effort::Other {
+            worker.made_ns.set(None);
+        }
+    }
+
+    #[cold]
+    fn join(&self, worker: &Worker) -> u8 {
+        let lane = (self.threads.fetch_add(1, Relaxed) % LANES) as u8;
+        worker.lane.set(Some(lane));
+        lane
+    }
+
+    #[inline]
+    pub fn count_creation(&self, worker: &Worker, now_ns: u64) {
+        self.count(worker, Effort::Other);
+        self.keep_up(worker, now_ns);
+        worker.made_ns.set(Some(now_ns));
+    }
+
+    #[inline]
+    pub fn count_release(&self, worker: &Worker, now_ns: u64) {
+        self.count(worker, Effort::Release);
+        self.keep_up(worker, now_ns);
+    }
+
+    #[inline]
+    fn keep_up(&self, worker: &Worker, now_ns: u64) {
+        match worker.unread.get().checked_sub(1) {
+            Some(unread) if now_ns == worker.looked_ns.get() => worker.unread.set(unread),
+            _ => self.look(worker, now_ns),
+        }
+    }
+
+    /// A young thread looks often, since all its work may lie within one tick.
+    #[cold]
+    fn look(&self, worker: &Worker, now_ns: u64) {
+        worker.seen.set(self.total());
+        worker.looked_ns.set(now_ns);
+        worker.looks.set(worker.looks.get().saturating_add(1));
+        worker.unread.set((worker.looks.get() / 32).min(MAX_UNREAD));
+    }
+
+    pub fn total(&self) -> Work {
+        let lanes = self.lanes.iter().take(self.threads.load(Relaxed));
+        Work::of_lanes(lanes.map(|lane| lane.iter().map(|word| word.load(Relaxed))))
+    }
+}
+
+impl crate::Tracker {
+    /// A call that is work, though it makes and releases nothing.
+    #[inline]
+    pub fn count(&self, caller: &crate::Caller, effort: Effort) {
+        self.common.work.count(&caller.worker, effort);
+    }
+
+    /// How many calls of work the process has made.
+    pub fn calls(&self) -> u64 {
+        self.common.work.total().calls
+    }
+}
+
+impl crate::Caller {
+    /// The thread enters a call that creates, which ends whatever it did since its last.
+    #[inline]
+    pub fn begins_creation(&self, now_ns: impl FnOnce() -> u64) {
+        let made_ns = self.worker.made_ns.get();
+        self.worker.has_paused.set(made_ns.is_some_and(|made_ns| now_ns() >= made_ns + MIN_PAUSE_NS));
+    }
+}
