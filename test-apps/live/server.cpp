@@ -83,7 +83,8 @@ static void obey(const std::string& command, long number) {
   for (long done = 0; done < number; done++) {
     if (command == "weights") load_weights();
     if (command == "events") time_request();
-    if (command == "cache") cache.push_back(cache_result());
+    if (command == "serve") MUST(hipEventDestroy(time_request()));
+    if (command == "cache" || command == "serve") cache.push_back(cache_result());
     if (command == "evict") {
       MUST(hipFree(cache.front()));
       cache.pop_front();

@@ -15,5 +15,4 @@ mod totals;
 pub mod watch;
 
 pub use builder::{Analysis, Builder};
-pub use classify::growth::climbs;
 pub use totals::{Sum, Totals};

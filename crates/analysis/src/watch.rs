@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, CallId, Recording};
-use hipleak_report::{Stack, site_key};
+use hipleak_report::{Growth, Stack, site_key};
 use hipleak_symbols::Symbolizer;
 
 /// How many updates a trend looks back.
@@ -26,6 +26,8 @@ pub struct Site {
     pub call: Option<String>,
     pub stack: Stack,
     pub past: Past,
+    /// What a report would say of it now.
+    pub growth: Option<Growth>,
 }
 
 pub struct Sites {
@@ -62,7 +64,16 @@ impl Sites {
                     let (id, call) =
                         ((self.number, self.list.len()), recording.call_name(call).map(str::to_owned));
                     let (pid, device) = (recording.process.pid, site.device());
-                    self.list.push(Site { id, pid, device, kind, call, stack, past: Past::default() });
+                    self.list.push(Site {
+                        id,
+                        pid,
+                        device,
+                        kind,
+                        call,
+                        stack,
+                        past: Past::default(),
+                        growth: None,
+                    });
                     live.push(Amount::default());
                     id.1
                 })
@@ -71,6 +82,15 @@ impl Sites {
             let Amount { count, bytes: before } = live[row];
             live[row] =
                 Amount { count: count.saturating_add(site.live.count), bytes: before.saturating_add(bytes) };
+        }
+        self.list.iter_mut().for_each(|site| site.growth = None);
+        for (slots, growth) in crate::classify::growth::climbs(recording) {
+            if let Some(&row) = slots.iter().find_map(|slot| self.rows_by_slot.get(slot)) {
+                match &mut self.list[row].growth {
+                    Some(earlier) => earlier.absorb(growth),
+                    none => *none = Some(growth),
+                }
+            }
         }
         let first = *self.first_seen.get_or_insert(now);
         let start = if first.number > start.number { first } else { start };
@@ -113,9 +133,5 @@ impl Past {
 
     pub fn is_worth_showing(&self) -> bool {
         self.live.count > 0 || !self.changes.is_empty()
-    }
-
-    pub fn is_rising(&self) -> bool {
-        self.bytes_per_second > 0.0 || self.count_per_second > 0.0
     }
 }

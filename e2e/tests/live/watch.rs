@@ -48,6 +48,17 @@ fn a_folder_is_watched_from_before_its_first_recording() {
 }
 
 #[test]
+fn a_climb_gets_the_judgment_of_a_report() {
+    let mut server = Server::preloaded();
+    server.tell(&["weights 100", "serve 100"]);
+    let watched = hipleak(["watch", &server.pid(), "--count", "1"]).bare();
+    let judgment = "sustained growth by 1 MiB a step, for 100 steps; the device is full in about";
+    assert!(line_with(&watched.stdout, "cache_result").contains(judgment), "{watched}");
+    assert_eq!(watched.stdout.matches("growth by").count(), 1, "{watched}");
+    server.finish();
+}
+
+#[test]
 fn what_cannot_be_watched_is_refused() {
     hipleak(["watch", "nowhere"])
         .bare()

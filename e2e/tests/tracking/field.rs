@@ -28,7 +28,7 @@ fn check(row: &Row, hip: Runtime) {
         }
         other => {
             report.assert_findings(&[expected.count(number("count")).bytes(number("bytes"))]);
-            if other == "growth" { 0 } else { 23 }
+            23
         }
     };
     outcome.assert_code(status);

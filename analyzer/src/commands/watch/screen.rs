@@ -209,7 +209,9 @@ impl View {
         });
         let table = Table::default().widths(widths.chain([Constraint::Fill(1)]));
         let rows = (self.top..).zip(shown).zip(texts).map(|((number, site), texts)| {
-            let trend = if site.past.is_rising() { self.colored(Color::Red) } else { Style::new() };
+            let trend = site.growth.as_ref().map_or(Style::new(), |growth| {
+                self.colored(if growth.sustained { Color::Red } else { Color::Yellow })
+            });
             row(texts, trend).style(if number == position { Style::new().reversed() } else { Style::new() })
         });
         frame.render_widget(table.rows(rows).header(row(header, Style::new()).bold()), area);

@@ -1,5 +1,6 @@
 //! One row of the view, in words.
 
+use hipleak_analysis::classify::wording::pace;
 use hipleak_analysis::watch::{Past, Site, Tick, WINDOW};
 use hipleak_report::wording::{bytes, escape, site_name};
 
@@ -10,8 +11,12 @@ pub enum Order {
     Trend,
 }
 
+/// As in `step at train.py:9: sustained growth by 1 MiB a step, for 300 steps`.
 pub fn name(site: &Site) -> String {
-    escape(&site_name(&site.stack)).into_owned()
+    let growth = site.growth.as_ref().map(|growth| {
+        format!(": {}growth {}", if growth.sustained { "sustained " } else { "" }, pace(growth))
+    });
+    format!("{}{}", escape(&site_name(&site.stack)), growth.unwrap_or_default())
 }
 
 pub fn device_name(site: &Site) -> String {
@@ -19,12 +24,13 @@ pub fn device_name(site: &Site) -> String {
 }
 
 /// The larger, the earlier.
-pub fn rank(site: &Site, order: Order) -> [f64; 3] {
+pub fn rank(site: &Site, order: Order) -> [f64; 4] {
+    let weight = site.growth.as_ref().map_or(0.0, |growth| if growth.sustained { 2.0 } else { 1.0 });
     let Past { live, count_per_second, bytes_per_second, .. } = site.past;
     match order {
-        Order::Bytes => [live.bytes as f64, live.count as f64, 0.0],
-        Order::Count => [live.count as f64, live.bytes as f64, 0.0],
-        Order::Trend => [bytes_per_second, count_per_second, live.bytes as f64],
+        Order::Bytes => [live.bytes as f64, live.count as f64, 0.0, 0.0],
+        Order::Count => [live.count as f64, live.bytes as f64, 0.0, 0.0],
+        Order::Trend => [weight, bytes_per_second, count_per_second, live.bytes as f64],
     }
 }
 

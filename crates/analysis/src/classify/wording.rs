@@ -98,6 +98,11 @@ fn climb(finding: &Finding, growth: &Growth) -> String {
         Some(spread) => format!("The {} with this caller together", counted(spread.sites, "site")),
         None => "The site".to_owned(),
     };
+    format!(" {subject} kept growing {}.", pace(growth))
+}
+
+/// As in `by 1 MiB a step, for 3,000 steps; the device is full in about 12,000 more`.
+pub fn pace(growth: &Growth) -> String {
     let end = match (growth.ran_out, growth.steps) {
         (true, _) => Some(", until memory ran out".to_owned()),
         (false, 0) => time_to_full(growth).map(|time| format!("; at that rate the device is full in {time}")),
@@ -107,7 +112,7 @@ fn climb(finding: &Finding, growth: &Growth) -> String {
         }),
     };
     let pace = if growth.steps == 0 { pace_by_the_clock(growth) } else { pace_by_the_step(growth) };
-    format!(" {subject} {pace}{}.", end.unwrap_or_default())
+    pace + &end.unwrap_or_default()
 }
 
 fn time_to_full(growth: &Growth) -> Option<String> {
@@ -130,7 +135,7 @@ fn pace_by_the_step(growth: &Growth) -> String {
         size => bytes(size),
     };
     let period = if steps == 1 { "a step".to_owned() } else { format!("every {} steps", number(steps)) };
-    format!("kept growing by {amount} {period}, for {}", counted(growth.steps, "step"))
+    format!("by {amount} {period}, for {}", counted(growth.steps, "step"))
 }
 
 fn pace_by_the_clock(growth: &Growth) -> String {
@@ -147,7 +152,7 @@ fn pace_by_the_clock(growth: &Growth) -> String {
         (count, 0) => number(count),
         (count, size) => format!("{} ({})", number(count), bytes(size)),
     };
-    format!("kept growing for {}, by {amount} {period}", duration(growth.duration_ns))
+    format!("for {}, by {amount} {period}", duration(growth.duration_ns))
 }
 
 fn unreleased(finding: &Finding) -> String {
