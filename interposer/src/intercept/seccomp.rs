@@ -99,7 +99,7 @@ fn prepare(filter: &Filter) {
                 session.journal.grow_ahead();
                 Ok(())
             };
-            hipleak_tracker::thread::THREAD.with(|thread| session.guarded(thread, grow));
+            crate::session::thread::THREAD.with(|thread| session.guarded(thread, grow));
         }
         filter.obey();
     });

@@ -16,6 +16,14 @@ const MAX_MARKS: usize = 256;
 /// Further ones join the last. It is low enough that the longest series always has marks to lose.
 const MAX_SERIES: usize = 64;
 
+/// Where a run stands: by the clock, by its count of calls, and by its newest handle.
+#[derive(Clone, Copy, Default)]
+pub struct Moment {
+    pub time_ns: u64,
+    pub call: u64,
+    pub last_id: u64,
+}
+
 struct Kept {
     record: MarkRecord,
     /// Its place in the recording, once it is there.
@@ -40,13 +48,14 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub fn add(&mut self, label: &str, time_ns: u64, last_id: u64) {
-        let mark = self.next(label, time_ns, last_id, 0);
+    pub fn add(&mut self, label: &str, moment: Moment) {
+        let mut mark = self.next(label, moment, 0);
         let series = self.series_of(label);
         series.seen += 1;
         if !(series.seen - 1).is_multiple_of(series.stride) {
             return;
         }
+        (mark.record.series, mark.record.number_in_series) = (series.key, series.seen);
         series.kept.push(mark);
         self.has_unwritten = true;
         if self.series.iter().map(|series| series.kept.len()).sum::<usize>() >= MAX_MARKS {
@@ -55,13 +64,13 @@ impl Marks {
     }
 
     /// Returns the mark of the first call. A later one would hide what grew in between.
-    pub fn end_warm_up(&mut self, time_ns: u64, last_id: u64) -> u64 {
+    pub fn end_warm_up(&mut self, moment: Moment) -> u64 {
         if let Some(first) = &self.warm_up {
             return first.record.last_id;
         }
-        self.warm_up = Some(self.next("end of warm-up", time_ns, last_id, MarkRecord::ENDS_WARM_UP));
+        self.warm_up = Some(self.next("end of warm-up", moment, MarkRecord::ENDS_WARM_UP));
         self.has_unwritten = true;
-        last_id
+        moment.last_id
     }
 
     pub fn write(&mut self, journal: &'static Journal) -> Tracked {
@@ -76,11 +85,21 @@ impl Marks {
         Ok(())
     }
 
-    fn next(&mut self, text: &str, time_ns: u64, last_id: u64, flags: u64) -> Kept {
+    fn next(&mut self, text: &str, Moment { time_ns, call, last_id }: Moment, flags: u64) -> Kept {
         let mut label = [0; LABEL_BYTES];
         label[..text.len()].copy_from_slice(text.as_bytes());
         self.seen += 1;
-        Kept { record: MarkRecord { number: self.seen, time_ns, last_id, flags, label }, slot: None }
+        let record = MarkRecord {
+            number: self.seen,
+            time_ns,
+            last_id,
+            flags,
+            label,
+            call,
+            series: 0,
+            number_in_series: 0,
+        };
+        Kept { record, slot: None }
     }
 
     fn series_of(&mut self, label: &str) -> &mut Series {
@@ -120,9 +139,9 @@ mod tests {
     fn steps_stay_evenly_spread_and_rare_marks_stay() {
         let mut marks = Marks::default();
         for step in 0..100_000 {
-            marks.add(&format!("step {step}"), step, 0);
+            marks.add(&format!("step {step}"), Moment { time_ns: step, ..Moment::default() });
             if step % 10_000 == 7 {
-                marks.add("checkpoint", step, 0);
+                marks.add("checkpoint", Moment { time_ns: step, ..Moment::default() });
             }
         }
         let times = |series: usize| marks.series[series].kept.iter().map(|mark| mark.record.time_ns);
@@ -133,7 +152,8 @@ mod tests {
     #[test]
     fn labels_that_never_repeat_are_bounded_too() {
         let mut marks = Marks::default();
-        (0..20_000u64).for_each(|request| marks.add(&format!("{:x}", request * 0x9e37_79b9), request, 0));
+        (0..20_000u64)
+            .for_each(|request| marks.add(&format!("{:x}", request * 0x9e37_79b9), Moment::default()));
         let kept: usize = marks.series.iter().map(|series| series.kept.len()).sum();
         assert!((MAX_SERIES..MAX_MARKS).contains(&kept), "{kept}");
     }

@@ -99,7 +99,7 @@ unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
     let last_id = last_id();
     // SAFETY: the header's contract.
     if let Some(label) = unsafe { text(label, marks::LABEL_BYTES) } {
-        relabel(|labels, session| labels.marks.add(&label, now_ns(session), last_id));
+        relabel(|labels, session| labels.marks.add(&label, moment(session, last_id)));
     }
     last_id
 }
@@ -107,12 +107,14 @@ unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn hipleak_v1_end_warmup() -> u64 {
     let last_id = last_id();
-    relabel(|labels, session| labels.marks.end_warm_up(now_ns(session), last_id)).unwrap_or(last_id)
+    relabel(|labels, session| labels.marks.end_warm_up(moment(session, last_id))).unwrap_or(last_id)
 }
 
 /// The recording's time starts with the first HIP call.
-fn now_ns(session: Option<&Session>) -> u64 {
-    session.map_or(0, |session| session.journal.coarse_now_ns())
+fn moment(session: Option<&Session>, last_id: u64) -> marks::Moment {
+    let (time_ns, call) =
+        session.map_or((0, 0), |session| (session.journal.coarse_now_ns(), session.tracker.calls()));
+    marks::Moment { time_ns, call, last_id }
 }
 
 #[unsafe(no_mangle)]

@@ -138,6 +138,8 @@ mod tests {
             plain_name: |name| name,
             is_suspect: |_| false,
             advises: |_| (),
+            gpu_vendor: hipleak_recording::Vendor::Amd,
+            kind_rules: |_| Default::default(),
             vendor: |_| panic!("a fault of ours"),
         };
         let mut gaps = Vec::new();
