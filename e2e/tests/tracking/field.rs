@@ -26,7 +26,7 @@ fn check(row: &Row, hip: Runtime) {
             assert!(bytes.abs_diff(number("bytes")) <= number("bytes") / 10, "{report}");
             23
         }
-        other => {
+        _ => {
             report.assert_findings(&[expected.count(number("count")).bytes(number("bytes"))]);
             23
         }

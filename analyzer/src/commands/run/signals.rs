@@ -147,7 +147,7 @@ impl Relay {
                 let _ = poll(&mut [PollFd::new(self.descriptor(), PollFlags::POLLIN)], PollTimeout::NONE);
             }
         };
-        let _ = thread::Builder::new().spawn(move || obey());
+        let _ = thread::Builder::new().spawn(obey);
     }
 
     fn seen_by_group(&self) -> u64 {
