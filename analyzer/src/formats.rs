@@ -1,13 +1,13 @@
 //! Which format goes to which file or stream. Each is a variant, an extension and an arm here.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use hipleak_analysis::lifetimes;
+use hipleak_recording::privacy;
 use hipleak_render::exports::{folded, html, junit, perfetto, rocpd, sarif, suppressions};
 use hipleak_render::text::{self, TextOptions};
 
@@ -119,11 +119,15 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> 
             return Ok(());
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        fs::create_dir_all(folder)?;
+        privacy::create_folder(folder)?;
         let mut draft = tempfile::Builder::new()
             .prefix(".hipleak")
-            .permissions(Permissions::from_mode(0o666))
+            .permissions(privacy::file_mode(folder))
             .tempfile_in(folder)?;
+        if let Ok(earlier) = fs::metadata(path) {
+            // A file system without modes has none to keep.
+            let _ = draft.as_file().set_permissions(earlier.permissions());
+        }
         write(draft.as_file_mut())?;
         draft.persist(path).map_err(|failure| failure.error)?;
         anyhow::Ok(())

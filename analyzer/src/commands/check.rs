@@ -25,7 +25,8 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     let judge = args.gate.resolve()?;
     args.symbols.or_own_code(&judge.own_code);
-    let mut loaded = input::load(&args.paths, &args.symbols)?;
+    let outputs: Vec<_> = args.reports.files.iter().map(|(_, path)| path.as_path()).collect();
+    let mut loaded = input::load(&args.paths, &args.symbols, &outputs)?;
     let verdict = judge.conclude(&mut loaded, &args.reports, std::io::stdout())?;
     Ok(verdict.exit_status().into())
 }

@@ -55,7 +55,7 @@ fn compare(args: &Args) -> Result<Diff> {
     let (old, new) = (Side::of(&args.old)?, Side::of(&args.new)?);
     if old.processes.is_disjoint(&new.processes) {
         let report = |path| {
-            input::load(std::slice::from_ref(path), &args.symbols).map(|loaded| loaded.analysis.report)
+            input::load(std::slice::from_ref(path), &args.symbols, &[]).map(|loaded| loaded.analysis.report)
         };
         return Ok(diff::by_id(report(&args.old)?, report(&args.new)?));
     }

@@ -41,7 +41,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     ensure!(args.weight.is_none() || format == Format::Folded, "--weight is only for --format folded");
     let judge = args.gate.resolve()?;
     args.symbols.or_own_code(&judge.own_code);
-    let mut loaded = input::load(&args.paths, &args.symbols)?;
+    let mut loaded = input::load(&args.paths, &args.symbols, args.output.as_deref().as_slice())?;
     judge.judge(&mut loaded);
     loaded.all = args.all;
     loaded.weight = args.weight.unwrap_or_default();

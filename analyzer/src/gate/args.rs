@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use hipleak_analysis::gate::suppressions::names;
 use hipleak_analysis::gate::{Baseline, FailOn, Gate, Suppressions, parse_size};
 use hipleak_report::FindingType;
+use hipleak_report::wording::path_word;
 
 use super::{Judge, config};
 
@@ -34,10 +35,10 @@ pub struct GateArgs {
     /// Fail if any process has more than SIZE live on any device, such as 2G
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_peak: Option<u64>,
-    /// Pass even if no HIP call was seen
+    /// Pass even if no HIP call made a handle, as when every test skips itself
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub allow_no_hip: Option<bool>,
-    /// Pass even if a process that did not exit normally still held something
+    /// Pass even if a process was killed, or left without its exit handlers while it held something
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub allow_held: Option<bool>,
     /// Take these settings from FILE; flags win [default: the nearest hipleak.toml]
@@ -95,7 +96,6 @@ impl GateArgs {
             gate,
             write_baseline: args.write_baseline,
             flags: self.flags_that_hide(),
-            is_partial: false,
             own_code: args.own_code,
         })
     }
@@ -104,7 +104,7 @@ impl GateArgs {
         let files = (self.suppressions.iter().map(|path| ("suppressions", path)))
             .chain(self.baseline.iter().map(|path| ("baseline", path)))
             .chain(self.config.iter().map(|path| ("config", path)));
-        let words = files.flat_map(|(flag, path)| [format!("--{flag}"), path.display().to_string()]);
+        let words = files.flat_map(|(flag, path)| [format!("--{flag}"), path_word(path)]);
         words
             .chain((self.no_default_suppressions == Some(true)).then(|| "--no-default-suppressions".into()))
             .collect()

@@ -6,7 +6,7 @@ mod config;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use args::GateArgs;
 use hipleak_analysis::gate::{Baseline, Gate};
 use hipleak_recording::options::quote;
@@ -37,8 +37,6 @@ pub struct Judge {
     write_baseline: Option<PathBuf>,
     /// The flags that make another command show the same findings.
     flags: Vec<String>,
-    /// The command failed, and so may not have reached every known finding.
-    pub is_partial: bool,
     /// What `hipleak.toml` says in place of `--own-code`.
     pub own_code: Vec<String>,
 }
@@ -87,13 +85,13 @@ impl Judge {
     /// Does nothing without `--write-baseline`.
     pub fn write_baseline(&self, report: &Report) -> Result<()> {
         let Some(path) = &self.write_baseline else { return Ok(()) };
-        let message = if report.processes.is_empty() && !self.gate.allow_no_hip {
-            format!("no HIP call was seen, so {} was not written", path.display())
+        let message = if !report.made_handles() && !self.gate.allow_no_hip {
+            format!("no HIP call made a handle, so {} was not written", path.display())
         } else {
             let mut baseline = Baseline::of(report);
-            let earlier = self.is_partial.then(|| Baseline::read(path).ok()).flatten();
+            let earlier = if report.may_have_missed_findings() { self.earlier_baseline(path)? } else { None };
             let kept =
-                if earlier.is_some() { "; the command failed, so its earlier entries stay" } else { "" };
+                if earlier.is_some() { "; it may have missed some, so the earlier entries stay" } else { "" };
             baseline.extend(earlier.iter().flat_map(Baseline::entries).cloned());
             formats::write_whole(path, |file| Ok(file.write_all(baseline.to_string().as_bytes())?))?;
             let findings = counted(baseline.entries().len() as u64, "finding");
@@ -103,5 +101,13 @@ impl Judge {
         // A closed stderr must not change the verdict.
         let _ = writeln!(io::stderr(), "hipleak: {}", escape(&message));
         Ok(())
+    }
+
+    /// The one that is about to be replaced, or else the one that the run was judged by.
+    fn earlier_baseline(&self, path: &Path) -> Result<Option<Baseline>> {
+        if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            return Ok(self.gate.baseline.clone());
+        }
+        Baseline::read(path).map(Some).context("an incomplete run only adds to a baseline")
     }
 }

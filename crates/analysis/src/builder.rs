@@ -10,7 +10,7 @@ use hipleak_recording::ranks::RanksSeen;
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 
 use crate::classify::{self, wording};
-use hipleak_report::{Findings, Occurrence, ProcessSummary, Report, SCHEMA};
+use hipleak_report::{FailedCommand, Findings, ProcessSummary, Report, SCHEMA};
 
 /// So that memory does not grow with the number of processes, only those with the largest peaks
 /// keep their timelines and all their peak's holders.
@@ -38,6 +38,7 @@ pub struct Builder {
     gaps: Vec<String>,
     remarks: BTreeSet<String>,
     runs_without_hip: BTreeSet<String>,
+    failed_commands: BTreeSet<FailedCommand>,
 }
 
 impl Builder {
@@ -53,6 +54,7 @@ impl Builder {
             gaps: Vec::new(),
             remarks: BTreeSet::new(),
             runs_without_hip: BTreeSet::new(),
+            failed_commands: BTreeSet::new(),
         }
     }
 
@@ -77,7 +79,7 @@ impl Builder {
         }
         let process = self.processes.len();
         for mut finding in case.findings.into_unsorted() {
-            finding.occurrences = vec![Occurrence { process, count: finding.count, bytes: finding.bytes }];
+            finding.place_in(process);
             self.findings.add(finding);
         }
         self.gaps.extend(case.gaps);
@@ -95,12 +97,24 @@ impl Builder {
             for occurrence in &mut finding.occurrences {
                 occurrence.process += first_process;
             }
+            for test in &mut finding.tests {
+                test.process = test.process.saturating_add(first_process);
+            }
             self.findings.add(finding);
         }
         report.processes.into_iter().for_each(|process| self.add_process(process));
         self.gaps.extend(report.incomplete);
         self.remarks.extend(report.remarks);
         self.runs_without_hip.extend(report.runs_without_hip);
+        self.failed_commands.extend(report.failed_commands);
+    }
+
+    pub fn processes(&self) -> &[ProcessSummary] {
+        &self.processes
+    }
+
+    pub fn add_failed_command(&mut self, command: FailedCommand) {
+        self.failed_commands.insert(command);
     }
 
     pub fn add_run_without_hip(&mut self, name: String) {
@@ -149,6 +163,7 @@ impl Builder {
         let mut findings = self.findings.into_unsorted();
         hipleak_report::sort(&mut findings);
         for finding in &mut findings {
+            finding.join_tests();
             if let Some(summary) = wording::summary(finding) {
                 finding.summary = summary;
             }
@@ -156,15 +171,54 @@ impl Builder {
         self.remarks.extend(self.symbolizer.remarks().iter().cloned());
         let mut seen = BTreeSet::new();
         self.gaps.retain(|gap| seen.insert(gap.clone()));
-        let report = Report {
+        self.runs_without_hip.extend(jobs_without_handles(&self.processes));
+        let mut report = Report {
             schema: SCHEMA,
             incomplete: self.gaps,
             remarks: self.remarks.into_iter().collect(),
-            runs_without_hip: if self.processes.is_empty() { BTreeSet::new() } else { self.runs_without_hip },
+            runs_without_hip: self.runs_without_hip,
+            failed_commands: self.failed_commands,
             processes: self.processes,
             findings,
             ..Report::default()
         };
+        if !report.made_handles() {
+            report.runs_without_hip.clear();
+        }
         Analysis { report, recordings: self.recordings, symbolizer: self.symbolizer }
     }
+}
+
+/// No rank can tell this of its whole job, so its folder does not say it.
+fn jobs_without_handles(processes: &[ProcessSummary]) -> Vec<String> {
+    let folders = |wanted: fn(&ProcessSummary) -> bool| -> BTreeSet<_> {
+        processes
+            .iter()
+            .filter(|process| wanted(process))
+            .filter_map(|process| process.run.as_ref())
+            .collect()
+    };
+    let (jobs, busy) = (folders(|process| process.rank.is_some()), folders(ProcessSummary::made_handles));
+    jobs.difference(&busy).map(|&folder| folder.clone()).collect()
+}
+
+/// Takes out of a stored report each process that is not `wanted`, with its share of the findings.
+pub fn keep_processes(report: &mut Report, wanted: &[bool]) {
+    crate::gate::forget(report);
+    let mut numbers = 0..;
+    let numbers: Vec<_> =
+        wanted.iter().map(|&is_wanted| is_wanted.then(|| numbers.next()).flatten()).collect();
+    let renumber =
+        |process: &mut usize| numbers.get(*process).copied().flatten().map(|new| *process = new).is_some();
+    report.findings.retain_mut(|finding| {
+        let had_shares = !finding.occurrences.is_empty();
+        for gone in finding.occurrences.extract_if(.., |share| !renumber(&mut share.process)) {
+            finding.count = finding.count.saturating_sub(gone.count);
+            finding.bytes = finding.bytes.saturating_sub(gone.bytes);
+        }
+        finding.tests.retain_mut(|test| renumber(&mut test.process));
+        !(had_shares && finding.occurrences.is_empty())
+    });
+    let mut wanted = wanted.iter();
+    report.processes.retain(|_| wanted.next() == Some(&true));
 }

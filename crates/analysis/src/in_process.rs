@@ -14,7 +14,8 @@ pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Rep
     builder.always_describe_usage = false;
     builder.add_recording(recording);
     gaps.into_iter().for_each(|gap| builder.add_gap(gap));
-    let mut gate = Gate::default();
+    // One process of many may well have made nothing.
+    let mut gate = Gate { allow_no_hip: true, ..Gate::default() };
     if !options.run_default_suppressions {
         gate.default_sets.clear();
     }

@@ -14,5 +14,5 @@ mod pattern;
 mod totals;
 pub mod watch;
 
-pub use builder::{Analysis, Builder};
+pub use builder::{Analysis, Builder, keep_processes};
 pub use totals::{Sum, Totals};

@@ -40,7 +40,7 @@ impl Location {
     /// Errors name the file.
     pub fn open(&self) -> Result<Recording> {
         let Some((offset, _)) = self.part else { return Recording::open(&self.path) };
-        let read = || Recording::read(&self.source()?, false);
+        let read = || Recording::read_stored(&self.source()?, false);
         read().with_context(|| format!("cannot read {} from byte {offset}", self.path.display()))
     }
 

@@ -43,6 +43,19 @@ pub struct Header {
     pub updated_ns: u64,
     /// No handle has a higher id. Ids count from 1 in order of creation, but for threads that contend.
     pub last_id: u64,
+    /// A [`Leaving`], or 0 where its writer does not say.
+    pub leaving: u64,
+    /// See [`crate::seal`]. It is 0 until the recording is finished, and in those of release 0.1.
+    pub checksum: u64,
+}
+
+/// Tells, in [`State::Open`], a process that was killed from one that skipped its exit handlers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
+pub enum Leaving {
+    NotYet = 1,
+    /// Through `_exit` or `exec`, or as a worker that its own program has dismissed.
+    OnPurpose = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
@@ -129,6 +142,7 @@ pub enum Tag {
     Work = 18,
     /// A page of a table.
     Trails = 19,
+    Cases = 24,
 }
 
 /// A counter is a word with this many bytes before it and after its start, which keep its cache

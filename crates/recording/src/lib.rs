@@ -2,6 +2,7 @@
 
 mod api;
 pub mod bundle;
+mod cases;
 pub mod distress;
 mod driver;
 mod follow;
@@ -17,6 +18,7 @@ pub mod privacy;
 pub mod ranks;
 mod read;
 mod scratch;
+pub mod seal;
 pub mod secrets;
 mod shards;
 mod since;
@@ -30,12 +32,13 @@ use rustc_hash::FxHashMap;
 
 pub use api::{Api, CallFacts};
 pub use bundle::Location;
+pub use cases::{CaseRecord, Cases, TestEnd};
 pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, PileRecord};
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
-    Amount, CallId, DeviceKey, DeviceRecord, HandleRecord, Header, Link, Misuse, MisuseRecord, Place,
-    PoolRecord, RawFrame, Record, SiteRecord, StackId, State, Trouble, Vendor,
+    Amount, CallId, DeviceKey, DeviceRecord, HandleRecord, Header, Leaving, Link, Misuse, MisuseRecord,
+    Place, PoolRecord, RawFrame, Record, SiteRecord, StackId, State, Trouble, Vendor,
 };
 pub use liveness::is_being_written;
 pub use marks::MarkRecord;
@@ -80,6 +83,7 @@ pub struct Recording {
     pub split_sites: FxHashMap<u32, Vec<SiteRecord>>,
     pub failures: Table<FailureRecord>,
     pub marks: Table<MarkRecord>,
+    pub cases: Table<CaseRecord>,
     pub scratch: Table<ScratchRecord>,
     pub driver_devices: Table<DriverDeviceRecord>,
     pub costs: Table<CostRecord>,
@@ -90,6 +94,11 @@ pub struct Recording {
 impl Recording {
     pub fn state(&self) -> State {
         State::from_repr(self.header.state).unwrap_or(State::Open)
+    }
+
+    /// Whether its process has gone without a word, which only a signal makes it do.
+    pub fn was_killed(&self) -> bool {
+        !self.running && self.state() == State::Open && self.header.leaving == Leaving::NotYet as u64
     }
 
     pub fn troubles(&self) -> impl Iterator<Item = Trouble> {

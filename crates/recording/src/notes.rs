@@ -52,9 +52,33 @@ pub struct Process {
     pub directory: String,
     /// The variables of [`Process::is_context_variable`] that were set.
     pub environment: Vec<(String, String)>,
+    /// GoogleTest has forked it for a death test.
+    pub is_forked_to_die: bool,
 }
 
 impl Process {
+    /// They name the running test. The first wins.
+    pub const TEST_VARIABLES: [&str; 2] = ["HIPLEAK_TEST", "PYTEST_CURRENT_TEST"];
+
+    /// The name in such a variable's value. pytest appends the phase.
+    pub fn test_in(value: &str) -> Option<&str> {
+        let name = [" (setup)", " (call)", " (teardown)"].iter().find_map(|phase| value.strip_suffix(phase));
+        Some(name.unwrap_or(value)).filter(|name| !name.is_empty())
+    }
+
+    /// The test that it was started for.
+    pub fn test(&self) -> Option<&str> {
+        let value =
+            |name: &&str| self.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value);
+        Self::TEST_VARIABLES.iter().find_map(|name| Self::test_in(value(name)?))
+    }
+
+    /// Whether GoogleTest started it to see it die, with whatever it holds.
+    pub fn is_death_test(&self) -> bool {
+        self.is_forked_to_die
+            || self.command.iter().any(|word| word.starts_with("--gtest_internal_run_death_test="))
+    }
+
     pub fn without_secrets(mut self) -> Process {
         self.command = crate::secrets::scrub_command(&self.command);
         self.environment.iter_mut().for_each(|(_, value)| *value = crate::secrets::scrub_text(value));
@@ -64,7 +88,7 @@ impl Process {
     /// Whether a variable says which rank, job or test a process is. No other is recorded, since
     /// an environment can hold secrets.
     pub fn is_context_variable(name: &str) -> bool {
-        matches!(name, "HIPLEAK_TEST" | "PYTEST_CURRENT_TEST") || crate::ranks::is_rank_variable(name)
+        Self::TEST_VARIABLES.contains(&name) || crate::ranks::is_rank_variable(name)
     }
 }
 

@@ -155,9 +155,16 @@ impl Recording {
     pub fn open(path: &Path) -> Result<Recording> {
         let open = || {
             let file = File::open(path)?;
-            Recording::read(&file, is_being_written(&file))
+            Recording::read_stored(&file, is_being_written(&file))
         };
         open().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Also refuses a finished recording that has changed since.
+    pub(super) fn read_stored(source: &impl Source, running: bool) -> Result<Recording> {
+        let header = read_header(source)?;
+        let recording = Recording::read(source, running)?;
+        crate::seal::verify(source, header).map(|()| recording)
     }
 
     pub fn read(source: &impl Source, running: bool) -> Result<Recording> {
@@ -210,6 +217,7 @@ impl Recording {
             Some(Tag::Handles) => self.handles.add_page(page()?),
             Some(Tag::Sites) => self.sites.add_page(page()?),
             Some(Tag::Devices) => self.devices.add_page(page()?),
+            Some(Tag::Cases) => self.cases.add_page(page()?),
             Some(Tag::Marks) => self.marks.add_page(page()?),
             Some(Tag::Pools) => self.pools.add_page(page()?),
             Some(Tag::Misuses) => self.misuses.add_page(page()?),

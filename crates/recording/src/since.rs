@@ -14,6 +14,7 @@ impl Recording {
             interpreted_frames: self.interpreted_frames,
             calls: self.calls,
             scopes: self.scopes,
+            cases: self.cases,
             noted_gaps: self.noted_gaps,
             remarks: self.remarks,
             stacks: self.stacks,

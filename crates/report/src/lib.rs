@@ -4,6 +4,7 @@
 
 mod accounting;
 mod culprit;
+mod ending;
 mod json;
 mod merge;
 mod model;
@@ -16,6 +17,7 @@ pub mod wording;
 
 pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, Retention, ScratchSummary};
 pub use culprit::{culprit, culprit_frame, from_culprit, named_culprit};
+pub use ending::{FailedCommand, TestEnd, TestShare};
 pub use merge::{Findings, sort};
 pub use model::*;
 pub use outcome::*;

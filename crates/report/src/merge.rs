@@ -8,7 +8,7 @@ use hipleak_recording::Misuse;
 use hipleak_recording::kind::Kind;
 use rustc_hash::FxHashMap;
 
-use crate::{Finding, FindingType, Related, Stack, finding_id, site_key};
+use crate::{Finding, FindingType, Occurrence, Related, Stack, finding_id, site_key};
 
 const MAX_HANDLES: usize = 8;
 const MAX_SCOPES: usize = 16;
@@ -126,6 +126,27 @@ impl Finding {
         }
     }
 
+    /// Says that all of it is in one process, given by its index.
+    pub fn place_in(&mut self, process: usize) {
+        self.occurrences = vec![Occurrence { process, count: self.count, bytes: self.bytes }];
+        self.tests.iter_mut().for_each(|test| test.process = process);
+    }
+
+    /// Leaves one share for each test of each process, and names the first tests as scopes.
+    pub fn join_tests(&mut self) {
+        self.tests.sort_by(|one, other| (&one.name, one.process).cmp(&(&other.name, other.process)));
+        self.tests.dedup_by(|later, first| {
+            let is_same = (&later.name, later.process) == (&first.name, first.process);
+            if is_same {
+                first.count = first.count.saturating_add(later.count);
+                first.bytes = first.bytes.saturating_add(later.bytes);
+            }
+            is_same
+        });
+        let names = self.tests.chunk_by(|one, other| one.name == other.name).map(|run| run[0].name.clone());
+        unite(&mut self.scopes, names.take(MAX_SCOPES).collect(), MAX_SCOPES);
+    }
+
     fn key(&self) -> Key {
         (self.finding_type, self.kind, self.misuse, self.call.clone(), site_key(&self.stack))
     }
@@ -159,6 +180,7 @@ impl Finding {
         self.handles.extend(other.handles);
         self.handles.truncate(MAX_HANDLES);
         self.occurrences.extend(other.occurrences);
+        self.tests.extend(other.tests);
     }
 }
 

@@ -23,9 +23,11 @@ pub struct Report {
     #[serde(default)]
     pub remarks: Vec<String>,
     pub processes: Vec<ProcessSummary>,
-    /// The merged reports and folders that were incomplete because no HIP call was seen.
+    /// The merged reports and folders that were incomplete because no HIP call made a handle.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub runs_without_hip: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub failed_commands: BTreeSet<crate::FailedCommand>,
     /// In the order in which to read them.
     pub findings: Vec<Finding>,
     #[serde(default)]
@@ -50,6 +52,9 @@ pub struct ProcessSummary {
     pub command: Vec<String>,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
+    /// It ended without meaning to, by a signal that may not be known.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub killed: bool,
     /// How many handles of each kind it made.
     pub created: BTreeMap<Kind, u64>,
     /// The largest of its devices' peaks.
@@ -59,6 +64,9 @@ pub struct ProcessSummary {
     pub host: String,
     pub rank: Option<u32>,
     pub test: Option<String>,
+    /// The case that it was in when it ended, where it runs several in turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished_test: Option<String>,
     pub duration_ns: u64,
     pub runtimes: Vec<RuntimeSummary>,
     pub devices: Vec<DeviceSummary>,
@@ -203,6 +211,8 @@ pub struct Finding {
     pub handles: Vec<HandleSample>,
     #[serde(default)]
     pub occurrences: Vec<Occurrence>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<crate::TestShare>,
     /// Set where it stands for all that a library made under one call. Its `call` is then that one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<LibraryObject>,
@@ -312,9 +322,10 @@ impl ProcessSummary {
         self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("process")
     }
 
-    /// Names the process in a sentence, as in `app (rank 3, pid 42)`.
+    /// Names the process in a sentence, as in `app (rank 3, pid 42, test Gemm.Small)`.
     pub fn label(&self) -> String {
         let rank = self.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
-        format!("{} ({rank}pid {})", self.program(), self.pid)
+        let test = self.current_test().map(|test| format!(", test {test}")).unwrap_or_default();
+        format!("{} ({rank}pid {}{test})", self.program(), self.pid)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Report, Verdict};
+use crate::{Finding, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -105,13 +105,6 @@ pub struct Peak {
 impl Outcome {
     pub fn exceeded_peaks(&self) -> &[Peak] {
         self.max_peak.as_ref().map_or(&[], |limit| &limit.exceeded)
-    }
-}
-
-impl Report {
-    /// Whether the gate that judged it objected that no HIP call was seen.
-    pub fn failed_for_no_hip(&self) -> bool {
-        self.processes.is_empty() && !self.gate.incomplete.is_empty()
     }
 }
 

@@ -75,6 +75,12 @@ pub fn command_line<S: AsRef<str>>(words: &[S]) -> String {
     quoter.join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
 }
 
+/// A path as a word of a command, which must not be taken for a flag.
+pub fn path_word(path: &std::path::Path) -> String {
+    let word = path.to_string_lossy();
+    if word.starts_with('-') { format!("./{word}") } else { word.into_owned() }
+}
+
 /// A frame's function, or else its module and offset.
 pub fn frame_name(frame: &Frame) -> String {
     match (frame.function.as_deref(), frame.module_name(), frame.offset) {

@@ -152,3 +152,9 @@ pub fn exit_now(status: u8) -> ! {
     // SAFETY: glibc allows `exit` inside an exit handler: it runs what handlers remain.
     unsafe { libc::exit(status.into()) }
 }
+
+/// Whether a `pwrite` that ends at this offset is safe from a seccomp filter and from SIGXFSZ.
+pub fn may_write_up_to(end: u64) -> bool {
+    sandbox::allows(&[libc::SYS_pwrite64])
+        && resource_limit(libc::RLIMIT_FSIZE).is_none_or(|limit| end <= limit)
+}

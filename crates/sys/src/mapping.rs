@@ -45,6 +45,18 @@ impl Mapping {
         Mapping::new(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0)
     }
 
+    /// Keeps its bytes, and from now on keeps what is written to it from the file. It must be the
+    /// mapping of that file at that offset.
+    pub fn detach_from(self, file: &File, offset: u64) -> io::Result<()> {
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
+        let start = self.start().cast();
+        // SAFETY: it replaces this mapping alone, in one step, by one with the same content.
+        let result =
+            unsafe { libc::mmap(start, self.bytes, protection, flags, file.as_raw_fd(), offset as i64) };
+        if result == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+
     pub fn start(self) -> *mut u8 {
         self.start.as_ptr()
     }

@@ -26,6 +26,14 @@ impl Tracker {
             && shards.iter().flat_map(|shard| shard.handles.slots()).any(|(_, record)| is_owed(record))
     }
 
+    /// Gives the id of each handle whose release the program still owes.
+    pub fn for_each_owed(&self, visit: impl FnMut(u64)) {
+        let shards = self.shards.lock_each(Seqlock::lock);
+        let records = shards.iter().flat_map(|shard| shard.handles.slots()).map(|(_, record)| record);
+        let owed = records.filter(|record| !record.has(HandleRecord::RELEASED | HandleRecord::IGNORED));
+        owed.map(|record| record.id).for_each(visit);
+    }
+
     /// Ignores each live handle with this value (a reservation and its mapping share one), or
     /// else the block that it points into. Returns whether there was any.
     pub fn ignore(&self, value: u64) -> Tracked<bool> {

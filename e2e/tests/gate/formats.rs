@@ -7,7 +7,7 @@ use crate::{check, hipleak, record, report};
 
 const HOSTILE: &str = "<b a=\"'\">&amp;]]></failure>\u{1b}[2J\0\u{ffff}\nleak:*\n{0} [x](y) %2e #?*$";
 
-fn read(folder: &Folder, format: &str, file: &str) -> Option<Value> {
+pub fn read(folder: &Folder, format: &str, file: &str) -> Option<Value> {
     let script = repository().join(format!("e2e/tests/gate/read_{format}.py"));
     let outcome = Program::new(python()?).arg(script).arg(file).in_folder(folder).bare();
     Some(serde_json::from_str(&outcome.assert_code(0).stdout).unwrap())
@@ -47,7 +47,7 @@ fn sarif_has_a_result_for_each_open_finding_and_limit() {
     let records = sarif.as_array().unwrap().iter();
     let records: Vec<_> =
         records.map(|record| json!([record["Code"], record["Severity"], record["Line"]])).collect();
-    let held = json!(["held", "warning", line_of("hipMalloc")]);
+    let held = json!(["held", "warning", line_of("void leak_bias")]);
     let leak = json!(["leak", "error", line_of("hipStreamCreate")]);
     assert_eq!(records, [held, leak, json!(["max-peak", "error", "1"])]);
     let log: Value = serde_json::from_str(&folder.read("out.sarif")).unwrap();

@@ -1,10 +1,14 @@
 //! The gate, as a project's CI uses it.
 
 mod baseline;
+mod cases;
 mod config;
+mod evidence;
 mod formats;
 mod limits;
 mod merging;
+mod proof;
+mod secrets;
 mod suppressions;
 mod tensor;
 
@@ -13,6 +17,11 @@ use hipleak_e2e::{Folder, Outcome, Program, Report, Runtime};
 /// The app that makes one finding for each of these words.
 fn app(words: &str) -> Program {
     Runtime::any().app("gate/findings").args(words.split_whitespace())
+}
+
+/// The cases of the GoogleTest suite that match a filter.
+fn suite(filter: &str) -> Program {
+    Runtime::any().app("gate/suite").arg(format!("--gtest_filter={filter}"))
 }
 
 /// A folder whose `recordings` hold a process of the app for each item.

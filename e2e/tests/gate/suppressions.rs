@@ -46,7 +46,7 @@ fn each_line_is_counted_however_the_file_was_saved() {
             .assert_code(0)
             .assert_stdout_has("a.supp:2 hid 2 findings")
             .assert_stdout_has("a.supp:4 matched nothing");
-        assert!(!outcome.stdout.contains("leak_weights"), "{outcome}");
+        assert!(!outcome.stdout.contains("leak in"), "{outcome}");
         let judged = report(&folder, "--suppressions a.supp");
         let uses = judged["gate"]["suppressions"].as_array().unwrap().iter();
         let uses: Vec<_> = uses.map(|rule| json!([rule["line"], rule["count"], rule["bytes"]])).collect();
@@ -109,8 +109,10 @@ fn suppressing_a_cache_does_not_hide_its_growth() {
 
     let judged = report(&folder, "--suppressions cache.supp");
     let growth = finding("growth", "device").field("suppressed", false);
-    judged.assert_only(&[leak("device").field("suppressed", true), growth]).assert_verdict("clean");
-    check(&folder, "--suppressions cache.supp").assert_code(0).assert_stdout_has("findings.cpp");
+    judged.assert_only(&[leak("device").field("suppressed", true), growth]);
+    check(&folder, "--suppressions cache.supp --fail-on leak")
+        .assert_code(0)
+        .assert_stdout_has("findings.cpp");
     check(&folder, "--suppressions cache.supp --fail-on growth").assert_code(23);
     check(&folder, "--suppressions cache.supp --suppressions growth.supp --fail-on growth").assert_code(0);
 

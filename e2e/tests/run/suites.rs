@@ -125,7 +125,8 @@ fn ranks_that_lost_the_library_are_named() {
 fn a_slurm_step_is_a_job_and_a_batch_script_is_not() {
     let batch = Runtime::Mock.app("hostile/ending").args(["exit", "77"]).env("SLURM_JOB_ID", "7");
     let batch = batch.env("SLURM_NTASKS", "2").env("SLURM_PROCID", "0");
-    assert_eq!(batch.run().report().assert_only(&[leak("device")])["incomplete"], Value::Array(Vec::new()));
+    let gaps = batch.run().report().assert_only(&[leak("device")])["incomplete"].to_string();
+    assert!(!gaps.contains("rank"), "{gaps}");
 
     let folder = Folder::default();
     let step = batch.env("SLURM_STEP_NUM_TASKS", "2").env("SLURM_STEP_ID", "0").in_folder(&folder);

@@ -193,7 +193,10 @@ fn the_exports_are_pinned() {
         starters.join(" "),
         "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn posix_spawnp system"
     );
-    assert_eq!(foreign, ["__gmon_start__", "dlclose", "ioctl"]);
+    assert_eq!(
+        foreign.join(" "),
+        "_Exit __gmon_start__ _exit dlclose fflush ioctl kill quick_exit setenv unsetenv"
+    );
 }
 
 #[test]

@@ -60,7 +60,7 @@ impl Session {
             Some("the program's seccomp filter leaves no way")
         };
         if let Some(obstacle) = obstacle {
-            let later = path.map(|path| format!("; run: hipleak report {}", path.display()));
+            let later = path.map(|path| format!("; run: {}", at_exit::report_command(&path)));
             if !self.options.quiet {
                 startup().say(&format!("{obstacle} to report here{}", later.unwrap_or_default()));
             }

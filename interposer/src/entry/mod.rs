@@ -2,9 +2,13 @@
 //! HIP, so it does as little as it can.
 
 pub mod api;
+mod cases;
 mod children;
 mod closing;
 mod exit;
+mod interpose;
+mod leaving;
+mod workers;
 
 use std::ffi::{c_int, c_void};
 use std::panic::catch_unwind;
@@ -50,6 +54,7 @@ fn objects_loaded() {
         }
         crate::session::on_start(|| {
             api::session_started();
+            cases::session_started();
             crate::ledger::session_started();
         });
         routing::watch_for(crate::runtimes::TABLES);

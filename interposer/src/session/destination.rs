@@ -84,7 +84,11 @@ impl Destination {
             {
                 &file.path
             }
-            _ => return mapped,
+            _ => {
+                // Without its checksum, it is still whole.
+                let _ = journal.seal();
+                return mapped;
+            }
         };
         match copy(journal, target, matches!(self, Destination::CopiedAtExit(_))) {
             Ok(path) => {
@@ -120,7 +124,7 @@ fn copy(journal: &Journal, target: &Path, replace: bool) -> io::Result<PathBuf> 
             journal.read_at(&mut block, offset)?;
             file.write_all(&block)?;
         }
-        Ok(())
+        hipleak_recording::seal::seal(file)
     })
 }
 

@@ -110,7 +110,9 @@ pub fn note_gap(reason: String) {
 /// parent's recording; otherwise the recording already says why tracking stopped.
 pub fn note_unseen_creation() {
     match SESSION.get() {
-        Some(Some(session)) if !session.process.is_current() => session.journal.flag(Trouble::ForkedChild),
+        Some(Some(session)) if !session.process.is_current() && !startup::is_forked_to_die() => {
+            session.journal.flag(Trouble::ForkedChild)
+        }
         _ => {}
     }
 }

@@ -1,6 +1,7 @@
 //! What the process started with. The program may change all of it before it first calls HIP.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -13,6 +14,8 @@ const COMMAND_BYTES: usize = 16 << 10;
 
 pub struct Startup {
     options: String,
+    /// What the process sets later names a case within it, and not all of it.
+    test_variables: [Option<OsString>; 2],
     pub directory: PathBuf,
     pub stderr: Option<Stderr>,
 }
@@ -22,6 +25,7 @@ pub fn startup() -> &'static Startup {
     static STARTUP: OnceLock<Startup> = OnceLock::new();
     STARTUP.get_or_init(|| Startup {
         options: options_text(),
+        test_variables: Process::TEST_VARIABLES.map(env::var_os),
         directory: env::current_dir().unwrap_or_default(),
         stderr: Stderr::current(),
     })
@@ -57,10 +61,20 @@ pub fn program_name() -> String {
     hipleak_sys::executable().file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect()
 }
 
+/// Whether GoogleTest has forked this process for a death test, whose standard error it captures.
+pub fn is_forked_to_die() -> bool {
+    let stderr = || std::fs::read_link("/proc/thread-self/fd/2").unwrap_or_default();
+    super::is_forked()
+        && stderr().file_name().is_some_and(|name| name.to_string_lossy().contains("captured_stream."))
+}
+
 pub fn describe_process() -> Process {
     // `env::args` is empty until our own constructors have run.
     let command = std::fs::read("/proc/thread-self/cmdline").unwrap_or_else(|_| program_name().into());
-    let environment = env::vars_os().filter_map(|(name, value)| {
+    let current = env::vars_os().filter(|(name, _)| !Process::TEST_VARIABLES.iter().any(|test| name == test));
+    let inherited = Process::TEST_VARIABLES.iter().zip(&startup().test_variables);
+    let inherited = inherited.filter_map(|(name, value)| Some((name.into(), value.clone()?)));
+    let environment = current.chain(inherited).filter_map(|(name, value)| {
         let name = name.into_string().ok().filter(|name| Process::is_context_variable(name))?;
         Some((name, value.to_string_lossy().into_owned()))
     });
@@ -71,6 +85,7 @@ pub fn describe_process() -> Process {
         command: String::from_utf8_lossy(&command).split_terminator('\0').map(String::from).collect(),
         directory: startup().directory.to_string_lossy().into_owned(),
         environment: environment.collect(),
+        is_forked_to_die: is_forked_to_die(),
     }
     .without_secrets();
     // Only now, since half of a secret might not be recognised.

@@ -13,7 +13,7 @@ use hipleak_recording::{is_being_written, privacy};
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
-use crate::input::{NO_HIP_FILE, is_named_as_recording};
+use crate::input::{NO_HIP_FILE, command_record, is_named_as_recording};
 
 const DEFAULT_PARENT: &str = "hipleak-out";
 /// An empty file of this name takes no room, and keeps `check` from passing the folder.
@@ -87,7 +87,9 @@ impl Folder {
         if self.is_kept {
             return;
         }
-        self.recordings().for_each(|path| drop(fs::remove_file(path)));
+        self.recordings()
+            .chain(command_record::all_in(&self.path))
+            .for_each(|path| drop(fs::remove_file(path)));
         if fs::remove_dir(&self.path).is_ok() && self.shown.is_relative() {
             let _ = fs::remove_dir(DEFAULT_PARENT);
         }

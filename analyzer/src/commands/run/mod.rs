@@ -22,13 +22,14 @@ use std::slice;
 use anyhow::Result;
 use hipleak_recording::ranks::{JOB_VARIABLE, Rank};
 use hipleak_report::wording::{command_line, escape};
-use hipleak_report::{Report, Verdict};
+use hipleak_report::{FailedCommand, Report, Verdict};
 use nix::unistd::Pid;
 
 use self::folder::Folder;
 use self::removals::RemovalWatch;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
+use crate::input::command_record::CommandRecord;
 use crate::input::{Loaded, Loader, NO_HIP_FILE, SymbolArgs};
 use crate::library;
 
@@ -60,6 +61,7 @@ pub struct Args {
 struct Observed {
     pid: Pid,
     ending: ExitStatus,
+    failure: Option<FailedCommand>,
     gaps: Vec<String>,
 }
 
@@ -67,7 +69,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let options = environment::users_options()?;
     args.gate.suppressions.extend(options.suppressions);
     args.trace |= options.trace;
-    let mut judge = args.gate.resolve()?;
+    let judge = args.gate.resolve()?;
     args.symbols.or_own_code(&judge.own_code);
     let library = library::path()?;
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
@@ -87,12 +89,15 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     if speaks {
         say(format_args!("recording into {}", folder.shown.display()));
     }
+    let record = CommandRecord::start(&folder.path, &args.command, rank.as_ref().map(|rank| rank.rank));
     let pid = match supervisor.start(&mut command) {
         Ok(pid) => pid,
         Err(error) => {
             say(format_args!("cannot start {}: {error}", args.command[0].display()));
+            let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            record.finish(ExitStatus::from_raw(i32::from(status) << 8));
             folder.discard();
-            return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
+            return Ok(ExitCode::from(status));
         }
     };
     let ending = supervisor.wait_for(pid, || {
@@ -104,6 +109,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let left_running =
         supervisor.wait_for_stragglers(|| rank.is_none() && folder.is_being_recorded_into())?;
     let gaps = supervisor.finish().leave_in(&folder.path);
+    let failure = record.finish(ending);
     if !gaps.is_empty() {
         folder.mark_incomplete();
     }
@@ -117,8 +123,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         }
         return Ok(as_a_shell_gives_it(ending));
     }
-    let mut loaded = analyze(&args, &folder, Observed { pid, ending, gaps })?;
-    judge.is_partial = !ending.success();
+    let mut loaded = analyze(&args, &folder, Observed { pid, ending, failure, gaps })?;
     let verdict = judge.conclude(&mut loaded, &args.reports, io::stderr());
     let is_of_no_use =
         !args.trace && shows_nothing(&loaded.analysis.report) || folder.recordings().next().is_none();
@@ -140,7 +145,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 }
 
 fn shows_nothing(report: &Report) -> bool {
-    report.verdict == Verdict::Clean && report.findings.is_empty() && report.incomplete.is_empty()
+    report.verdict == Verdict::Clean && report.findings.is_empty() && report.failed_commands.is_empty()
 }
 
 fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Loaded> {
@@ -153,6 +158,7 @@ fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Loaded> {
     })?;
     let builder = &mut loader.builder;
     builder.set_ending(observed.pid.as_raw() as u32, observed.ending.code(), observed.ending.signal());
+    observed.failure.into_iter().for_each(|command| builder.add_failed_command(command));
     observed.gaps.into_iter().for_each(|gap| builder.add_gap(gap));
     Ok(loader.finish(Some(args.symbols.report_command(slice::from_ref(&folder.shown)))))
 }

@@ -81,6 +81,8 @@ fn copy(file: &File) -> Result<Vec<u8>> {
             header.updated_ns = header.updated_ns.max(unix_ns().saturating_sub(header.started_unix_ns));
         }
     });
+    let checksum = hipleak_recording::seal::checksum(&image.bytes.as_slice())?;
+    image.edit_header(|header| header.checksum = checksum);
     Ok(image.bytes)
 }
 

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::iter::successors;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Place, Recording};
-use hipleak_report::{FindingType, HandleSample, Role};
+use hipleak_recording::{CaseRecord, Cases, HandleRecord, Place, Recording};
+use hipleak_report::{FindingType, HandleSample, Role, TestShare};
 use rustc_hash::FxHashMap;
 
 use super::{Case, advice};
@@ -30,6 +30,8 @@ struct Story {
 
 #[derive(Default)]
 struct Tally {
+    /// By the numbers of the cases that made them.
+    tests: BTreeMap<u64, TestShare>,
     count: u64,
     bytes: u64,
     driver_bytes: Option<u64>,
@@ -47,6 +49,13 @@ impl Tally {
             self.samples.insert(position, (handle.id, handle.handle));
             self.samples.truncate(MAX_SAMPLES);
         }
+    }
+
+    fn add_to_test(&mut self, test: Option<&CaseRecord>, cases: &Cases, count: u64, bytes: u64) {
+        let Some(test) = test else { return };
+        let new = || TestShare { name: test.name(), ending: cases.ending_of(test), ..TestShare::default() };
+        let share = self.tests.entry(test.number).or_insert_with(new);
+        (share.count, share.bytes) = (share.count + count, share.bytes.saturating_add(bytes));
     }
 
     fn add_bytes(&mut self, bytes: u64, cost: Option<&u64>) {
@@ -68,7 +77,10 @@ struct Table<'a> {
 
 pub fn find(case: &mut Case) {
     let recording = case.recording;
-    let table = Table { recording };
+    if recording.process.is_death_test() {
+        return;
+    }
+    let (table, cases) = (Table { recording }, Cases::of(recording));
     let mut tallies = FxHashMap::<Story, Tally>::default();
     let mut claims = FxHashMap::<u64, Claim>::default();
     let costs = super::accounting::costs(recording);
@@ -85,6 +97,7 @@ pub fn find(case: &mut Case) {
         }
         let story = table.story(handle);
         let tally = tallies.entry(story).or_default();
+        let bytes_before = tally.bytes;
         tally.count(handle);
         match table.pinned_memory(handle) {
             None if kind == Kind::VmmRange || kind.can_dangle() => {}
@@ -98,9 +111,12 @@ pub fn find(case: &mut Case) {
             // The memory's own finding counts it.
             Some(_) => {}
         }
+        tally.add_to_test(cases.maker_of(handle.id), &cases, 1, tally.bytes - bytes_before);
     }
     for (memory, claim) in claims {
-        tallies.entry(claim.story).or_default().add_bytes(claim.bytes, costs.get(&memory));
+        let tally = tallies.entry(claim.story).or_default();
+        tally.add_bytes(claim.bytes, costs.get(&memory));
+        tally.add_to_test(cases.maker_of(claim.holder_id), &cases, 0, claim.bytes);
     }
     let mut tallies: Vec<_> = tallies.into_iter().filter(|(_, tally)| tally.count > 0).collect();
     tallies.sort_unstable_by_key(|(story, tally)| (tally.samples.first().copied(), *story));
@@ -120,6 +136,7 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
     let Some(mut finding) = case.site_finding(story.finding_type, site) else { return };
     (finding.count, finding.bytes, finding.parent_kind) = (tally.count, tally.bytes, story.parent_kind);
     finding.driver_bytes = tally.driver_bytes;
+    finding.tests = tally.tests.into_values().collect();
     let samples =
         tally.samples.iter().map(|&(id, value)| HandleSample { id, address: format!("{value:#x}") });
     finding.handles = samples.collect();

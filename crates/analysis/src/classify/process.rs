@@ -1,7 +1,7 @@
 //! What a recording says about its process as a whole.
 
 use hipleak_recording::ranks::Rank;
-use hipleak_recording::{Recording, Runtime, State};
+use hipleak_recording::{CaseRecord, Cases, Recording, Runtime, State};
 use hipleak_report::{DeviceSummary, PoolSummary, ProcessSummary, RuntimeSummary};
 
 use super::Case;
@@ -16,7 +16,9 @@ pub fn summarize(case: &mut Case) {
         peak_bytes: recording.devices.records().map(|device| device.peak_bytes).max().unwrap_or(0),
         host: recording.process.host.clone(),
         rank: Rank::of(&recording.process).map(|rank| rank.rank),
-        test: test_name(recording),
+        killed: recording.was_killed() && !recording.process.is_death_test(),
+        test: recording.process.test().map(str::to_owned),
+        unfinished_test: Cases::of(recording).unfinished().map(CaseRecord::name),
         duration_ns: recording.header.updated_ns,
         runtimes: recording.runtimes.values().map(runtime).collect(),
         devices: devices(recording),
@@ -37,17 +39,6 @@ pub fn summarize(case: &mut Case) {
     }
     case.remarks.extend(recording.remarks.iter().cloned());
     case.remarks.extend(recording.runtimes.values().filter_map(unknown_calls_remark));
-}
-
-fn test_name(recording: &Recording) -> Option<String> {
-    let variable = |name: &str| {
-        let mut variables = recording.process.environment.iter();
-        variables.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
-    };
-    // pytest appends the phase, as in `test_a.py::test_b (call)`.
-    let pytest =
-        || variable("PYTEST_CURRENT_TEST").map(|test| test.rsplit_once(" (").map_or(test, |(name, _)| name));
-    variable("HIPLEAK_TEST").or_else(pytest).map(str::to_owned)
 }
 
 fn runtime(runtime: &Runtime) -> RuntimeSummary {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Header, Recording};
-use hipleak_report::{Finding, Findings, Occurrence, ProcessSummary, site_key};
+use hipleak_report::{Finding, Findings, ProcessSummary, site_key};
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 use rustc_hash::FxHashMap;
 
@@ -82,7 +82,7 @@ impl SameRun {
         });
         let process = self.processes.len();
         for mut finding in classify(&recording, &mut self.symbolizer).findings.into_unsorted() {
-            finding.occurrences = vec![Occurrence { process, count: finding.count, bytes: finding.bytes }];
+            finding.place_in(process);
             finding.advice = None;
             self.made.add(finding);
         }

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod climbs;
+mod doubts;
 mod file;
 mod rule_index;
 mod size;
@@ -22,14 +23,6 @@ use hipleak_report::{
     ByteLimit, Finding, FindingType, Outcome, Peak, PeakLimit, ProcessSummary, Report, RuleUse, SetUse,
     Tally, Verdict,
 };
-
-const NO_HIP_CAUSES: &str = "Likely causes: the tests were skipped or found no GPU; the launcher dropped \
-    LD_PRELOAD or HIPLEAK_OPTIONS (lit, tox, sudo, env -i, a container, another host); HIP is linked \
-    statically. Pass --allow-no-hip if this is expected.";
-
-const HELD: &str = "Some handles are held by a process that did not run its exit handlers (a signal, \
-    _exit or exec, or it is still running), so they may or may not be leaks. Pass --allow-held to accept \
-    them, or add held to --fail-on.";
 
 /// One value of `--fail-on`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +71,8 @@ impl Default for Gate {
 /// Takes back all that a gate added, which leaves what the recordings gave.
 pub fn forget(report: &mut Report) {
     let earlier = std::mem::take(&mut report.gate);
-    report.incomplete.retain(|reason| !earlier.incomplete.contains(reason));
+    let doubts = BTreeSet::from_iter(earlier.incomplete);
+    report.incomplete.retain(|reason| !doubts.contains(reason));
     crate::objects::scatter(&mut report.findings);
     report.findings.retain(|finding| finding.growth_of.is_none());
     for finding in &mut report.findings {
@@ -111,7 +105,7 @@ impl Gate {
         }
         outcome.max_bytes = self.max_bytes.map(|limit| allow_bytes(limit, &mut report.findings));
         outcome.max_peak = self.max_peak.map(|limit| check_peaks(limit, &report.processes));
-        outcome.incomplete = self.reasons_to_doubt(report);
+        outcome.incomplete = self.doubts(report);
 
         report.incomplete.extend_from_slice(&outcome.incomplete);
         let fails = report.findings.iter().any(|finding| finding.fails);
@@ -152,19 +146,6 @@ impl Gate {
         for (set, suppressed) in sets.into_iter().filter(|(_, tally)| tally.findings > 0) {
             outcome.default_sets.push(SetUse { name: set.name.clone(), suppressed });
         }
-    }
-
-    fn reasons_to_doubt(&self, report: &Report) -> Vec<String> {
-        let is_held = |finding: &Finding| finding.finding_type == FindingType::Held && !finding.suppressed;
-        let unseen = match (report.runs_without_hip.first(), report.runs_without_hip.len()) {
-            (None, _) => report.processes.is_empty().then(String::new),
-            (Some(run), 1) => Some(format!(" in {run}")),
-            (Some(run), all) => Some(format!(" in {all} runs, such as {run}")),
-        };
-        let no_hip = unseen.filter(|_| !self.allow_no_hip);
-        let no_hip = no_hip.map(|place| format!("No HIP call was seen{place}. {NO_HIP_CAUSES}"));
-        let held = report.findings.iter().any(is_held) && !self.allow_held;
-        no_hip.into_iter().chain(held.then(|| HELD.into())).collect()
     }
 }
 

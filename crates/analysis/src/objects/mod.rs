@@ -197,6 +197,7 @@ impl Call {
         let standings = || parts.iter().filter_map(|part| part.baseline);
         finding.baseline = standings().find(|&standing| standing != Standing::Known).or(standings().next());
         finding.parts = parts;
+        finding.join_tests();
         finding.summary = wording::summary(&finding).unwrap_or_default();
         finding
     }

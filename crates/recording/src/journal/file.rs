@@ -44,14 +44,18 @@ impl MappedFile {
         Ok((file, mapping, header))
     }
 
+    /// It must be writable.
+    pub(super) fn open(&self) -> io::Result<File> {
+        let file = File::options().read(true).write(true).open(&self.path)?;
+        let is_ours = identity_of(&file.metadata()?) == self.identity;
+        if is_ours { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
     pub(super) fn extend(&self, offset: u64, bytes: usize) -> io::Result<Mapping> {
         self.set_writable(true);
-        let file = File::options().read(true).write(true).open(&self.path);
+        let file = self.open();
         self.set_writable(false);
         let file = file?;
-        if identity_of(&file.metadata()?) != self.identity {
-            return Err(io::ErrorKind::NotFound.into());
-        }
         mapping::reserve(&file, offset, bytes)?;
         Ok(Mapping::of_file(&file, offset, bytes)?.keep_from_children())
     }

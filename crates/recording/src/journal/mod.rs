@@ -42,12 +42,15 @@ struct Segments {
     /// The bytes used of the last mapping.
     used: usize,
     length: u64,
+    /// The mappings no longer lead to the file.
+    is_sealed: bool,
 }
 
 /// The start of a recording, which is a whole recording by itself.
 fn preamble(process: &Process, length: usize) -> Vec<u8> {
     let header = Header {
         length: length as u64,
+        leaving: crate::Leaving::NotYet as u64,
         started_boot_ns: hipleak_sys::clock_ns(libc::CLOCK_BOOTTIME),
         started_unix_ns: hipleak_sys::clock_ns(libc::CLOCK_REALTIME),
         ..Header::default()
@@ -77,7 +80,8 @@ impl Journal {
                 (None, first, first)
             }
         };
-        let segments = Segments { mappings: vec![first], used: start.len(), length: length as u64 };
+        let segments =
+            Segments { mappings: vec![first], used: start.len(), length: length as u64, is_sealed: false };
         Ok(Journal {
             file,
             header,
@@ -126,11 +130,31 @@ impl Journal {
         self.header.word(offset_of!(Header, troubles)).fetch_or(trouble.bit(), Ordering::Relaxed);
     }
 
+    /// Safe in a signal handler.
+    pub fn announce(&self, leaving: crate::Leaving) {
+        self.header.word(offset_of!(Header, leaving)).store(leaving as u64, Ordering::Relaxed);
+    }
+
     pub fn mark_exited(&self, exit_code: u8) {
         self.still_running_at(self.coarse_now_ns());
         self.header.word(offset_of!(Header, exit_code)).store(exit_code.into(), Ordering::Relaxed);
         let version_and_state = u64::from(VERSION) | (State::Exited as u64) << 32;
         self.header.word(offset_of!(Header, version)).store(version_and_state, Ordering::Release);
+    }
+
+    /// Gives the file its checksum. Threads that are still in a hook go on writing, so the mappings
+    /// first become this process's own.
+    pub fn seal(&self) -> io::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let (file, mut segments) = (file.open()?, self.segments.lock());
+        segments.is_sealed = true;
+        let mut offset = 0;
+        for mapping in &segments.mappings {
+            mapping.detach_from(&file, offset)?;
+            offset += mapping.bytes as u64;
+        }
+        self.header.detach_from(&file, 0)?;
+        crate::seal::seal(&file)
     }
 
     pub fn has_gap(&self) -> bool {
@@ -209,7 +233,7 @@ impl Journal {
         let _uncancellable = hipleak_sys::Uncancellable::new();
         let step = (segments.length as usize / 16).clamp(SMALLEST_SEGMENT, LARGEST_SEGMENT);
         let bytes = step.max(needed).next_multiple_of(PAGE_BYTES);
-        let mapping = match &self.file {
+        let mapping = match self.file.as_ref().filter(|_| !segments.is_sealed) {
             Some(file) => file.extend(segments.length, bytes)?,
             None => Mapping::private(bytes)?,
         };

@@ -1,9 +1,10 @@
-//! JUnit XML: a test case for each `id`, for each limit that was passed, and for the gaps.
+//! JUnit XML: a test case for each `id`, for each test that leaked, for each limit that was passed, and for the gaps.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use crate::text;
-use hipleak_report::wording::{escape, site_name};
+use hipleak_report::wording::{bytes, counted, escape, site_name};
 use hipleak_report::{Finding, Frame, Report, culprit_frame, from_culprit, id_frames};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
@@ -52,6 +53,7 @@ fn cases(report: &Report) -> Vec<Case<'_>> {
     findings.sort_by_key(|finding| status(finding));
     let groups = findings.chunk_by(|one, other| one.cause() == other.cause() && status(one) == status(other));
     let mut cases: Vec<_> = groups.map(|group| finding_case(group, report)).collect();
+    cases.extend(leaking_tests(report));
     if report.gate.max_peak.is_some() {
         let peaks: Vec<_> =
             report.gate.exceeded_peaks().iter().map(|peak| text::exceeded_peak(peak, report)).collect();
@@ -93,6 +95,29 @@ fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
             text::findings_in_full(group, report)
         },
     }
+}
+
+/// The tests that made what fails, under their own names.
+fn leaking_tests(report: &Report) -> impl Iterator<Item = Case<'_>> {
+    let mut cases = BTreeMap::new();
+    for finding in report.findings.iter().filter(|finding| finding.fails) {
+        let site = site_name(&finding.stack);
+        for test in &finding.tests {
+            let size = if test.bytes > 0 { format!(" ({})", bytes(test.bytes)) } else { String::new() };
+            let handles = counted(test.count, "handle");
+            let line = format!("{} left {handles}{size} from {site} [{}]\n", test.label(), finding.id);
+            let new = || Case {
+                class: "hipleak.tests".into(),
+                name: test.name.clone(),
+                frame: culprit_frame(&finding.stack),
+                status: Status::Failure,
+                message: line.trim_end().into(),
+                details: String::new(),
+            };
+            cases.entry(&test.name).or_insert_with(new).details += &line;
+        }
+    }
+    cases.into_values()
 }
 
 fn gate_case(name: &str, if_any: Status, reasons: &[String]) -> Case<'static> {

@@ -111,8 +111,10 @@ fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut 
         early if early >= finding.count => page.line(INDENT, "Made during warm-up only.")?,
         early => page.line(INDENT, &format!("{} made during warm-up.", counted(early, "handle")))?,
     }
-    if !finding.scopes.is_empty() {
-        let scopes = listed(finding.scopes.iter().map(|scope| format!("\"{scope}\"")));
+    // Tests have a list of their own.
+    let scopes = finding.scopes.iter().filter(|&scope| finding.tests.iter().all(|test| test.name != *scope));
+    let scopes = listed(scopes.map(|scope| format!("\"{scope}\"")));
+    if !scopes.is_empty() {
         page.paragraph(INDENT, (PLAIN, "In scope "), &scopes)?;
     }
     if first.is_none() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 
-use hipleak_report::{Finding, ProcessSummary, Report};
+use hipleak_report::{Finding, ProcessSummary, Report, TestShare};
 
 use super::page::{PLAIN, Page};
 use super::{command_line, counted};
@@ -28,7 +28,11 @@ pub fn write(
             format!("In {} of {}: ", processes.len(), counted(report.processes.len() as u64, "process"));
         list(&share, processes.iter().map(|process| command_line(&process.command)).collect())?;
     }
-    list("Tests: ", processes.iter().filter_map(|process| process.test.clone()).collect())?;
+    let cases = || group.iter().flat_map(|finding| &finding.tests);
+    let named: BTreeSet<_> = cases().map(|case| &case.name).collect();
+    let tests =
+        processes.iter().filter_map(|process| process.test.clone()).filter(|test| !named.contains(test));
+    list("Tests: ", tests.chain(cases().map(TestShare::label)).collect())?;
     let ranks: BTreeSet<_> = processes.iter().filter_map(|process| process.rank).collect();
     if !ranks.is_empty() {
         page.paragraph(indent, (PLAIN, "Ranks: "), &ranges(&ranks))?;

@@ -30,18 +30,29 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     }
 }
 
-/// A run that passes with findings is not called clean.
 fn styled_verdict(report: &Report) -> (Style, &'static str) {
-    match report.verdict {
-        Verdict::Clean if report.findings.iter().any(|finding| finding.is_open()) => (DOUBTFUL, "passed"),
-        Verdict::Clean => (GOOD, "clean"),
-        Verdict::Findings => (BAD, "failed"),
-        Verdict::Incomplete => (DOUBTFUL, "incomplete"),
-    }
+    let word = verdict_word(report);
+    (
+        if report.verdict == Verdict::Findings {
+            BAD
+        } else if word == "clean" {
+            GOOD
+        } else {
+            DOUBTFUL
+        },
+        word,
+    )
 }
 
+/// To people, "clean" says that there is nothing to read.
 pub fn verdict_word(report: &Report) -> &'static str {
-    styled_verdict(report).1
+    let has_news = report.findings.iter().any(|finding| finding.is_open()) || !mishaps(report).is_empty();
+    match report.verdict {
+        Verdict::Clean if has_news => "passed",
+        Verdict::Clean => "clean",
+        Verdict::Findings => "failed",
+        Verdict::Incomplete => "incomplete",
+    }
 }
 
 /// The sentence that follows the verdict.
@@ -49,21 +60,21 @@ pub fn verdict_details(report: &Report) -> String {
     let groups = findings::groups(report);
     let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
     match report.processes.is_empty() && groups.is_empty() {
-        true => "no process that used HIP was seen.".to_owned(),
+        true => format!("no process that used HIP was seen{}.", mishaps(report)),
         false => format!(
             "{peak}{} in {}{}{}.",
             tally(report, &groups),
             coverage(report),
             accepted(report),
-            killing(report)
+            mishaps(report)
         ),
     }
 }
 
-/// Without it, a program that crashed while it held nothing would simply be called clean.
-fn killing(report: &Report) -> String {
-    let signal = report.processes.iter().find_map(|process| process.signal);
-    signal.map(|signal| format!("; the command was killed by signal {signal}")).unwrap_or_default()
+/// What went wrong with the watched programs themselves.
+fn mishaps(report: &Report) -> String {
+    let ran_out = report.ran_out_of_memory().then(|| "it ran out of memory".to_owned());
+    ran_out.into_iter().chain(report.mishap()).map(|clause| format!("; {clause}")).collect()
 }
 
 /// As in `3 findings (2 leak, 1 misuse) of 4 MiB`. It counts as the text numbers them: by `id`.

@@ -123,7 +123,7 @@ pub fn merged<'a>(processes: impl IntoIterator<Item = &'a Synthetic>) -> Report 
 
 pub fn judged(builder: Builder) -> Report {
     let mut report = builder.finish();
-    Gate::default().judge(&mut report);
+    Gate { allow_no_hip: true, ..Gate::default() }.judge(&mut report);
     report
 }
 

@@ -51,7 +51,7 @@ fn relabel<T>(change: impl FnOnce(&mut Labels, Option<&'static Session>) -> T) -
     Some(result)
 }
 
-fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T> {
+pub(super) fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T> {
     THREAD.with(|thread| session.guarded(thread, work))
 }
 
@@ -76,7 +76,7 @@ pub fn forked() {
     }
 }
 
-fn last_id() -> u64 {
+pub(super) fn last_id() -> u64 {
     started_session().map_or(0, |session| session.tracker.mark())
 }
 

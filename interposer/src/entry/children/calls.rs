@@ -2,59 +2,15 @@
 
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::program::Program;
-use super::{followed_shell_command, start_followed};
-use hipleak_sys::SavedErrno;
+use super::{exec_followed, followed_shell_command, start_followed};
+use crate::entry::interpose::interpose;
 
 type Text = *const c_char;
 type List = *const Text;
 type Opaque = *const c_void;
-
-/// Exports each function, and gives the next definition of its name as `next::NAME`.
-macro_rules! interpose {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
-        struct Addresses { $($name: AtomicPtr<c_void>,)* }
-        static NEXT: Addresses = Addresses { $($name: AtomicPtr::new(std::ptr::null_mut()),)* };
-
-        /// A lookup takes the loader's lock, so it must not be left to the child of a `vfork`.
-        #[ctor::ctor(unsafe)]
-        fn find_next_definitions() {
-            $(next_definition(&NEXT.$name, concat!(stringify!($name), "\0"));)*
-        }
-
-        mod next {
-            use super::*;
-            $(pub unsafe fn $name($($argument: $type),*) -> $result {
-                type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
-                let address = next_definition(&NEXT.$name, concat!(stringify!($name), "\0"));
-                // SAFETY: the function of this name has this prototype.
-                unsafe { std::mem::transmute::<*mut c_void, Function>(address)($($argument),*) }
-            })*
-        }
-
-        $(#[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
-            // SAFETY: the caller's arguments are what libc's function of this name requires.
-            unsafe { $body }
-        })*
-    };
-}
-
-fn next_definition(known: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
-    if known.load(Ordering::Relaxed).is_null() {
-        let _errno = SavedErrno::new();
-        // SAFETY: the name is terminated. A failed lookup must not show in the program's `dlerror`.
-        unsafe {
-            known.store(libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()), Ordering::Relaxed);
-            if known.load(Ordering::Relaxed).is_null() {
-                libc::dlerror();
-            }
-        }
-    }
-    known.load(Ordering::Relaxed)
-}
 
 /// A null is left for libc to refuse.
 unsafe fn text<'a>(pointer: Text) -> &'a CStr {
@@ -64,11 +20,11 @@ unsafe fn text<'a>(pointer: Text) -> &'a CStr {
 
 interpose! {
     fn execve(path: Text, arguments: List, asked: List) -> c_int {
-        start_followed(Program::Path(text(path)), asked, |ours| next::execve(path, arguments, ours.unwrap_or(asked)))
+        exec_followed(Program::Path(text(path)), asked, |ours| next::execve(path, arguments, ours.unwrap_or(asked)))
     }
     fn execvpe(name: Text, arguments: List, asked: List) -> c_int {
         let program = Program::Searched(text(name));
-        start_followed(program, asked, |ours| next::execvpe(name, arguments, ours.unwrap_or(asked)))
+        exec_followed(program, asked, |ours| next::execvpe(name, arguments, ours.unwrap_or(asked)))
     }
     fn execv(path: Text, arguments: List) -> c_int {
         exec_path(path, arguments)
@@ -77,10 +33,10 @@ interpose! {
         exec_searched(name, arguments)
     }
     fn fexecve(file: c_int, arguments: List, asked: List) -> c_int {
-        start_followed(Program::At(file, c""), asked, |ours| next::fexecve(file, arguments, ours.unwrap_or(asked)))
+        exec_followed(Program::At(file, c""), asked, |ours| next::fexecve(file, arguments, ours.unwrap_or(asked)))
     }
     fn execveat(folder: c_int, path: Text, arguments: List, asked: List, flags: c_int) -> c_int {
-        start_followed(Program::At(folder, text(path)), asked, |ours| {
+        exec_followed(Program::At(folder, text(path)), asked, |ours| {
             let environment = ours.unwrap_or(asked);
             // glibc has it only since 2.34.
             match NEXT.execveat.load(Ordering::Relaxed).is_null() {
@@ -112,7 +68,7 @@ interpose! {
 unsafe extern "C" fn exec_path(path: Text, arguments: List) -> c_int {
     // SAFETY: the arguments are those of `execv`.
     unsafe {
-        start_followed(Program::Path(text(path)), libc::environ.cast(), |ours| match ours {
+        exec_followed(Program::Path(text(path)), libc::environ.cast(), |ours| match ours {
             Some(environment) => next::execve(path, arguments, environment),
             None => next::execv(path, arguments),
         })
@@ -122,7 +78,7 @@ unsafe extern "C" fn exec_path(path: Text, arguments: List) -> c_int {
 unsafe extern "C" fn exec_searched(name: Text, arguments: List) -> c_int {
     // SAFETY: the arguments are those of `execvp`.
     unsafe {
-        start_followed(Program::Searched(text(name)), libc::environ.cast(), |ours| match ours {
+        exec_followed(Program::Searched(text(name)), libc::environ.cast(), |ours| match ours {
             Some(environment) => next::execvpe(name, arguments, environment),
             None => next::execvp(name, arguments),
         })
@@ -134,7 +90,7 @@ unsafe extern "C" fn exec_with_environment_last(path: Text, arguments: List) -> 
     unsafe {
         let count = (0..).take_while(|&index| !(*arguments.add(index)).is_null()).count();
         let asked: List = (*arguments.add(count + 1)).cast();
-        start_followed(Program::Path(text(path)), asked, |ours| {
+        exec_followed(Program::Path(text(path)), asked, |ours| {
             next::execve(path, arguments, ours.unwrap_or(asked))
         })
     }

@@ -17,6 +17,8 @@ use hipleak_recording::options::RUN_VARIABLE;
 
 use self::environment::{Additions, Environment, Needs};
 use self::program::Program;
+use super::leaving::announce;
+use hipleak_recording::Leaving;
 use hipleak_sys::SavedErrno;
 
 /// Empty outside `hipleak run`.
@@ -63,6 +65,22 @@ unsafe fn start_followed<T>(
         return start(None);
     };
     scratch::with_words(additions.words_needed(), |words| start(words.map(|words| additions.build_in(words))))
+}
+
+/// The same for an `exec`, which ends this program unless it fails.
+///
+/// # Safety
+/// As for [`start_followed`].
+unsafe fn exec_followed<T>(
+    program: Program,
+    asked: *const *const c_char,
+    exec: impl FnOnce(Option<*const *const c_char>) -> T,
+) -> T {
+    announce(Leaving::OnPurpose);
+    // SAFETY: the caller vouches for it.
+    let failure = unsafe { start_followed(program, asked, exec) };
+    announce(Leaving::NotYet);
+    failure
 }
 
 /// `system` and `popen` take no environment, and ours is not to be changed under other threads. So

@@ -1,24 +1,25 @@
 //! Turns the PATHs of a command line into one report.
 
+pub mod command_record;
+mod search;
+
 use std::collections::HashSet;
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hipleak_analysis::Analysis;
-use hipleak_analysis::Builder;
+use hipleak_analysis::{Analysis, Builder};
 use hipleak_recording::Location;
-use hipleak_recording::layout::MAGIC;
-use hipleak_report::Report;
-use hipleak_report::wording::command_line;
+use hipleak_render::exports::folded::Weight;
+use hipleak_report::wording::{command_line, path_word};
+use hipleak_report::{ProcessSummary, Report};
 use hipleak_symbols::SymbolOptions;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use walkdir::WalkDir;
 
-use hipleak_render::exports::folded::Weight;
+use self::search::Found;
+pub use self::search::is_recording;
 
-/// The file that `run` leaves in a folder without recordings, so that it is not lost among others.
+/// The file that `run` leaves in a folder without handles, so that it is not lost among others.
 pub const NO_HIP_FILE: &str = "no-hip-call-was-seen";
 
 #[derive(clap::Args, Clone, Default)]
@@ -63,12 +64,12 @@ impl SymbolArgs {
 
     /// The command that reports on `paths` with these flags.
     pub fn report_command(&self, paths: &[PathBuf]) -> String {
-        let word = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let word = |path: &PathBuf| path_word(path);
         let mut words = vec!["hipleak".to_owned(), "report".to_owned()];
         words.extend(paths.iter().map(word));
         words.extend(self.debug_dirs.iter().flat_map(|dir| ["--debug-dir".to_owned(), word(dir)]));
         words.extend(self.sysroot.iter().flat_map(|dir| ["--sysroot".to_owned(), word(dir)]));
-        words.extend(self.own_code.iter().flat_map(|text| ["--own-code".to_owned(), text.clone()]));
+        words.extend(self.own_code.iter().map(|text| format!("--own-code={text}")));
         words.extend(self.no_source.then(|| "--no-source".to_owned()));
         command_line(&words)
     }
@@ -84,39 +85,23 @@ pub struct Loaded {
     pub weight: Weight,
 }
 
-/// Reads every PATH. The report is still to be judged by the gate.
-pub fn load(paths: &[PathBuf], symbols: &SymbolArgs) -> Result<Loaded> {
-    let mut loader = Loader::new(symbols);
-    let files = search(paths, |folder| loader.builder.add_run_without_hip(folder.display().to_string()))?;
-    loader.add_files(&files, |_, error| Err(error))?;
+/// Reads every PATH, but not the `outputs` of last time. The report is still to be judged by the gate.
+pub fn load(paths: &[PathBuf], symbols: &SymbolArgs, outputs: &[&Path]) -> Result<Loaded> {
+    let (mut loader, found) = (Loader::new(symbols), Found::in_paths(paths, outputs)?);
+    loader.add_files(&found.files, |_, error| Err(error))?;
+    loader.add_reports_found(&found.reports)?;
+    let builder = &mut loader.builder;
+    found.gaps.into_iter().for_each(|gap| builder.add_gap(gap));
+    found.command_records.iter().for_each(|path| builder.add_failed_command(command_record::read(path)));
+    for folder in found.folders_without_hip {
+        builder.add_run_without_hip(folder.display().to_string());
+    }
     Ok(loader.finish(Some(symbols.report_command(paths))))
 }
 
 /// The files that PATHs name, each once. Of a folder's files, only recordings count.
 pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    search(paths, |_| {})
-}
-
-/// The same, and tells of each folder that has a [`NO_HIP_FILE`].
-fn search(paths: &[PathBuf], mut saw_no_hip: impl FnMut(&Path)) -> Result<Vec<PathBuf>> {
-    let (mut files, mut seen) = (Vec::new(), HashSet::new());
-    for path in paths {
-        let cannot_read = || format!("cannot read {}", path.display());
-        if !fs::metadata(path).with_context(cannot_read)?.is_dir() {
-            files.push(path.clone());
-            continue;
-        }
-        for entry in WalkDir::new(path).sort_by_file_name() {
-            let file = entry.with_context(cannot_read)?.into_path();
-            if is_named_as_recording(&file) && file.is_file() {
-                files.push(file);
-            } else if let Some(folder) = file.parent().filter(|_| file.ends_with(NO_HIP_FILE)) {
-                saw_no_hip(folder);
-            }
-        }
-    }
-    files.retain(|file| seen.insert(fs::canonicalize(file).unwrap_or_else(|_| file.clone())));
-    Ok(files)
+    Ok(Found::in_paths(paths, &[])?.files)
 }
 
 /// The steps of [`load`], for a command that has gaps or endings of its own to add.
@@ -147,19 +132,38 @@ impl Loader {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<()> {
-        let cannot_read = || format!("cannot read {}", path.display());
-        if path.to_string_lossy().ends_with(".could-not-record.rec") {
-            let cause = "a process or a run could not record here, as on a full disk";
-            self.builder.add_gap(format!("{}: {cause}", path.display()));
-        } else if is_recording(path).with_context(cannot_read)? {
+        if let Some(gap) = search::gap_marked_by(path) {
+            self.builder.add_gap(gap);
+        } else if is_recording(path).with_context(|| format!("cannot read {}", path.display()))? {
             Location::all_in(path)?.into_iter().try_for_each(|location| self.builder.add_stored(location))?;
         } else {
-            let read = || Report::from_json(&fs::read(path)?);
-            let report = read().with_context(cannot_read)?;
-            if report.failed_for_no_hip() {
-                self.builder.add_run_without_hip(path.display().to_string());
+            self.add_report(path, read_report(path)?);
+        }
+        Ok(())
+    }
+
+    fn add_report(&mut self, path: &Path, report: Report) {
+        if report.failed_for_no_hip() {
+            self.builder.add_run_without_hip(path.display().to_string());
+        }
+        self.builder.add_report(report);
+    }
+
+    /// A folder may hold a report beside its recordings, or beside the reports that it was merged from.
+    fn add_reports_found(&mut self, paths: &[PathBuf]) -> Result<()> {
+        let identity = |process: &ProcessSummary| (process.host.clone(), process.pid, process.duration_ns);
+        let mut known: HashSet<_> = self.builder.processes().iter().map(identity).collect();
+        for path in paths {
+            let mut report = read_report(path)?;
+            let is_new: Vec<_> =
+                report.processes.iter().map(|process| !known.contains(&identity(process))).collect();
+            known.extend(report.processes.iter().map(identity));
+            if report.failed_for_no_hip() || !is_new.contains(&false) {
+                self.add_report(path, report);
+            } else {
+                hipleak_analysis::keep_processes(&mut report, &is_new);
+                self.builder.add_report(report);
             }
-            self.builder.add_report(report);
         }
         Ok(())
     }
@@ -179,14 +183,9 @@ pub fn is_named_as_recording(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "rec")
 }
 
-/// Goes by content, since the option `output` can give a recording any name. Whatever does not
-/// start as JSON is left to the recording's reader, which refuses it without reading it all.
-pub fn is_recording(path: &Path) -> Result<bool> {
-    ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
-    let mut start = Vec::new();
-    fs::File::open(path)?.take(4096).read_to_end(&mut start)?;
-    let text = String::from_utf8_lossy(&start);
-    Ok(start.starts_with(&MAGIC) || !text.trim_start_matches('\u{feff}').trim_start().starts_with('{'))
+fn read_report(path: &Path) -> Result<Report> {
+    let read = || Report::from_json(&fs::read(path)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Drawn only on a terminal, and gone when the work is done.

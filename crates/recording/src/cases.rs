@@ -1,0 +1,91 @@
+//! The test cases that one process runs in turn. A case is a range of handle ids, so it costs
+//! nothing when a handle is made, and takes in every thread.
+
+use serde::{Deserialize, Serialize};
+use strum::FromRepr;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::Recording;
+use crate::layout::{Record, Tag};
+
+/// Of the cases that have ended, those that left no handle live lose their record in time.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct CaseRecord {
+    /// Counts from 1.
+    pub number: u64,
+    /// It made the handles with `since < id <= until`.
+    pub since: u64,
+    pub until: u64,
+    /// A [`TestEnd`].
+    pub ending: u64,
+    /// UTF-8, filled up with zeros.
+    pub name: [u8; CaseRecord::NAME_BYTES],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, FromRepr, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[repr(u64)]
+pub enum TestEnd {
+    /// The process ended during the case, or is still in it.
+    Unfinished = 0,
+    Passed = 1,
+    Failed = 2,
+    Skipped = 3,
+    #[default]
+    #[serde(other)]
+    Unknown = 4,
+}
+
+impl CaseRecord {
+    pub const NAME_BYTES: usize = 480;
+
+    pub fn begun(number: u64, since: u64, text: &str) -> CaseRecord {
+        let mut name = [0; Self::NAME_BYTES];
+        name.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+        CaseRecord { number, since, until: u64::MAX, ending: TestEnd::Unfinished as u64, name }
+    }
+
+    pub fn name(&self) -> String {
+        String::from_utf8_lossy(&self.name).trim_end_matches('\0').to_owned()
+    }
+
+    fn ending(&self) -> TestEnd {
+        TestEnd::from_repr(self.ending).unwrap_or_default()
+    }
+}
+
+impl Record for CaseRecord {
+    const TAG: Tag = Tag::Cases;
+}
+
+/// A recording's cases, in order.
+pub struct Cases<'a> {
+    cases: Vec<&'a CaseRecord>,
+    /// A process that ends as it means to need not say that its last case is over.
+    was_cut_short: bool,
+}
+
+impl<'a> Cases<'a> {
+    pub fn of(recording: &'a Recording) -> Cases<'a> {
+        let mut cases: Vec<_> = recording.cases.records().collect();
+        cases.sort_by_key(|case| (case.since, case.number));
+        Cases { cases, was_cut_short: recording.was_killed() }
+    }
+
+    pub fn maker_of(&self, handle_id: u64) -> Option<&'a CaseRecord> {
+        let begun = &self.cases[..self.cases.partition_point(|case| case.since < handle_id)];
+        begun.last().copied().filter(|case| handle_id <= case.until)
+    }
+
+    pub fn ending_of(&self, case: &CaseRecord) -> TestEnd {
+        Some(case.ending())
+            .filter(|&end| end != TestEnd::Unfinished || self.was_cut_short)
+            .unwrap_or_default()
+    }
+
+    /// The one that the process was in last, unless that had ended.
+    pub fn unfinished(&self) -> Option<&'a CaseRecord> {
+        self.cases.last().copied().filter(|case| case.ending() == TestEnd::Unfinished)
+    }
+}

@@ -1,0 +1,55 @@
+//! The checksum of a finished recording, in which one flipped bit could hide a leak.
+
+use std::fs::File;
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::fs::FileExt;
+
+use anyhow::{Result, ensure};
+use xxhash_rust::xxh3::Xxh3Default;
+use zerocopy::{FromZeros, IntoBytes};
+
+use crate::{Header, Leaving, Source, Trouble};
+
+const BLOCK_BYTES: usize = 64 << 10;
+
+/// Nothing may write to the file afterwards, but for what [`verify`] allows.
+pub fn seal(file: &File) -> io::Result<()> {
+    if !hipleak_sys::may_write_up_to(size_of::<Header>() as u64) {
+        return Ok(());
+    }
+    file.write_all_at(checksum(file)?.as_bytes(), offset_of!(Header, checksum) as u64)
+}
+
+/// What [`Header::checksum`] is to hold.
+pub fn checksum(source: &impl Source) -> io::Result<u64> {
+    let mut header = Header::new_zeroed();
+    source.read_at(header.as_mut_bytes(), 0)?;
+    Ok(hash(source, header)? ^ header.troubles)
+}
+
+/// A recording that was never finished has no checksum, and passes.
+pub(crate) fn verify(source: &impl Source, header: Header) -> Result<()> {
+    if header.checksum == 0 {
+        return Ok(());
+    }
+    let troubles_then = header.checksum ^ hash(source, header)?;
+    // A forked child may outlive the process, and still flag its gap.
+    let late = header.troubles & Trouble::ForkedChild.bit();
+    ensure!(troubles_then | late == header.troubles, "the recording is damaged: its checksum does not match");
+    Ok(())
+}
+
+/// Leaves out what other processes may change.
+fn hash(source: &impl Source, header: Header) -> io::Result<u64> {
+    let leaving =
+        if header.leaving == Leaving::OnPurpose as u64 { Leaving::NotYet as u64 } else { header.leaving };
+    let (mut hasher, mut block, size) = (Xxh3Default::new(), vec![0; BLOCK_BYTES], source.size()?);
+    hasher.update(Header { troubles: 0, checksum: 0, leaving, ..header }.as_bytes());
+    for offset in (size_of::<Header>() as u64..size).step_by(BLOCK_BYTES) {
+        block.truncate((size - offset) as usize);
+        source.read_at(&mut block, offset)?;
+        hasher.update(&block);
+    }
+    Ok(hasher.digest())
+}
