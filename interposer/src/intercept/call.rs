@@ -2,7 +2,7 @@
 
 use crate::session::thread::Thread;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{CallId, Note, Place, StackId, Tracked};
+use hipleak_recording::{CallId, Effort, Note, Place, StackId, Tracked};
 use hipleak_tracker::{Device, DriverEvent, Pending, Surprise};
 use hipleak_unwind::Registers;
 
@@ -49,10 +49,12 @@ impl Origin {
 
 /// Calls `real` exactly once, whatever happens to us.
 #[inline(always)]
+#[allow(clippy::too_many_arguments)]
 pub fn intercept(
     runtime: &'static Runtime,
     position: usize,
     creates: bool,
+    effort: Option<Effort>,
     has_no_effect: impl FnOnce(&Session) -> bool,
     before: impl FnOnce(&mut Call) -> Tracked,
     real: impl FnOnce() -> Status,
@@ -67,6 +69,13 @@ pub fn intercept(
     };
     let thread = Thread::current();
     let (stay, id) = (Stay { session, thread, outer: thread.call.get() }, runtime.call_id(position));
+    if stay.outer.is_none() {
+        match effort {
+            Some(effort) => session.tracker.count(&thread.caller, effort),
+            None if creates => thread.caller.begins_creation(|| session.journal.coarse_now_ns()),
+            None => {}
+        }
+    }
     // Launches and copies come by the million, and nearly all of them take this way.
     if let Some(id) = id.filter(|_| has_no_effect(session)) {
         stay.begin_without_stack(id);

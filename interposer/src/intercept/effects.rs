@@ -1,7 +1,7 @@
 //! The verbs of a table. Each turns a call's arguments into events for the tracker.
 
-use hipleak_recording::Tracked;
 use hipleak_recording::kind::Kind;
+use hipleak_recording::{Effort, Tracked};
 use hipleak_tracker::{Creation, Hold, Provenance, Release, Tracker};
 
 use super::SUCCESS;
@@ -17,6 +17,8 @@ pub trait Effect {
     const CREATES: bool = false;
     /// It has an `is_needless` of its own.
     const MAY_BE_NEEDLESS: bool = false;
+    /// What the call adds to the program's work, along which growth is judged.
+    const EFFORT: Option<Effort> = None;
 
     fn acts_on(call: &Call) -> bool {
         call.status == SUCCESS
@@ -33,6 +35,11 @@ pub trait Effect {
 #[inline]
 pub fn creates<E: Effect>(_: impl FnOnce() -> E) -> bool {
     E::CREATES
+}
+
+#[inline]
+pub fn effort<E: Effect>(_: impl FnOnce() -> E) -> Option<Effort> {
+    E::EFFORT
 }
 
 #[inline]
@@ -73,6 +80,36 @@ impl<F: FnOnce(&mut Call) -> Tracked> Effect for OnSuccess<F> {
     fn apply(self, call: &mut Call) -> Tracked {
         self.0(call)
     }
+}
+
+/// It only tells [`super::intercept`] what to count.
+struct Works<const EFFORT: usize>;
+
+impl<const EFFORT: usize> Effect for Works<EFFORT> {
+    const MAY_BE_NEEDLESS: bool = true;
+    const EFFORT: Option<Effort> = Effort::from_repr(EFFORT);
+
+    fn is_needless(&self, _: &Session, _: &Runtime) -> bool {
+        true
+    }
+
+    fn apply(self, _: &mut Call) -> Tracked {
+        Ok(())
+    }
+}
+
+pub fn launches() -> impl Effect {
+    Works::<{ Effort::Launch as usize }>
+}
+
+/// Also a fill.
+pub fn copies() -> impl Effect {
+    Works::<{ Effort::Copy as usize }>
+}
+
+/// Never a query, since the number of those depends on timing.
+pub fn waits() -> impl Effect {
+    Works::<{ Effort::Other as usize }>
 }
 
 /// A handle as a row names it. The runtime is that of the call.

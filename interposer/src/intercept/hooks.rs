@@ -62,6 +62,7 @@ macro_rules! hooks {
             $runtime,
             $position,
             false $(|| $crate::intercept::effects::creates(|| $effect))*,
+            None $(.or($crate::intercept::effects::effort(|| $effect)))*,
             |session| true $(&& $crate::intercept::effects::is_needless(session, $runtime, || $effect))*,
             |call| {
                 $($crate::intercept::effects::before(call, || $effect)?;)*

@@ -51,7 +51,7 @@ fn list_of_calls(tables: &[&Table]) -> String {
         .map(|(kind, [made, ended])| format!("| `{kind}` | {} | {} |\n", quoted(made), quoted(ended)));
     format!(
         "| Kind | Made by | Released by |\n|---|---|---|\n{}\n**Checked for a use after release:** {}\n\n\
-         **Followed for pools, graphs, devices, profilers, borrowed handles, or as a sign of use:** {}\n",
+         **Followed for growth, pools, graphs, devices, profilers, borrowed handles, or as a sign of use:** {}\n",
         rows.collect::<String>(),
         quoted(&checked),
         quoted(&others)

@@ -176,9 +176,9 @@ hooks! { |hip|
     hipGraphAddMemFreeNode | hipDrvGraphAddMemFreeNode(out, graph, after, count, pointer) =>
         [adds_memory_node(graph, Some(MemoryNode::Frees { pointer }))];
     hipGraphLaunch(executable, stream) =>
-        [uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, stream)];
+        [launches(), uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, stream)];
     hipGraphLaunch_spt(executable, stream) =>
-        [uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, per_thread(stream))];
+        [launches(), uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, per_thread(stream))];
 
     // A graph's own references to a user object go with the graph, so only the caller's are counted.
     hipUserObjectCreate(out, data, destructor, count: u32, flags) => [acquires(UserObject, at(out)).references(count)];
@@ -254,60 +254,67 @@ hooks! { |hip|
     hipDeviceReset() => [resets_device()];
 
     // Copies
-    hipMemcpyAsync | hipMemcpyAsync_spt | hipMemcpyWithStream(to, from, size, direction, stream) => [uses(Stream, stream)];
-    hipMemcpyHtoDAsync | hipMemcpyDtoHAsync | hipMemcpyDtoDAsync(to, from, size, stream) => [uses(Stream, stream)];
-    hipMemcpyPeerAsync(to, to_device, from, from_device, size, stream) => [uses(Stream, stream)];
+    hipMemcpy | hipMemcpy_spt(to, from, size, direction) => [copies()];
+    hipMemcpyHtoD | hipMemcpyDtoH | hipMemcpyDtoD(to, from, size) => [copies()];
+    hipMemcpy2D | hipMemcpy2D_spt(to, to_pitch, from, from_pitch, width, height, direction) => [copies()];
+    hipMemset | hipMemset_spt | hipMemsetD8 | hipMemsetD16 | hipMemsetD32(to, value, size) => [copies()];
+    hipMemcpyAsync | hipMemcpyAsync_spt | hipMemcpyWithStream(to, from, size, direction, stream) => [copies(), uses(Stream, stream)];
+    hipMemcpyHtoDAsync | hipMemcpyDtoHAsync | hipMemcpyDtoDAsync(to, from, size, stream) => [copies(), uses(Stream, stream)];
+    hipMemcpyPeerAsync(to, to_device, from, from_device, size, stream) => [copies(), uses(Stream, stream)];
     hipMemcpy2DAsync | hipMemcpy2DAsync_spt(to, to_pitch, from, from_pitch, width, height, direction, stream) =>
-        [uses(Stream, stream)];
+        [copies(), uses(Stream, stream)];
     hipMemcpyToSymbolAsync | hipMemcpyToSymbolAsync_spt | hipMemcpyFromSymbolAsync | hipMemcpyFromSymbolAsync_spt
-        (to, from, size, offset, direction, stream) => [uses(Stream, stream)];
+        (to, from, size, offset, direction, stream) => [copies(), uses(Stream, stream)];
     hipMemsetAsync | hipMemsetAsync_spt | hipMemsetD8Async | hipMemsetD16Async | hipMemsetD32Async(to, value, size, stream) =>
-        [uses(Stream, stream)];
-    hipMemset2DAsync | hipMemset2DAsync_spt(to, pitch, value, width, height, stream) => [uses(Stream, stream)];
-    hipMemset3DAsync | hipMemset3DAsync_spt(to: PitchedPointer, value, extent: Extent, stream) => [uses(Stream, stream)];
-    hipMemPrefetchAsync(pointer, size, device, stream) => [uses(Stream, stream)];
+        [copies(), uses(Stream, stream)];
+    hipMemset2DAsync | hipMemset2DAsync_spt(to, pitch, value, width, height, stream) => [copies(), uses(Stream, stream)];
+    hipMemset3DAsync | hipMemset3DAsync_spt(to: PitchedPointer, value, extent: Extent, stream) => [copies(), uses(Stream, stream)];
+    hipMemPrefetchAsync(pointer, size, device, stream) => [copies(), uses(Stream, stream)];
     hipStreamAttachMemAsync(stream, pointer, size, flags) => [uses(Stream, stream)];
-    hipMemcpy2DToArray | hipMemcpy2DToArray_spt(to, x, y, from, pitch, width, height, direction) => [uses(Array, to)];
+    hipMemcpy2DToArray | hipMemcpy2DToArray_spt(to, x, y, from, pitch, width, height, direction) => [copies(), uses(Array, to)];
     hipMemcpy2DToArrayAsync | hipMemcpy2DToArrayAsync_spt(to, x, y, from, pitch, width, height, direction, stream) =>
-        [uses(Array, to), uses(Stream, stream)];
-    hipMemcpy2DFromArray | hipMemcpy2DFromArray_spt(to, pitch, from, x, y, width, height, direction) => [uses(Array, from)];
+        [copies(), uses(Array, to), uses(Stream, stream)];
+    hipMemcpy2DFromArray | hipMemcpy2DFromArray_spt(to, pitch, from, x, y, width, height, direction) => [copies(), uses(Array, from)];
     hipMemcpy2DFromArrayAsync | hipMemcpy2DFromArrayAsync_spt(to, pitch, from, x, y, width, height, direction, stream) =>
-        [uses(Array, from), uses(Stream, stream)];
-    hipMemcpy2DArrayToArray(to, to_x, to_y, from, from_x, from_y, width, height, direction) => [uses_each(Array, [to, from])];
-    hipMemcpyToArray(to, x, y, from, size, direction) => [uses(Array, to)];
-    hipMemcpyFromArray | hipMemcpyFromArray_spt(to, from, x, y, size, direction) => [uses(Array, from)];
-    hipMemcpyHtoA | hipMemcpyDtoA(to, offset, from, size) => [uses(Array, to)];
-    hipMemcpyAtoH | hipMemcpyAtoD(to, from, offset, size) => [uses(Array, from)];
-    hipMemcpyHtoAAsync(to, offset, from, size, stream) => [uses(Array, to), uses(Stream, stream)];
-    hipMemcpyAtoHAsync(to, from, offset, size, stream) => [uses(Array, from), uses(Stream, stream)];
-    hipMemcpyAtoA(to, to_offset, from, from_offset, size) => [uses_each(Array, [to, from])];
-    hipMemcpy3D | hipMemcpy3D_spt(copy) => [uses_each(Array, arrays_of_copy(copy))];
-    hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy, stream) => [uses_each(Array, arrays_of_copy(copy)), uses(Stream, stream)];
-    hipMemcpyParam2D | hipDrvMemcpy2DUnaligned(copy) => [uses_each(Array, arrays_of_2d_copy(hip, copy))];
-    hipMemcpyParam2DAsync(copy, stream) => [uses_each(Array, arrays_of_2d_copy(hip, copy)), uses(Stream, stream)];
-    hipDrvMemcpy3D(copy) => [uses_each(Array, arrays_of_3d_copy(hip, copy))];
-    hipDrvMemcpy3DAsync(copy, stream) => [uses_each(Array, arrays_of_3d_copy(hip, copy)), uses(Stream, stream)];
+        [copies(), uses(Array, from), uses(Stream, stream)];
+    hipMemcpy2DArrayToArray(to, to_x, to_y, from, from_x, from_y, width, height, direction) => [copies(), uses_each(Array, [to, from])];
+    hipMemcpyToArray(to, x, y, from, size, direction) => [copies(), uses(Array, to)];
+    hipMemcpyFromArray | hipMemcpyFromArray_spt(to, from, x, y, size, direction) => [copies(), uses(Array, from)];
+    hipMemcpyHtoA | hipMemcpyDtoA(to, offset, from, size) => [copies(), uses(Array, to)];
+    hipMemcpyAtoH | hipMemcpyAtoD(to, from, offset, size) => [copies(), uses(Array, from)];
+    hipMemcpyHtoAAsync(to, offset, from, size, stream) => [copies(), uses(Array, to), uses(Stream, stream)];
+    hipMemcpyAtoHAsync(to, from, offset, size, stream) => [copies(), uses(Array, from), uses(Stream, stream)];
+    hipMemcpyAtoA(to, to_offset, from, from_offset, size) => [copies(), uses_each(Array, [to, from])];
+    hipMemcpy3D | hipMemcpy3D_spt(copy) => [copies(), uses_each(Array, arrays_of_copy(copy))];
+    hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy, stream) => [copies(), uses_each(Array, arrays_of_copy(copy)), uses(Stream, stream)];
+    hipMemcpyParam2D | hipDrvMemcpy2DUnaligned(copy) => [copies(), uses_each(Array, arrays_of_2d_copy(hip, copy))];
+    hipMemcpyParam2DAsync(copy, stream) => [copies(), uses_each(Array, arrays_of_2d_copy(hip, copy)), uses(Stream, stream)];
+    hipDrvMemcpy3D(copy) => [copies(), uses_each(Array, arrays_of_3d_copy(hip, copy))];
+    hipDrvMemcpy3DAsync(copy, stream) => [copies(), uses_each(Array, arrays_of_3d_copy(hip, copy)), uses(Stream, stream)];
 
     // Launches
     hipLaunchKernel | hipLaunchKernel_spt | hipLaunchCooperativeKernel | hipLaunchCooperativeKernel_spt
-        (kernel, grid: Dim3, block: Dim3, arguments, shared, stream) => [uses(Stream, stream)];
+        (kernel, grid: Dim3, block: Dim3, arguments, shared, stream) => [launches(), uses(Stream, stream)];
     hipExtLaunchKernel(kernel, grid: Dim3, block: Dim3, arguments, shared, stream, start, stop, flags) =>
-        [uses(Stream, stream), uses_each(Event, [start, stop])];
-    hipModuleLaunchKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) => [uses(Stream, stream)];
-    hipModuleLaunchCooperativeKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments) => [uses(Stream, stream)];
+        [launches(), uses(Stream, stream), uses_each(Event, [start, stop])];
+    hipModuleLaunchKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) => [launches(), uses(Stream, stream)];
+    hipModuleLaunchCooperativeKernel(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments) => [launches(), uses(Stream, stream)];
     hipExtModuleLaunchKernel | _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
         (kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra, start, stop, flags) =>
-        [uses(Stream, stream), uses_each(Event, [start, stop])];
+        [launches(), uses(Stream, stream), uses_each(Event, [start, stop])];
     hipHccModuleLaunchKernel | _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
         (kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra, start, stop) =>
-        [uses(Stream, stream), uses_each(Event, [start, stop])];
+        [launches(), uses(Stream, stream), uses_each(Event, [start, stop])];
     hipGraphUpload(executable, stream) => [uses(GraphExec, executable), uses(Stream, stream)];
     hipLaunchHostFunc | hipLaunchHostFunc_spt(stream, function, data) => [uses(Stream, stream)];
     hipStreamAddCallback | hipStreamAddCallback_spt(stream, function, data, flags) => [uses(Stream, stream)];
 
     // Synchronization
-    hipStreamSynchronize | hipStreamSynchronize_spt | hipStreamQuery | hipStreamQuery_spt(stream) => [uses(Stream, stream)];
-    hipEventSynchronize | hipEventQuery(event) => [uses(Event, event)];
+    hipDeviceSynchronize() => [waits()];
+    hipStreamSynchronize | hipStreamSynchronize_spt(stream) => [waits(), uses(Stream, stream)];
+    hipEventSynchronize(event) => [waits(), uses(Event, event)];
+    hipStreamQuery | hipStreamQuery_spt(stream) => [uses(Stream, stream)];
+    hipEventQuery(event) => [uses(Event, event)];
     hipEventElapsedTime(out, start, stop) => [uses_each(Event, [start, stop])];
     hipStreamWaitValue32 | hipStreamWaitValue64(stream, pointer, value, flags, mask) => [uses(Stream, stream)];
     hipStreamWriteValue32 | hipStreamWriteValue64(stream, pointer, value, flags) => [uses(Stream, stream)];
@@ -331,7 +338,4 @@ hooks! { |hip|
     hipGetDeviceProperties | hipGetDevicePropertiesR0000 | hipGetDevicePropertiesR0600(out, device) => [];
     hipMemGetInfo(available, total) => [];
     hipGetSymbolAddress(out, symbol) => [];
-    hipMemset(to, value, size) => [];
-    hipMemcpy(to, from, size, direction) => [];
-    hipDeviceSynchronize() => [];
 }
