@@ -53,7 +53,7 @@ pub struct HistoryRecord {
     pub bucket_ns: u64,
     /// How many buckets are over, and so valid.
     pub closed: u64,
-    /// The least that was live in each bucket: what the subject keeps between bursts.
+    /// The least that was live in each bucket. Only release 0.1 wrote these two.
     pub floor_count: [u32; BUCKETS],
     pub floor_bytes: [u64; BUCKETS],
     /// What was live at each bucket's end.

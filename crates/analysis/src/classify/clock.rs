@@ -9,8 +9,6 @@ pub struct Clock {
     pub bucket_ns: u64,
     /// The last one is the bucket in which the recording ends.
     pub buckets: usize,
-    /// 0 unless the program has marked it.
-    pub warm_up_end_ns: u64,
 }
 
 impl Clock {
@@ -23,13 +21,7 @@ impl Clock {
         while run_ns / bucket_ns >= BUCKETS as u64 {
             bucket_ns *= 2;
         }
-        let warm_up_end_ns = recording.end_of_warm_up().map_or(0, |end| end.time_ns);
-        Some(Clock {
-            warm_up_end_ns,
-            start_ns: record.start_ns,
-            bucket_ns,
-            buckets: (run_ns / bucket_ns) as usize + 1,
-        })
+        Some(Clock { start_ns: record.start_ns, bucket_ns, buckets: (run_ns / bucket_ns) as usize + 1 })
     }
 
     /// One of a record's series on this axis. `now` is its value since the record's last bucket, and

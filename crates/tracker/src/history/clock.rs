@@ -106,10 +106,11 @@ impl History {
                 window.absorb(rest, *more);
                 live = live.plus(*more);
             }
-            let is_wanted = window.may_grow(site.most.count) || window.most_bytes >= threshold;
+            let is_wanted = window.has_held && live.bytes > 0 || window.most_bytes >= threshold;
             let subject = Subject::Site(slot.number());
             site.history = self.close(subject, window, live, is_wanted && !site.is_ignored())?.into();
             window.restart(site.live);
+            window.has_held = live.bytes > 0;
         }
         Ok(())
     }

@@ -58,10 +58,6 @@ struct Judge<'a, 'b> {
 pub fn find(case: &mut Case) {
     let recording = case.recording;
     let Some(rule) = Rule::of(recording) else { return };
-    if matches!(&rule, Rule::ByClock(rule) if rule.is_warm_up_too_long()) {
-        let program = case.process.program();
-        case.remarks.push(format!("{program} ended its warm-up too late in the run for growth to be judged"));
-    }
     let mut judge = Judge { case, recording, rule, left_over: None };
     for family in families(recording) {
         let steady = family.into_iter().filter(|slots| !judge.alone(slots)).collect();
