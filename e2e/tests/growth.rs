@@ -12,7 +12,7 @@ fn shape(name: &str) -> Outcome {
 fn a_steady_climb_fails_though_everything_is_freed() {
     for (name, count, pace) in [
         ("quick", 100, "4 KiB a step, for 100 steps; the device is full in about"),
-        ("slow_leak", 28, "4 KiB every 40 steps"),
+        ("slow_leak", 29, "4 KiB every 40 steps"),
         ("between_waits", 60, "4 KiB a step, for 60 steps"),
         ("last_tenth", 100, "4 KiB a step, for 100 steps"),
         ("then_evaluate", 200, "4 KiB a step, for 200 steps"),

@@ -20,6 +20,7 @@ pub struct Work {
     pub launches: u64,
     /// Copies and fills.
     pub copies: u64,
+    /// And marks, which end a round as they do.
     pub releases: u64,
 }
 
@@ -29,8 +30,9 @@ pub enum Effort {
     Launch,
     Copy,
     Release,
-    /// A creation, a wait or a mark.
+    /// A creation or a wait.
     Other,
+    Mark,
 }
 
 impl Work {
@@ -43,8 +45,14 @@ impl Work {
             calls: add(self.calls, effort != Effort::Release),
             launches: add(self.launches, effort == Effort::Launch),
             copies: add(self.copies, effort == Effort::Copy),
-            releases: add(self.releases, effort == Effort::Release),
+            releases: add(self.releases, matches!(effort, Effort::Release | Effort::Mark)),
         }
+    }
+
+    /// What a loop does between one round and the next, and a load does not.
+    #[inline]
+    pub fn turnover(self) -> u64 {
+        self.launches.wrapping_add(self.releases)
     }
 
     pub fn of_lanes(lanes: impl Iterator<Item = impl Iterator<Item = u64>>) -> Work {
@@ -66,7 +74,7 @@ pub struct Activity {
     pub last_release_call: u64,
     /// How long after its last creation the releases since then came, in all.
     pub release_delays: u64,
-    /// Runs of creations with nothing else between them.
+    /// Runs of creations with no [`Work::turnover`] between them.
     pub rounds: u64,
     /// How many were live after its last creation.
     pub last_count: u32,

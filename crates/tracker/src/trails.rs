@@ -30,7 +30,7 @@ impl Trails {
         // Another thread may know of more work than this one.
         let work = if worker.work().calls > before.last.calls { worker.work() } else { before.last };
         let is_same_round =
-            work.calls == before.last.calls + 1 && floor.count == u64::from(before.last_count);
+            work.turnover() == before.last.turnover() && floor.count == u64::from(before.last_count);
         let rounds = before.rounds + u64::from(!is_same_round || before.made == 0);
         if before.made == 0 {
             site.activity.first_call = work.calls;

@@ -60,13 +60,7 @@ pub struct History {
 impl History {
     pub fn new(journal: &'static Journal) -> History {
         let records = Table::new(journal);
-        History {
-            records,
-            devices: FxHashMap::default(),
-            start_ns: 0,
-            bucket_ns: FIRST_BUCKET_NS,
-            closed: 0,
-        }
+        History { records, devices: FxHashMap::default(), start_ns: 0, bucket_ns: FIRST_BUCKET_NS, closed: 0 }
     }
 
     fn bucket_end_ns(&self) -> u64 {

@@ -11,7 +11,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError, TryLockError};
 
-use hipleak_recording::{Recording, Tracked};
+use hipleak_recording::{Effort, Recording, Tracked};
 use hipleak_sys::{SavedErrno, Uncancellable};
 
 use hipleak_recording::secrets::scrub_text;
@@ -99,7 +99,12 @@ unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
     let last_id = last_id();
     // SAFETY: the header's contract.
     if let Some(label) = unsafe { text(label, marks::LABEL_BYTES) } {
-        relabel(|labels, session| labels.marks.add(&label, moment(session, last_id)));
+        relabel(|labels, session| {
+            if let Some(session) = session {
+                THREAD.with(|thread| session.tracker.count(&thread.caller, Effort::Mark));
+            }
+            labels.marks.add(&label, moment(session, last_id));
+        });
     }
     last_id
 }

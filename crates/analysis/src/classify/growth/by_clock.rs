@@ -26,7 +26,8 @@ struct Climb {
 impl Rule<'_> {
     pub fn of(recording: &Recording) -> Option<Rule<'_>> {
         let clock = Clock::of(recording)?;
-        let warm_up_ns = recording.end_of_warm_up().map_or(0, |end| end.time_ns.saturating_sub(clock.start_ns));
+        let warm_up_ns =
+            recording.end_of_warm_up().map_or(0, |end| end.time_ns.saturating_sub(clock.start_ns));
         let skipped = (warm_up_ns.div_ceil(clock.bucket_ns) as usize).min(clock.buckets - 1);
         Some(Rule { recording, clock, skipped })
     }
@@ -36,16 +37,19 @@ impl Rule<'_> {
         let site = sites().next()?;
         let has_memory = site.kind().is_some_and(Kind::has_own_memory);
         let peak_count = sites().map(|site| site.most.count).fold(0, u64::saturating_add);
-        let peak_bytes = sites().filter(|_| has_memory).map(|site| site.most.bytes).fold(0, u64::saturating_add);
+        let peak_bytes =
+            sites().filter(|_| has_memory).map(|site| site.most.bytes).fold(0, u64::saturating_add);
         let [floor_count, floor_bytes, last_bytes, most_bytes] = self.series(slots);
 
         let count = self.climb(&floor_count);
-        let is_telling = |bytes: &Climb| count.is_some() || bytes.is_unbroken || bytes.is_large && peak_count <= 2;
+        let is_telling =
+            |bytes: &Climb| count.is_some() || bytes.is_unbroken || bytes.is_large && peak_count <= 2;
         let has_outgrown = |size: &Climb| {
             let live = last_bytes.iter().take(size.buckets).filter(|&&bytes| bytes > 0).count();
             peak_count <= 2 && 2 * live > size.buckets && size.is_large
         };
-        let bytes = self.climb(&floor_bytes).filter(is_telling).or(self.climb(&most_bytes).filter(has_outgrown));
+        let bytes =
+            self.climb(&floor_bytes).filter(is_telling).or(self.climb(&most_bytes).filter(has_outgrown));
         let count_per_second = count.map_or(0.0, |count| count.per_second);
         let estimate = count_per_second * peak_bytes as f64 / peak_count.max(1) as f64;
         let bytes_per_second = bytes.map_or(estimate, |bytes| bytes.per_second);
@@ -84,7 +88,9 @@ impl Rule<'_> {
     fn series(&self, slots: &[u32]) -> [Vec<u64>; 4] {
         let (clock, mut sums) = (self.clock, <[Vec<u64>; 4]>::default());
         for site in slots.iter().filter_map(|&slot| self.recording.sites.get(slot)) {
-            let Some(past) = site.history.slot().and_then(|slot| self.recording.histories.get(slot)) else { continue };
+            let Some(past) = site.history.slot().and_then(|slot| self.recording.histories.get(slot)) else {
+                continue;
+            };
             let HistoryRecord { floor_count, floor_bytes, most_bytes, .. } = past;
             add_series(&mut sums[0], &clock.series(past, floor_count, site.live.count, u64::min));
             if site.kind().is_some_and(Kind::has_own_memory) {
@@ -94,7 +100,8 @@ impl Rule<'_> {
             }
         }
         let source = |bucket: usize| self.skipped + bucket * (clock.buckets - self.skipped) / clock.buckets;
-        let mut sums: [Vec<u64>; 4] = sums.map(|sum| (0..sum.len()).map(|bucket| sum[source(bucket)]).collect());
+        let mut sums: [Vec<u64>; 4] =
+            sums.map(|sum| (0..sum.len()).map(|bucket| sum[source(bucket)]).collect());
         let teardown = before_teardown(&sums[3]);
         if sums[3].get(teardown).is_some_and(|&most| most == sums[1][teardown]) {
             sums[..2].iter_mut().for_each(|floors| floors[teardown..].fill(0));
@@ -104,12 +111,16 @@ impl Rule<'_> {
 
     fn climb(&self, series: &[u64]) -> Option<Climb> {
         let (buckets, bucket_ns) = (before_teardown(series), self.bucket_ns());
-        if 3 * buckets < 2 * series.len() || buckets < 12 || bucket_ns.saturating_mul(buckets as u64) < 200_000_000 {
+        if 3 * buckets < 2 * series.len()
+            || buckets < 12
+            || bucket_ns.saturating_mul(buckets as u64) < 200_000_000
+        {
             return None;
         }
         let start = |twelfth: usize| twelfth * buckets / 12;
         let least = |values: &[u64]| values.iter().copied().min().unwrap_or(0);
-        let lows: [u64; 12] = std::array::from_fn(|twelfth| least(&series[start(twelfth)..start(twelfth + 1)]));
+        let lows: [u64; 12] =
+            std::array::from_fn(|twelfth| least(&series[start(twelfth)..start(twelfth + 1)]));
         let kept: [u64; 12] = std::array::from_fn(|twelfth| least(&lows[twelfth..]));
         let rise = |from: usize, to: usize| (kept[to] - kept[from]) as f64;
         let rises = |from: usize| kept[from..].windows(2).filter(|pair| pair[1] > pair[0]).count();

@@ -117,6 +117,10 @@ impl Loops {
             .then(|| self.companions(climb).filter(|site| site.last > call).map(rounds).sum::<f64>() / all)
     }
 
+    pub fn makes_after(&self, call: f64) -> bool {
+        self.sites.iter().any(|site| site.last > call)
+    }
+
     pub fn another_follows(&self, climb: &Climb) -> bool {
         self.sites.iter().any(|site| site.churns() && site.first > climb.last().call())
     }

@@ -14,6 +14,8 @@ const MANY_RISES: f64 = 19.0;
 const MANY_STEPS: f64 = 48.0;
 /// Where the count is level, a smaller rise in size is the drift of buffers sized to each request.
 const MIN_OUTGROWTH: f64 = 1.25;
+/// As a share of a climb's work. More of the same after it shows that a cache has filled.
+const MAX_EVALUATION: f64 = 0.3;
 /// Of what was held when memory ran out, an unsteady climb must account for this much.
 const MIN_SHARE_OF_FULL: f64 = 0.1;
 
@@ -123,19 +125,16 @@ impl<'a> Rule<'a> {
         if suspect.trail.last_call() > climb.last().call() + climb.slack() {
             return None;
         }
-        let weight = match self.is_in_a_loop(&climb) {
+        let weight = match climb.is_in_a_loop() {
             true if climb.rising_rounds() < 4.0 => return None,
             true => self.weigh_in_loop(suspect, &climb)?,
             false => self.weigh_alone(suspect, &climb)?,
         };
         // A cache of keys and values outgrows itself with each token, and is healthy.
-        let can_be_sustained = climb.keeps_pace && measure == Measure::Count;
+        // So does a test suite or a tuner that compiles one kernel after another.
+        let is_code = matches!(suspect.kind, Kind::Module | Kind::Library);
+        let can_be_sustained = climb.keeps_pace && measure == Measure::Count && !is_code;
         Some((climb, if can_be_sustained { weight } else { Weight::Shown }))
-    }
-
-    fn is_in_a_loop(&self, climb: &Climb) -> bool {
-        let turnover = change(climb, |at| at.work.launches) + change(climb, |at| at.work.releases);
-        turnover >= climb.rising_rounds().max(4.0) / 2.0 || self.loops.marked_steps(climb).is_some()
     }
 
     fn weigh_in_loop(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
@@ -163,6 +162,8 @@ impl<'a> Rule<'a> {
             (None, Some(false)) => true,
             (None, None) if launches_after <= launches * climb.slack() / climb.span() => launches > 0.0,
             (None, None) if self.loops.another_follows(climb) => false,
+            // Only launches go on, and nothing tells the same loop from a final evaluation.
+            (None, None) if after <= MAX_EVALUATION => false,
             (None, None) => return None,
         };
         let (shown_up_to, sustained_up_to) = match mostly_keeps {
@@ -197,18 +198,38 @@ impl<'a> Rule<'a> {
             };
             let steady = suspect.climb(&trail, shape::climb);
             let (climb, _) = steady.or_else(|| suspect.climb(&trail, shape::any_climb).filter(is_large))?;
-            let is_climb =
-                suspect.has_failed(failure) || self.is_in_a_loop(&climb) || has_pauses(suspect, &climb);
+            let is_climb = suspect.has_failed(failure)
+                || change(&climb, |at| at.rounds) >= 2.0
+                || has_pauses(suspect, &climb)
+                || self.was_at_work(failure, &climb);
             let is_recent = call as f64 <= climb.last().call() + climb.slack() + 1.0;
             // A pool that frees its cache and tries again has recovered, as has a probe of the device's size.
             let soon = climb.slack().max(0.1 * climb.span()).max(16.0);
-            let is_final = self.end.calls as f64 <= failure.last_call as f64 + soon
+            let is_final = !self.goes_on(failure, &climb, soon)
                 && suspect.trail.last_call() <= call as f64 + soon
                 && (call == failure.first_call
                     || climb.keeps_pace && climb.first().at.work.calls < failure.first_call);
             (is_climb && is_recent).then(|| (climb, Weight::sustained_if(is_final)))
         };
         [failure.first_call, failure.last_call].into_iter().filter_map(until).reduce(heavier)
+    }
+
+    /// Whether the place that failed had been making handles beside the climb.
+    fn was_at_work(&self, failure: &FailureRecord, climb: &Climb) -> bool {
+        let mut sites = self.recording.sites.records().filter(|site| site.place == failure.place);
+        sites.any(|site| {
+            (site.activity.first_call as f64) < climb.last().call()
+                && site.activity.last.calls as f64 > climb.first().call()
+        })
+    }
+
+    /// Copies alone are no recovery: they save what can be saved.
+    fn goes_on(&self, failure: &FailureRecord, climb: &Climb, soon: f64) -> bool {
+        let deadline = failure.last_call as f64 + soon;
+        let copies = self.end.copies.saturating_sub(climb.last().at.work.copies) as f64;
+        let launches = self.end.launches.saturating_sub(climb.last().at.work.launches) as f64;
+        let only_saves = launches <= soon && self.end.calls as f64 <= deadline + 3.0 * copies;
+        self.end.calls as f64 > deadline && (!only_saves || self.loops.makes_after(deadline))
     }
 
     fn calls_after(&self, climb: &Climb) -> f64 {

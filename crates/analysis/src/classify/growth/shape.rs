@@ -59,6 +59,11 @@ impl Climb {
         rising_rounds(&self.rises)
     }
 
+    /// Whether its creations lie between the rounds of a loop, and not in one run or a few.
+    pub fn is_in_a_loop(&self) -> bool {
+        is_in_a_loop(&self.rises)
+    }
+
     pub fn span(&self) -> f64 {
         span(&self.rises)
     }
@@ -163,7 +168,15 @@ fn lasting_rises(points: &[Point]) -> Vec<Point> {
     kept
 }
 
+fn is_in_a_loop(rises: &[Point]) -> bool {
+    rises[rises.len() - 1].at.rounds.saturating_sub(rises[0].at.rounds) >= MIN_RISES as u64 - 1
+}
+
+/// Outside a loop, each creation is a round.
 fn rising_rounds(rises: &[Point]) -> f64 {
+    if !is_in_a_loop(rises) {
+        return rises[rises.len() - 1].count - rises[0].count;
+    }
     let between = |pair: &[Point]| {
         (pair[1].at.rounds.saturating_sub(pair[0].at.rounds) as f64).min(pair[1].level - pair[0].level)
     };

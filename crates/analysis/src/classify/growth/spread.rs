@@ -28,8 +28,11 @@ impl Climber<'_> {
         self.kept.bytes.max(self.kept.count) as f64
     }
 
-    fn line(&self) -> u64 {
-        key_of(culprit(&self.stack).and_then(|depth| self.stack.get(depth)))
+    /// The depth of the frame that sets it apart from those with which it shares some.
+    fn line(&self, shared: usize) -> Option<usize> {
+        culprit(&self.stack)
+            .filter(|&depth| depth >= shared)
+            .or_else(|| (shared..self.stack.len()).find(|&depth| !self.stack[depth].library))
     }
 }
 
@@ -106,7 +109,7 @@ impl Judge<'_, '_> {
         climbers.sort_by_key(|climber| Reverse(climber.weight() as u64));
         growth.sustained &= growth.ran_out || kept >= MIN_SUSTAINED_HANDLES_EACH * sites;
 
-        let leader = leading_line(&climbers).filter(|&(_, depth)| depth >= shared);
+        let leader = leading_line(&climbers, shared);
         let Some(head) = leader.map(|(climber, _)| climber).or(climbers.first()) else { return };
         let shared_frames = leader.map_or(shared, |(_, depth)| depth + 1);
         growth.spread = Some(Spread { sites, shared_frames });
@@ -134,12 +137,18 @@ fn shared_frames(climbers: &[Climber]) -> usize {
 }
 
 /// The heaviest climber of the line that holds most, and that line's depth in its stack.
-fn leading_line<'a, 'b>(heaviest_first: &'a [Climber<'b>]) -> Option<(&'a Climber<'b>, usize)> {
+fn leading_line<'a, 'b>(
+    heaviest_first: &'a [Climber<'b>],
+    shared: usize,
+) -> Option<(&'a Climber<'b>, usize)> {
     let mut lines = BTreeMap::<u64, (&Climber, f64)>::new();
     for climber in heaviest_first {
-        lines.entry(climber.line()).or_insert((climber, 0.0)).1 += climber.weight();
+        lines
+            .entry(key_of(climber.line(shared).map(|depth| &climber.stack[depth])))
+            .or_insert((climber, 0.0))
+            .1 += climber.weight();
     }
     let whole: f64 = heaviest_first.iter().map(Climber::weight).sum();
     let (climber, weight) = lines.into_values().max_by(|one, other| one.1.total_cmp(&other.1))?;
-    Some((climber, culprit(&climber.stack).filter(|_| weight >= LEADING_SHARE * whole)?))
+    Some((climber, climber.line(shared).filter(|_| weight >= LEADING_SHARE * whole)?))
 }

@@ -53,8 +53,15 @@ impl Trail {
                 Sample { work: activity.last, time_ns: activity.last_ns, rounds: 1, ..Sample::default() };
             return keeps_all.then(|| Trail { samples: vec![only], kept_at_last, ..Trail::default() });
         };
+        let samples = match record.samples() {
+            // It began within the last round, so its floor has that round's temporaries.
+            [whole @ .., last] if !keeps_all && last.rounds > 4 && whole.last()?.rounds == last.rounds => {
+                whole
+            }
+            all => all,
+        };
         Some(Trail {
-            samples: record.samples().to_vec(),
+            samples: samples.to_vec(),
             kept_at_last,
             pauses: record.pauses,
             jumpiness: record.jumps as f64 / site.activity.made.max(1) as f64,
@@ -65,14 +72,15 @@ impl Trail {
         let mut steps: Vec<Step> = parts.iter().flat_map(|(site, trail)| trail.steps(site)).collect();
         steps.sort_by_key(|step| (step.call, step.creation.is_none()));
         let (mut count, mut bytes, mut rounds, mut most_bytes) = (0.0f64, 0.0f64, 0u64, 0u64);
-        let (mut record, mut kept_at_last, mut previous) = (None::<TrailRecord>, None, 0u64);
+        let (mut record, mut kept_at_last, mut previous) = (None::<TrailRecord>, None, None);
         for step in steps {
             let floor = Amount { count: count.round() as u64, bytes: bytes.round() as u64 };
             (count, bytes) = (count + step.count, bytes + step.bytes);
             let Some(creation) = step.creation else { continue };
-            let is_same_round = step.call <= previous.saturating_add(1) && step.rounds <= 1;
+            let is_same_round = Some(creation.work.turnover()) == previous;
             rounds = rounds.saturating_add(if is_same_round { 0 } else { step.rounds });
-            (previous, most_bytes) = (step.call, most_bytes.max(bytes as u64).max(creation.most_bytes));
+            previous = Some(creation.work.turnover());
+            most_bytes = most_bytes.max(bytes as u64).max(creation.most_bytes);
             let sample = Sample { floor, rounds, most_bytes, ..creation };
             match &mut record {
                 Some(record) => record.add(&sample),
