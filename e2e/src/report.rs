@@ -141,6 +141,11 @@ impl<'a> Finding<'a> {
         site(&self.0["stack"])
     }
 
+    /// The function of the frame to open first.
+    pub fn culprit(self) -> &'a str {
+        self.functions()[self.0["culprit"].as_u64().expect("a culprit") as usize]
+    }
+
     /// The role and site of each related stack.
     pub fn related(self) -> Vec<(&'a str, &'a str)> {
         let related = items(&self.0["related"]).iter();

@@ -6,3 +6,8 @@ $(call linked,libraries/rocfft): LINK += -lrocfft
 $(call linked,libraries/hiprand): LINK += -lhiprand
 $(call linked,libraries/miopen): LINK += -lMIOpen
 $(call linked,libraries/rccl): LINK += -lrccl
+
+APPS += libraries/codec
+$(call linked,libraries/codec_library.so): LINK += -s
+$(foreach runtime,$(EVERY_RUNTIME),$(eval $(OUT)/$(runtime)/libraries/codec: $(OUT)/$(runtime)/libraries/codec_library.so))
+$(call linked,libraries/codec): private LINK += $(@D)/codec_library.so

@@ -33,6 +33,9 @@ pub struct Object {
     #[serde(default)]
     pub later: Functions,
     pub destroy: String,
+    /// One of them makes its parts on each device that it uses.
+    #[serde(default)]
+    pub spans_devices: bool,
     /// A sentence to follow the one that names `destroy`.
     pub advice: Option<String>,
 }

@@ -92,6 +92,8 @@ pub struct FailureRecord {
     /// In [`crate::Work::calls`].
     pub first_call: u64,
     pub last_call: u64,
+    /// How many allocations of the process had failed by then. The clocks are too coarse to order two.
+    pub number: u64,
 }
 
 impl Record for FailureRecord {

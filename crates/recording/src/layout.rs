@@ -236,6 +236,8 @@ pub enum RawFrame {
     Native { module: u32, offset: u64 },
     /// The [`super::InterpretedFrame`] with that id.
     Interpreted { id: u32 },
+    /// Ends the stack of a library's thread: the stack that started that thread.
+    StartedBy { stack: StackId },
 }
 
 impl RawFrame {
@@ -249,6 +251,7 @@ impl RawFrame {
                 1 << 62 | u64::from(module) << 40 & Self::VALUE_MASK | offset & Self::OFFSET_MASK
             }
             RawFrame::Interpreted { id } => 2 << 62 | u64::from(id),
+            RawFrame::StartedBy { stack } => 3 << 62 | u64::from(stack.0),
         }
     }
 
@@ -257,6 +260,7 @@ impl RawFrame {
         match word >> 62 {
             1 => RawFrame::Native { module: (value >> 40) as u32, offset: value & Self::OFFSET_MASK },
             2 => RawFrame::Interpreted { id: value as u32 },
+            3 => RawFrame::StartedBy { stack: StackId(value as u32) },
             _ => RawFrame::Unmapped { address: value },
         }
     }

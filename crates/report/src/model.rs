@@ -314,6 +314,9 @@ pub struct Frame {
     /// It only hands on what its caller asked for, so the culprit lies further out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wrapper: bool,
+    /// It started the thread that the frames before it ran on.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub started_thread: bool,
 }
 
 impl ProcessSummary {

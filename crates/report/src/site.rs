@@ -38,6 +38,7 @@ pub fn is_id(text: &str) -> bool {
 
 /// The names that an `id` hashes, innermost first, each with its frame.
 pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
+    let stack = &stack[..stack.iter().position(|frame| frame.started_thread).unwrap_or(stack.len())];
     let is_own = |frame: &Frame| !frame.library || frame.was_own;
     let has_own_code = stack.iter().any(is_own);
     let mut names: Vec<(String, &Frame)> = Vec::new();

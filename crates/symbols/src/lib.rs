@@ -29,6 +29,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tail_calls::{Callee, Caller, Spot, TailCalls};
 use wrappers::Evidence;
 
+/// A damaged recording may link its stacks in a circle.
+const MAX_STARTERS: usize = 8;
+
 /// Where to look for the files of a recording that was made elsewhere, or of stripped programs.
 #[derive(Clone, Debug, Default)]
 pub struct SymbolOptions {
@@ -97,8 +100,7 @@ impl Stacks<'_> {
         if let Some(stack) = self.known.get(&id) {
             return stack.clone();
         }
-        let raw = self.recording.stack(id);
-        let mut site = cut_to_site(self.name_all(&raw[..raw.len().min(MAX_DEPTH)]));
+        let mut site = self.with_starters(id);
         let evidence =
             self.evidence.take().unwrap_or_else(|| Evidence::of(self.recording, |id| self.own_frames(id)));
         self.evidence.insert(evidence).mark(&mut site);
@@ -110,6 +112,27 @@ impl Stacks<'_> {
         });
         self.known.insert(id, stack.clone());
         stack
+    }
+
+    /// The stack, and for a library's thread those that started it.
+    fn with_starters(&mut self, mut id: StackId) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        for generation in 0..=MAX_STARTERS {
+            let (raw, starter) = match self.recording.stack(id) {
+                [raw @ .., RawFrame::StartedBy { stack }] => (raw, Some(*stack)),
+                raw => (raw, None),
+            };
+            let callee = (generation == 0).then_some(Callee::Hip);
+            let mut named = cut_to_site(self.name_all(&raw[..raw.len().min(MAX_DEPTH)], callee));
+            if generation > 0 {
+                named.drain(..named.iter().take_while(|frame| ownership::starts_a_thread(frame)).count());
+                named.iter_mut().take(1).for_each(|frame| frame.started_thread = true);
+            }
+            frames.extend(named);
+            let Some(starter) = starter else { break };
+            id = starter;
+        }
+        frames
     }
 
     /// The innermost of the user's own frames. It opens no library for a stack that is not reported.
@@ -125,16 +148,16 @@ impl Stacks<'_> {
                 .take(2 * wrappers::MAX_DEPTH)
                 .take_while(|&&frame| !is_library(self, frame))
                 .count();
-            frames.extend(self.name_all(&raw[..own]).into_iter().filter(|frame| !frame.library));
+            frames.extend(self.name_all(&raw[..own], Some(Callee::Hip)).into_iter().filter(|frame| !frame.library));
             raw = &raw[own.max(1)..];
         }
         frames.truncate(wrappers::MAX_DEPTH);
         frames
     }
 
-    fn name_all(&mut self, stack: &[RawFrame]) -> Vec<Frame> {
+    fn name_all(&mut self, stack: &[RawFrame], mut callee: Option<Callee>) -> Vec<Frame> {
         let (inner, start) = without_start_up(stack, self.recording);
-        let (mut frames, mut callee) = (Vec::new(), Some(Callee::Hip));
+        let mut frames = Vec::new();
         for &raw in inner {
             if !matches!(raw, RawFrame::Interpreted { .. }) {
                 let spot = self.spot(raw);
@@ -177,6 +200,7 @@ impl Stacks<'_> {
             RawFrame::Interpreted { id } => {
                 frames.push(modules.interpreted(recording.interpreted_frames.get(&id)))
             }
+            RawFrame::StartedBy { .. } => {}
             RawFrame::Unmapped { address } => {
                 let map = self.perf_map.get_or_insert_with(|| PerfMap::load(recording, modules.options()));
                 let function = map.function(address.saturating_sub(1));

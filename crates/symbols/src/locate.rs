@@ -1,13 +1,15 @@
 //! Finds the files that can name a module's addresses, and refuses those of another build.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use hipleak_recording::Module;
-use object::LittleEndian;
+use object::{LittleEndian, Object};
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 
 use crate::SymbolOptions;
 
@@ -19,6 +21,19 @@ pub fn debug_dirs(module: &Module, options: &SymbolOptions) -> Vec<PathBuf> {
     let usual = [beside, PathBuf::from(SYSTEM_DEBUG_DIR)];
     let rooted = usual.iter().filter_map(|dir| options.under_sysroot(dir));
     options.debug_dirs.iter().cloned().chain(rooted).chain(usual.iter().cloned()).collect()
+}
+
+/// Whether it is a shared library of which only the exports have names. Nobody can open its frames.
+pub fn is_stripped_library(module: &Module, files: &[PathBuf], options: &SymbolOptions) -> bool {
+    let has_names = |path: &PathBuf| {
+        let Ok(file) = blazesym::Mmap::builder().open(path) else { return true };
+        let Ok(elf) = ElfFile64::<LittleEndian>::parse(&*file) else { return true };
+        let linked = elf.gnu_debuglink().ok().flatten().map(|(name, _)| OsStr::from_bytes(name));
+        let mut folders = debug_dirs(module, options).into_iter().chain(path.parent().map(Path::to_owned));
+        elf.symbols().next().is_some() || linked.is_some_and(|name| folders.any(|dir| dir.join(name).is_file()))
+    };
+    let is_shared = module.path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
+    is_shared && !files.is_empty() && !files.iter().any(has_names)
 }
 
 /// The files of the recorded build, those likeliest to have debug data first, or why there is none.

@@ -34,6 +34,7 @@ pub struct Modules {
 struct Known {
     module: Module,
     library: bool,
+    stripped: bool,
     files: Vec<PathBuf>,
     frames: FxHashMap<u64, Vec<Frame>>,
 }
@@ -93,7 +94,9 @@ impl Modules {
             });
             let library = ownership::is_library_module(&module.path)
                 && !self.options.is_own_code(&module.path.to_string_lossy());
-            self.known.push(Known { module: module.clone(), library, files, frames: FxHashMap::default() });
+            let stripped = !library && locate::is_stripped_library(module, &files, &self.options);
+            let frames = FxHashMap::default();
+            self.known.push(Known { module: module.clone(), library, stripped, files, frames });
             self.known.len() - 1
         })
     }
@@ -107,10 +110,11 @@ impl Modules {
         if !self.known[number].frames.contains_key(&offset) {
             // A return address may already belong to the next line, or the next function.
             let found = self.look_up(number, offset.saturating_sub(1));
+            let stripped = self.known[number].stripped;
             let frames = self
                 .describe(number, offset, &found)
                 .into_iter()
-                .map(|frame| self.with_role(frame))
+                .map(|frame| self.with_role(frame, stripped))
                 .collect();
             self.known[number].frames.insert(offset, frames);
         }
@@ -146,12 +150,12 @@ impl Modules {
             library: ownership::is_library_script(&frame.file) && !self.options.is_own_code(&frame.file),
             ..Frame::default()
         };
-        let named = self.with_role(named);
+        let named = self.with_role(named, false);
         self.interpreted.insert(frame.clone(), named.clone());
         named
     }
 
-    fn with_role(&mut self, mut frame: Frame) -> Frame {
+    fn with_role(&mut self, mut frame: Frame, is_stripped: bool) -> Frame {
         let is_own =
             [&frame.file, &frame.module].into_iter().flatten().any(|path| self.options.is_own_code(path));
         let mut is_installed = || {
@@ -161,7 +165,7 @@ impl Modules {
                 .or(frame.file.as_deref())
                 .is_some_and(|path| self.installed.has(Path::new(path)))
         };
-        if !frame.library && !is_own && (frame.is_test_runner() || is_installed()) {
+        if !frame.library && !is_own && (is_stripped || frame.is_test_runner() || is_installed()) {
             ownership::disown(&mut frame);
         }
         // A function that is given nothing, such as `Solver::allocate()`, knows itself what it makes.

@@ -109,6 +109,11 @@ pub fn is_thread_glue(frame: &Frame) -> bool {
         || frame.file.as_deref().is_some_and(|file| file.contains("/include/c++/"))
 }
 
+/// What lies between the code that wants a thread and `pthread_create`.
+pub fn starts_a_thread(frame: &Frame) -> bool {
+    is_thread_glue(frame) || frame.module.as_deref().is_some_and(|module| starts_threads(Path::new(module)))
+}
+
 /// HIP's C++ overloads, such as `hipMalloc<T>`. To the user, they are the HIP function.
 pub fn is_hip_overload(frame: &Frame) -> bool {
     let Some(rest) = frame.function.as_deref().and_then(|name| name.strip_prefix("hip")) else {

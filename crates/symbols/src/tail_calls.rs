@@ -59,7 +59,9 @@ impl Search<'_> {
         if self.is_callee(module, &called) {
             return None;
         }
-        let Some(first) = self.resolve(module, &called) else { return self.export(&called) };
+        let Some(first) = self.resolve(module, &called) else {
+            return self.export(&called).filter(|_| matches!(caller, Caller::At(_)));
+        };
         let chains = self.chains(&first);
         let known = chains.into_iter().reduce(common_start).filter(|_| self.budget > 0);
         let mut frames = match (known, caller) {

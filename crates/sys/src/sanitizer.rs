@@ -5,11 +5,19 @@
 //! own races instead. So our calls go past them, straight to libc.
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::elf::for_each_object;
 
 /// What libc allocates for us comes from the sanitizer's heap, so these must stay with it.
 const HEAP_CALLS: [&CStr; 5] = [c"calloc", c"free", c"malloc", c"posix_memalign", c"realloc"];
+
+static IS_PRESENT: AtomicBool = AtomicBool::new(false);
+
+/// Whether [`bypass_interceptors`] has found one.
+pub fn is_present() -> bool {
+    IS_PRESENT.load(Ordering::Relaxed)
+}
 
 pub fn bypass_interceptors() {
     let mut sanitizer = None;
@@ -19,6 +27,7 @@ pub fn bypass_interceptors() {
         !is_sanitizer
     });
     let Some(sanitizer) = sanitizer else { return };
+    IS_PRESENT.store(true, Ordering::Relaxed);
     // SAFETY: libc is loaded already, so nothing runs.
     let libc = unsafe { libc::dlopen(c"libc.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     let of_libc = |name: &CStr, bound: usize| {

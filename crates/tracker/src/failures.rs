@@ -18,11 +18,12 @@ const MAX_PLACES: usize = 256;
 pub struct Failures {
     records: Table<FailureRecord>,
     slots: FxHashMap<(Place, i16), Slot<FailureRecord>>,
+    seen: u64,
 }
 
 impl Failures {
     pub fn new(journal: &'static Journal) -> Failures {
-        Failures { records: Table::new(journal), slots: FxHashMap::default() }
+        Failures { records: Table::new(journal), slots: FxHashMap::default(), seen: 0 }
     }
 
     pub fn add<'a>(
@@ -47,7 +48,9 @@ impl Failures {
         }
         let mut largest: BinaryHeap<_> =
             held.iter().map(|(&slot, live)| (live.bytes, Reverse(slot))).collect();
+        self.seen += 1;
         let mut record = FailureRecord {
+            number: self.seen,
             count: 1,
             place,
             device,

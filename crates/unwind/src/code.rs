@@ -56,6 +56,24 @@ impl Code {
         self.known.lock().python.filter(|python| python.contains(return_address))
     }
 
+    /// Names another thread's return addresses, without reading their code, which may be gone.
+    pub fn frames(&self, return_addresses: &[usize]) -> Tracked<Vec<u64>> {
+        let mut frames = Vec::new();
+        for &address in return_addresses {
+            let mut found = None;
+            for_each_object(|object| {
+                let holds_it = object.addresses().contains(&address.wrapping_sub(1));
+                found = (holds_it && !object.is_ours()).then(|| Loaded::of(object));
+                !holds_it
+            });
+            if let Some(loaded) = found {
+                let offset = address.wrapping_sub(loaded.bias) as u64;
+                frames.push(RawFrame::Native { module: self.modules.id(&loaded)?, offset }.to_word());
+            }
+        }
+        Ok(frames)
+    }
+
     fn learn(&self, return_address: usize) -> Tracked<CallSite> {
         // Some fibers end their stack so.
         if return_address == 0 {

@@ -12,6 +12,7 @@ mod modules;
 mod per_thread;
 mod python;
 mod rule;
+mod starter;
 mod trail;
 mod walk;
 
@@ -19,6 +20,7 @@ use hipleak_recording::StackId;
 use hipleak_recording::layout::MAX_DEPTH;
 
 pub use loader::{module_closed, modules_changed};
+pub use starter::Starter;
 pub use trail::Registers;
 
 use self::code::Code;
@@ -78,9 +80,9 @@ impl Unwinder {
             // The interpreter's own frames do not count against the depth.
             walker.walk(&self.code, start, MAX_DEPTH)?;
         }
-        let trail = &walker.trail;
+        let (trail, link) = (&walker.trail, self.link(walker)?);
         let native = trail.frames().map(|(_, frame)| frame);
-        let id = if walker.python.is_none() && trail.depth() <= self.depth {
+        let id = if walker.python.is_none() && link.is_none() && trail.depth() <= self.depth {
             self.id(recent_ids, trail.fingerprint(), native)?
         } else {
             frames.clear();
@@ -91,6 +93,7 @@ impl Unwinder {
                 None => frames.extend(native),
             }
             frames.truncate(self.depth);
+            frames.extend(link);
             self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())?
         };
         Ok(Captured { id, caller: trail.frames().next().map_or(0, |(registers, _)| registers.ip) })

@@ -34,3 +34,16 @@ pub fn callers_of(sp: usize, mut visit: impl FnMut(usize, usize) -> bool) {
         });
     }
 }
+
+/// The calling thread's innermost return addresses.
+pub fn return_addresses(limit: usize) -> Vec<usize> {
+    let (_no_fork, mut addresses) = (NoFork::enter(), Vec::new());
+    // SAFETY: as above.
+    unsafe {
+        backtrace::trace_unsynchronized(|frame| {
+            addresses.push(frame.ip().addr());
+            addresses.len() < limit
+        });
+    }
+    addresses
+}

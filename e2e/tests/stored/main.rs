@@ -39,9 +39,20 @@ fn assert_kept(stored: &Value, now: &Value, place: &str) {
     }
 }
 
+/// The order in which to read findings may change.
+fn in_fixed_order(mut report: Value) -> Value {
+    report["findings"].as_array_mut().expect("findings").sort_by_cached_key(|finding| {
+        let frames = finding["stack"].as_array().expect("a stack").iter();
+        let places: Vec<_> = frames.map(|frame| [&frame["line"], &frame["offset"]].map(Value::as_u64)).collect();
+        (finding["id"].to_string(), places)
+    });
+    report
+}
+
 fn assert_gives(folder: &Folder, input: &str, stored: &str) {
     let now = folder.hipleak(["report", input, "--sysroot", "nothing", "--format", "json"]).report();
-    assert_kept(&serde_json::from_str(&folder.read(stored)).unwrap(), &now, stored);
+    let then = serde_json::from_str(&folder.read(stored)).unwrap();
+    assert_kept(&in_fixed_order(then), &in_fixed_order((*now).clone()), stored);
     folder.hipleak(["check", input, "--sysroot", "nothing"]).assert_code(23);
 }
 

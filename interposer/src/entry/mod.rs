@@ -8,6 +8,7 @@ mod closing;
 mod exit;
 mod interpose;
 mod leaving;
+mod threads;
 mod workers;
 
 use std::ffi::{c_int, c_void};

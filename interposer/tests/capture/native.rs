@@ -44,6 +44,7 @@ impl Probed {
                 format!("{}+{offset:x}", recording.modules[&module].path.file_name().unwrap().display())
             }
             RawFrame::Unmapped { address } => format!("+{address:x}"),
+            RawFrame::StartedBy { .. } => panic!("a thread of the program's own with a starter"),
             RawFrame::Interpreted { .. } => panic!("a Python frame in a native program"),
         };
         let stacks = recording.handles.records().map(|handle| {

@@ -33,7 +33,7 @@ pub fn describe(case: &mut Case) {
         case.process.devices[position].timeline = timeline(case, device);
     }
     let mut failures: Vec<_> = recording.failures.records().collect();
-    failures.sort_by_key(|failure| Reverse(failure.last_ns));
+    failures.sort_by_key(|failure| Reverse((failure.number, failure.last_ns)));
     let failures = failures.into_iter().filter_map(|failure| out_of_memory(case, failure)).collect();
     case.process.out_of_memory = merged(
         failures,
@@ -93,8 +93,13 @@ fn is_fatal(case: &Case, failure: &FailureRecord) -> bool {
     let (recording, is_later) = (case.recording, |time_ns| time_ns > failure.last_ns);
     let has_failed =
         case.process.exit_code != Some(0) && !recording.running && recording.state() != State::Snapshot;
+    // A program that got its memory at a second try went on, and ended of something else.
+    let is_served_later = |site: &SiteRecord| {
+        failure.number > 0 && site.occupied_device().is_some() && site.activity.last.calls > failure.last_call
+    };
     has_failed
-        && !recording.failures.records().any(|other| is_later(other.last_ns))
+        && !recording.failures.records().any(|other| other.number > failure.number || is_later(other.last_ns))
+        && !recording.sites.records().any(is_served_later)
         && !recording.devices.records().any(|device| is_later(device.peak_ns))
         && !recording.handles.records().any(|handle| is_later(handle.created_ns))
 }

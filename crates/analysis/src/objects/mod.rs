@@ -96,7 +96,8 @@ fn from_entry(stack: &[Frame], entry: Entry) -> Stack {
         tail_call: false,
         ..stack[entry.depth].clone()
     };
-    [function].into_iter().chain(stack[entry.depth + 1..].iter().cloned()).collect()
+    let frames = [function].into_iter().chain(stack[entry.depth + 1..].iter().cloned());
+    frames.map(|frame| Frame { started_thread: false, ..frame }).collect()
 }
 
 /// The object that a later call added to: the one whose making shares the most callers with it.
@@ -140,7 +141,7 @@ impl Call {
 
     fn into_finding(self) -> Finding {
         let (entry, known) = (self.entry_name(), self.entry.known);
-        let counts = counts(&self.parts, known.is_some());
+        let counts = counts(&self.parts, known);
         // Its id must hold whichever parts another build of the library makes.
         let mut finding =
             Finding::new(self.parts[0].finding_type, Kind::Device, Some(entry.clone()), self.stack);
@@ -203,17 +204,18 @@ impl Call {
     }
 }
 
-/// How many objects the parts stand for in each process, or without `is_known`, how many handles.
-fn counts(parts: &[Finding], is_known: bool) -> BTreeMap<Option<usize>, u64> {
+/// How many objects the parts stand for in each process, or of an unknown library, how many handles.
+fn counts(parts: &[Finding], known: Option<Known>) -> BTreeMap<Option<usize>, u64> {
     let mut counts = BTreeMap::<_, Vec<u64>>::new();
     for part in parts {
         let shares = part.occurrences.iter().map(|share| (Some(share.process), share.count));
+        let devices = if known.is_some_and(|known| known.object.spans_devices) { part.devices.len() } else { 1 };
         for (process, count) in shares.chain(part.occurrences.is_empty().then_some((None, part.count))) {
-            counts.entry(process).or_default().push(count);
+            counts.entry(process).or_default().push(count.div_ceil(devices.max(1) as u64));
         }
     }
     let count = |counts: Vec<u64>| {
-        if is_known { objects_among(counts) } else { counts.into_iter().fold(0, u64::saturating_add) }
+        if known.is_some() { objects_among(counts) } else { counts.into_iter().fold(0, u64::saturating_add) }
     };
     counts.into_iter().map(|(process, counts)| (process, count(counts))).collect()
 }

@@ -94,6 +94,7 @@ fn location(frame: &Frame) -> String {
     match (frame.inlined, frame.tail_call) {
         (true, _) => place + " (inlined)",
         (_, true) => place + " (tail call)",
+        _ if frame.started_thread => place + " (started the thread)",
         _ => place,
     }
 }

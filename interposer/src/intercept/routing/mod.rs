@@ -10,7 +10,7 @@ mod missed;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hipleak_sys::elf::{Object, for_each_object};
 use rustc_hash::FxHashMap;
@@ -24,6 +24,12 @@ use crate::session::note_gap;
 static TABLES: OnceLock<&[&Table]> = OnceLock::new();
 /// The loader's count of loads at the last look.
 static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+static HAS_ROUTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a runtime has ever been loaded.
+pub fn has_routed() -> bool {
+    HAS_ROUTED.load(Ordering::Relaxed)
+}
 
 /// Names the runtimes to look for, once.
 pub fn watch_for(tables: &'static [&Table]) {
@@ -97,6 +103,7 @@ fn route_copies(table: &'static Table, gaps: &mut Vec<String>) {
 }
 
 fn route(runtime: &Object, table: &'static Table, copy: usize) -> io::Result<()> {
+    HAS_ROUTED.store(true, Ordering::Relaxed);
     let mut hooks = FxHashMap::default();
     for (export, hook) in Runtime::load(runtime, table, copy) {
         // SAFETY: the table gives each hook the prototype of the call that it is named after.
