@@ -17,3 +17,5 @@ $(TAILS:%=$(OBJ)/%.o): $(OBJ)/stacks/tails-%.o: stacks/tails.cpp
 
 $(foreach runtime,$(EVERY_RUNTIME),$(eval $(TAILS:%=$(OUT)/$(runtime)/%): $(OUT)/$(runtime)/stacks/tails_library.so))
 $(call linked,$(TAILS)): private LINK += $(@D)/tails_library.so
+
+APPS += stacks/wrapped

@@ -138,7 +138,8 @@ fn findings_at_one_line_are_headed_by_the_caller_that_tells_them_apart() {
     let text = plain(&app);
     let headings = text.lines().filter(|line| line.contains("[id "));
     let callers: Vec<_> = headings.map(|line| line.split(", via ").nth(1)?.split(' ').next()).collect();
-    assert_eq!(callers, [Some("test_add"), Some("test_mul"), Some("clone"), None], "{text}");
+    assert_eq!(callers, [Some("test_add"), Some("test_mul"), None, None], "{text}");
+    assert!(text.contains("2. leak in reshape at") && text.contains("3. leak in clone at"), "{text}");
 }
 
 #[test]

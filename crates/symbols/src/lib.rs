@@ -148,7 +148,9 @@ impl Stacks<'_> {
                 .take(2 * wrappers::MAX_DEPTH)
                 .take_while(|&&frame| !is_library(self, frame))
                 .count();
-            frames.extend(self.name_all(&raw[..own], Some(Callee::Hip)).into_iter().filter(|frame| !frame.library));
+            frames.extend(
+                self.name_all(&raw[..own], Some(Callee::Hip)).into_iter().filter(|frame| !frame.library),
+            );
             raw = &raw[own.max(1)..];
         }
         frames.truncate(wrappers::MAX_DEPTH);

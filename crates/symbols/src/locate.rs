@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use hipleak_recording::Module;
-use object::{LittleEndian, Object};
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
+use object::{LittleEndian, Object};
 
 use crate::SymbolOptions;
 
@@ -30,7 +30,8 @@ pub fn is_stripped_library(module: &Module, files: &[PathBuf], options: &SymbolO
         let Ok(elf) = ElfFile64::<LittleEndian>::parse(&*file) else { return true };
         let linked = elf.gnu_debuglink().ok().flatten().map(|(name, _)| OsStr::from_bytes(name));
         let mut folders = debug_dirs(module, options).into_iter().chain(path.parent().map(Path::to_owned));
-        elf.symbols().next().is_some() || linked.is_some_and(|name| folders.any(|dir| dir.join(name).is_file()))
+        elf.symbols().next().is_some()
+            || linked.is_some_and(|name| folders.any(|dir| dir.join(name).is_file()))
     };
     let is_shared = module.path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
     is_shared && !files.is_empty() && !files.iter().any(has_names)

@@ -46,7 +46,7 @@ fn each_line_is_counted_however_the_file_was_saved() {
             .assert_code(0)
             .assert_stdout_has("a.supp:2 hid 2 findings")
             .assert_stdout_has("a.supp:4 matched nothing");
-        assert!(!outcome.stdout.contains("leak in"), "{outcome}");
+        assert!(!outcome.stdout.contains("[id "), "{outcome}");
         let judged = report(&folder, "--suppressions a.supp");
         let uses = judged["gate"]["suppressions"].as_array().unwrap().iter();
         let uses: Vec<_> = uses.map(|rule| json!([rule["line"], rule["count"], rule["bytes"]])).collect();

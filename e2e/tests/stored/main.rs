@@ -43,7 +43,8 @@ fn assert_kept(stored: &Value, now: &Value, place: &str) {
 fn in_fixed_order(mut report: Value) -> Value {
     report["findings"].as_array_mut().expect("findings").sort_by_cached_key(|finding| {
         let frames = finding["stack"].as_array().expect("a stack").iter();
-        let places: Vec<_> = frames.map(|frame| [&frame["line"], &frame["offset"]].map(Value::as_u64)).collect();
+        let places: Vec<_> =
+            frames.map(|frame| [&frame["line"], &frame["offset"]].map(Value::as_u64)).collect();
         (finding["id"].to_string(), places)
     });
     report

@@ -195,7 +195,7 @@ fn the_exports_are_pinned() {
     );
     assert_eq!(
         foreign.join(" "),
-        "_Exit __gmon_start__ _exit dlclose fflush ioctl kill quick_exit setenv unsetenv"
+        "_Exit __gmon_start__ _exit dlclose fflush ioctl kill pthread_create quick_exit setenv unsetenv"
     );
 }
 

@@ -109,7 +109,18 @@ fn the_report_names_such_exports_of_a_newer_runtime() {
 #[test]
 fn the_library_exports_only_its_entry_points() {
     let start_up = ["__gmon_start__"];
-    let libc = ["dlclose", "ioctl", "_exit", "_Exit", "quick_exit", "kill", "fflush", "setenv", "unsetenv", "pthread_create"];
+    let libc = [
+        "dlclose",
+        "ioctl",
+        "_exit",
+        "_Exit",
+        "quick_exit",
+        "kill",
+        "fflush",
+        "setenv",
+        "unsetenv",
+        "pthread_create",
+    ];
     let starters = "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn posix_spawnp system";
     let libc: Vec<_> = libc.into_iter().chain(starters.split(' ')).collect();
     let api = ["check", "end_warmup", "ignore", "mark", "scope_begin", "scope_end"];

@@ -209,7 +209,8 @@ fn counts(parts: &[Finding], known: Option<Known>) -> BTreeMap<Option<usize>, u6
     let mut counts = BTreeMap::<_, Vec<u64>>::new();
     for part in parts {
         let shares = part.occurrences.iter().map(|share| (Some(share.process), share.count));
-        let devices = if known.is_some_and(|known| known.object.spans_devices) { part.devices.len() } else { 1 };
+        let devices =
+            if known.is_some_and(|known| known.object.spans_devices) { part.devices.len() } else { 1 };
         for (process, count) in shares.chain(part.occurrences.is_empty().then_some((None, part.count))) {
             counts.entry(process).or_default().push(count.div_ceil(devices.max(1) as u64));
         }
