@@ -1,6 +1,8 @@
-// usage: blas_user LIBROCBLAS [fixed]
-// Forgets rocblas_destroy_handle.
+// usage: blas_user LIBROCBLAS [fixed | own]
+// Forgets rocblas_destroy_handle, or with `own` a block of its own.
 #include <dlfcn.h>
+
+#include <string>
 
 #include "common/app.h"
 
@@ -12,5 +14,7 @@ int main(int argc, char** argv) {
   void* handle = nullptr;
   function("rocblas_create_handle")(&handle);
   function("rocblas_sgemm")(handle);
-  if (wants_fix(argc, argv)) function("rocblas_destroy_handle")(handle);
+  const bool leaks_own = argv[argc - 1] == std::string("own");
+  if (leaks_own || wants_fix(argc, argv)) function("rocblas_destroy_handle")(handle);
+  if (leaks_own) MUST(hipMalloc(&handle, KiB));
 }

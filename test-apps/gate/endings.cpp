@@ -1,11 +1,12 @@
 // usage: endings HOW
-// Ends in one of many ways, with nothing live.
+// Ends in one of many ways, with nothing live unless HOW is leak or check.
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <string>
 
+#include "../include/hipleak.h"
 #include "common/app.h"
 
 // As a pool of Python's does, it ends its idle worker with a signal.
@@ -33,6 +34,8 @@ int main(int argc, char** argv) {
 
   void* block = nullptr;
   MUST(hipMalloc(&block, KiB));
+  if (how == "leak") return 0;
+  if (how == "check") return hipleak_check(HIPLEAK_START) != HIPLEAK_CLEAN;
   MUST(hipFree(block));
   if (how == "out_of_memory") REQUIRE(hipMalloc(&block, size_t{1} << 46) != hipSuccess);
   if (how == "abort") std::abort();

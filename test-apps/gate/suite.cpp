@@ -38,6 +38,7 @@ TEST(Table, IsUsed) { EXPECT_TRUE(solver::look_up()); }
 
 TEST(Workspace, Small) { EXPECT_TRUE(solver::workspace(256)); }
 TEST(Workspace, SmallAgain) { EXPECT_TRUE(solver::workspace(256)); }
+TEST(Workspace, Twice) { EXPECT_TRUE(solver::workspace(256) && solver::workspace(256)); }
 TEST(Workspace, Large) { EXPECT_TRUE(solver::workspace(512 * MiB)); }
 TEST(Workspace, OnAThread) {
   std::printf("no line end");

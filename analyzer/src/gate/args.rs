@@ -19,7 +19,7 @@ pub struct GateArgs {
     /// Also report the caches of well-known libraries, such as PyTorch and rocBLAS
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub no_default_suppressions: Option<bool>,
-    /// Fail only on findings that FILE does not have, or whose count grew
+    /// Fail only on findings that FILE does not have, or that grew in count or size
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
     /// Write today's findings to FILE, for --baseline

@@ -47,13 +47,17 @@ pub fn configured_own_code() -> Result<Vec<String>> {
 }
 
 impl Judge {
-    /// The library's options that make a program's own checks obey the same suppressions. A pipe
+    /// The library's options that make a program's own checks accept what the run's gate does. A pipe
     /// cannot be read again, and is left out.
-    pub fn library_options(&self) -> Vec<String> {
-        let paths = self.gate.suppressions.iter().filter_map(|file| std::fs::canonicalize(&file.name).ok());
-        let files = paths.filter(|path| path.is_file());
-        let options = files.map(|path| format!("run_suppressions={}", quote(&path.to_string_lossy())));
-        options
+    pub fn library_options(&self, own_code: &[String]) -> Vec<String> {
+        let suppressions = self.gate.suppressions.iter().map(|file| ("run_suppressions", file.name.as_str()));
+        let files = suppressions.chain(self.gate.baseline.iter().map(|file| ("run_baseline", file.name())));
+        let files = files.filter_map(|(key, name)| {
+            let path = std::fs::canonicalize(name).ok().filter(|path| path.is_file())?;
+            Some(format!("{key}={}", quote(&path.to_string_lossy())))
+        });
+        files
+            .chain(own_code.iter().map(|text| format!("run_own_code={}", quote(text))))
             .chain(self.gate.default_sets.is_empty().then(|| "run_default_suppressions=0".into()))
             .collect()
     }
@@ -92,7 +96,7 @@ impl Judge {
             let earlier = if report.may_have_missed_findings() { self.earlier_baseline(path)? } else { None };
             let kept =
                 if earlier.is_some() { "; it may have missed some, so the earlier entries stay" } else { "" };
-            baseline.extend(earlier.iter().flat_map(Baseline::entries).cloned());
+            baseline.extend(earlier.unwrap_or_default());
             formats::write_whole(path, |file| Ok(file.write_all(baseline.to_string().as_bytes())?))?;
             let findings = counted(baseline.entries().len() as u64, "finding");
             let doubt = if report.incomplete.is_empty() { "" } else { " of an incomplete run" };

@@ -6,11 +6,12 @@ use hipleak_report::Report;
 use hipleak_symbols::SymbolOptions;
 
 use crate::Builder;
-use crate::gate::{Gate, Suppressions};
+use crate::gate::{Baseline, Gate, Suppressions};
 
 /// `gaps` are those that the recording does not have yet.
 pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Report {
-    let mut builder = Builder::new(SymbolOptions::default());
+    let mut builder =
+        Builder::new(SymbolOptions { own_code: options.run_own_code.clone(), ..SymbolOptions::default() });
     builder.always_describe_usage = false;
     builder.add_recording(recording);
     gaps.into_iter().for_each(|gap| builder.add_gap(gap));
@@ -26,8 +27,15 @@ pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Rep
             Err(error) => builder.add_gap(format!("The suppressions were not used: {error:#}")),
         }
     }
+    let path = if options.run.is_some() { &options.run_baseline } else { &options.baseline };
+    match path.as_deref().map(Baseline::read).transpose() {
+        Ok(baseline) => gate.baseline = baseline,
+        Err(error) => builder.add_gap(format!("The baseline was not used: {error:#}")),
+    }
     let mut report = builder.finish();
     gate.judge(&mut report);
+    // One process reaches few of a project's known findings.
+    report.gate.baseline.iter_mut().for_each(|comparison| comparison.fixed.clear());
     report
 }
 

@@ -21,6 +21,7 @@ HIPLEAK_OPTIONS=key=value:key=value. Quote a value that holds a colon, a comma o
   output=PATH        the recording: a file, or a folder if it ends in /. %p is the process id, %h the
                      host, %e the program, %q{VAR} a variable and %% a percent sign
   suppressions=FILE  findings to leave out of the report at exit
+  baseline=FILE      findings that are accepted, from hipleak --write-baseline
   exitcode=N         the exit status when the program's is 0 and the verdict is not clean
   depth=N            frames kept of each stack (128; at most 1024)
   trace=1            also log every event, for the timeline formats
@@ -32,6 +33,7 @@ HIPLEAK_OPTIONS=key=value:key=value. Quote a value that holds a colon, a comma o
 pub struct Options {
     pub output: Option<String>,
     pub suppressions: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
     pub exitcode: Option<u8>,
     pub depth: usize,
     pub trace: bool,
@@ -42,6 +44,8 @@ pub struct Options {
     /// Set by `hipleak run`, so that the program's own checks leave out what its report does.
     pub run_suppressions: Vec<PathBuf>,
     pub run_default_suppressions: bool,
+    pub run_baseline: Option<PathBuf>,
+    pub run_own_code: Vec<String>,
     /// For tests of the driver's ledger: `views=0` leaves level views untracked.
     pub views: bool,
 }
@@ -51,6 +55,7 @@ impl Default for Options {
         Options {
             output: None,
             suppressions: None,
+            baseline: None,
             exitcode: None,
             depth: 128,
             trace: false,
@@ -59,6 +64,8 @@ impl Default for Options {
             run: None,
             run_suppressions: Vec::new(),
             run_default_suppressions: true,
+            run_baseline: None,
+            run_own_code: Vec::new(),
             views: true,
         }
     }
@@ -98,6 +105,7 @@ impl Options {
                 self.output = Some(text()?);
             }
             "suppressions" => self.suppressions = Some(text()?.into()),
+            "baseline" => self.baseline = Some(text()?.into()),
             "exitcode" => {
                 self.exitcode = Some(value.parse().ok().context("expected a number from 0 to 255")?)
             }
@@ -111,6 +119,8 @@ impl Options {
             "run" => self.run = Some(text()?),
             "run_suppressions" => self.run_suppressions.push(text()?.into()),
             "run_default_suppressions" => self.run_default_suppressions = switch(value)?,
+            "run_baseline" => self.run_baseline = Some(text()?.into()),
+            "run_own_code" => self.run_own_code.push(text()?),
             "views" => self.views = switch(value)?,
             _ => bail!("unknown option; help=1 lists them"),
         }

@@ -21,5 +21,5 @@ pub use ending::{FailedCommand, TestEnd, TestShare};
 pub use merge::{Findings, sort};
 pub use model::*;
 pub use outcome::*;
-pub use site::{finding_id, id_frames, is_id, site_key};
+pub use site::{NAMES_IN_ID, finding_id, id_frames, id_of_names, is_id, own_frames, site_key};
 pub use usage::*;

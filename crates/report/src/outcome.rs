@@ -54,13 +54,23 @@ pub struct Comparison {
     pub grown: Vec<Grown>,
     /// In the baseline and not in the report: fixed, or not reached.
     pub fixed: Vec<Entry>,
+    /// It has entries of version 1, which accept more than they should.
+    pub outdated: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Entry {
     pub id: String,
+    /// For what `main` itself leaks, the program and the source file, as `program:file`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
     /// The largest in any one process.
     pub count: u64,
+    pub bytes: u64,
+    /// The largest in any one test.
+    pub count_in_test: u64,
+    pub bytes_in_test: u64,
     pub description: String,
 }
 
@@ -69,6 +79,9 @@ pub struct Grown {
     #[serde(flatten)]
     pub now: Entry,
     pub baseline_count: u64,
+    /// None in a baseline of version 1.
+    #[serde(default)]
+    pub baseline_bytes: Option<u64>,
 }
 
 /// A finding against a baseline.

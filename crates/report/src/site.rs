@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 use crate::names;
 use crate::{FindingType, Frame};
 
-const NAMES_IN_ID: usize = 3;
+pub const NAMES_IN_ID: usize = 3;
 const LAMBDA: &str = "operator()";
 
 /// Equal for stacks with the same functions, files and lines. It is for merging, and never stored.
@@ -25,9 +25,19 @@ pub fn site_key(stack: &[Frame]) -> u64 {
 
 /// Baselines store it, so what it hashes must never change.
 pub fn finding_id(finding_type: FindingType, kind: Kind, call: Option<&str>, stack: &[Frame]) -> String {
+    id_of_names(finding_type, kind, call, id_frames(stack).iter().map(|(name, _)| name.as_str()))
+}
+
+/// The same for any names, innermost first.
+pub fn id_of_names<'a>(
+    finding_type: FindingType,
+    kind: Kind,
+    call: Option<&str>,
+    names: impl Iterator<Item = &'a str>,
+) -> String {
     let finding_type = if finding_type == FindingType::Held { FindingType::Leak } else { finding_type };
-    let names: Vec<_> = id_frames(stack).into_iter().map(|(name, _)| name).collect();
-    let text = format!("{finding_type}\n{kind}\n{}\n{}", call.unwrap_or_default(), names.join("\n"));
+    let text =
+        format!("{finding_type}\n{kind}\n{}\n{}", call.unwrap_or_default(), Vec::from_iter(names).join("\n"));
     format!("{:012x}", xxh3_64(text.as_bytes()) >> 16)
 }
 
@@ -39,7 +49,18 @@ pub fn is_id(text: &str) -> bool {
 /// The names that an `id` hashes, innermost first, each with its frame.
 pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
     let stack = &stack[..stack.iter().position(|frame| frame.started_thread).unwrap_or(stack.len())];
-    let is_own = |frame: &Frame| !frame.library || frame.was_own;
+    stable_frames(stack, |frame| !frame.library || frame.was_own, NAMES_IN_ID)
+}
+
+/// All of the user's functions up to their thread's start, or the test runner, which may be built in any way.
+pub fn own_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
+    let first = stack.iter().position(|frame| !frame.library).unwrap_or(0);
+    let is_beyond = |frame: &Frame| frame.is_test_runner() || frame.started_thread;
+    let tested = stack.iter().skip(first + 1).position(is_beyond).map(|more| first + 1 + more);
+    stable_frames(&stack[..tested.unwrap_or(stack.len())], |frame| !frame.library, usize::MAX)
+}
+
+fn stable_frames(stack: &[Frame], is_own: fn(&Frame) -> bool, limit: usize) -> Vec<(String, &Frame)> {
     let has_own_code = stack.iter().any(is_own);
     let mut names: Vec<(String, &Frame)> = Vec::new();
     for frame in stack.iter().filter(|frame| !(has_own_code && !is_own(frame) || is_generated(frame))) {
@@ -49,7 +70,7 @@ pub fn id_frames(stack: &[Frame]) -> Vec<(String, &Frame)> {
         if names.last().is_none_or(|(last, _)| *last != name) {
             names.push((name, frame));
         }
-        if names.len() == NAMES_IN_ID {
+        if names.len() == limit {
             break;
         }
     }

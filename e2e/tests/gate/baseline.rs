@@ -2,7 +2,7 @@
 
 use hipleak_e2e::{Folder, Program, Runtime, repository};
 
-use crate::{app, check, hipleak, marked, record, record_into, report};
+use crate::{app, check, hipleak, marked, record, record_into, report, suite};
 
 /// Builds `library.cpp` in a fresh folder, and records a process for each test.
 fn build_and_test(optimisation: &str, edit: impl Fn(String) -> String, tests: &[&str]) -> Folder {
@@ -91,17 +91,92 @@ fn a_run_that_saw_nothing_leaves_the_baseline_alone() {
 }
 
 #[test]
-fn version_1_stays_readable_and_its_ids_stay_valid() {
+fn each_version_stays_readable_and_its_ids_stay_valid() {
     let folder = record(&["weights bias bias stream twice"]);
-    let sample = include_str!("baseline-1.txt");
-    let typed = format!("\u{feff}{}", sample.to_uppercase().replace('\n', " \r\n\r\n  ").replace(' ', "\t "));
-    let shards = format!("{sample}{}", sample.replace(" 2 ", " 1 "));
-    for text in [sample, &typed, &shards] {
-        folder.write("known", text);
-        check(&folder, "--baseline known").assert_code(0).assert_stdout_has("4 known");
+    let sized = Runtime::any().app("gate/sized").arg("16");
+    let (first, second) = (include_str!("baseline-1.txt"), include_str!("baseline-2.txt"));
+    for sample in [first, second] {
+        let typed =
+            format!("\u{feff}{}", sample.to_uppercase().replace('\n', " \r\n\r\n  ").replace(' ', "\t "));
+        let shards = format!("{sample}{}", sample.replace(" 2 ", " 1 "));
+        for text in [sample, &typed, &shards] {
+            folder.write("known", text);
+            let outcome = check(&folder, "--baseline known");
+            outcome.assert_code(0).assert_stdout_has("4 known");
+            assert_eq!(outcome.stdout.contains("anew"), sample == first, "{outcome}");
+        }
     }
+    record_into(&folder, "recordings", sized);
+    record_into(&folder, "recordings", suite("Workspace.Small*"));
     check(&folder, "--write-baseline written");
-    assert_eq!(folder.read("written"), sample);
+    assert_eq!(folder.read("written"), second);
+}
+
+#[test]
+fn an_incomplete_run_keeps_what_version_1_accepted() {
+    let folder = record(&["bias", "peak _exit", "stream _exit"]);
+    folder.write("known", include_str!("baseline-1.txt"));
+    check(&folder, "--write-baseline known").assert_stderr_has("earlier entries stay");
+    record_into(&folder, "later", app("weights bias bias stream twice"));
+    hipleak(&folder, "check later --baseline known").assert_code(0).assert_stdout_has("anew");
+}
+
+/// The status of each of the `later` programs, against the baseline of the `accepted` one.
+fn statuses<const N: usize>(accepted: Program, later: [Program; N]) -> [i32; N] {
+    let folder = accepted.flags(["--write-baseline", "known"]).run().assert_code(23).folder.clone();
+    later
+        .map(|program| program.in_folder(&folder).flags(["--baseline", "known"]).run().status.code().unwrap())
+}
+
+#[test]
+fn a_new_leak_through_the_same_wrappers_fails_whatever_its_size() {
+    let later = ["Table.*", "Table.IsUsed", "Workspace.Small", "Workspace.Large"].map(suite);
+    assert_eq!(statuses(suite("Table.IsMade"), later), [0, 0, 23, 23]);
+}
+
+#[test]
+fn a_new_test_may_reach_a_known_leak_but_not_enlarge_it() {
+    let later = ["Workspace.Small*", "Workspace.SmallAgain", "Workspace.Twice", "Workspace.Large"].map(suite);
+    assert_eq!(statuses(suite("Workspace.Small"), later), [0, 0, 23, 23]);
+    // What several tests left between them, one of another shard may leave alone.
+    assert_eq!(statuses(suite("Workspace.Small*"), [suite("Workspace.Twice")]), [0]);
+}
+
+#[test]
+fn a_known_leak_may_not_grow_in_size_or_move_to_another_program() {
+    let hip = Runtime::any();
+    let sized = |bytes: u64| hip.app("gate/sized").arg(bytes.to_string());
+    let folder = Folder::default();
+    let renamed = folder.join("renamed");
+    std::os::unix::fs::symlink(hip.build("gate/sized"), &renamed).unwrap();
+    let other = hip.app("gate/endings").arg("leak");
+    let later = [sized(16), sized(64), hip.command(renamed).arg("16"), sized(1 << 16), sized(8 << 30), other];
+    assert_eq!(statuses(sized(16), later), [0, 0, 0, 23, 23, 23]);
+}
+
+#[test]
+fn a_librarys_object_and_a_leak_beside_it_are_apart() {
+    let hip = Runtime::any();
+    let user = |how: &str| hip.app("gate/blas_user").arg(hip.build("gate/librocblas.so")).arg(how);
+    assert_eq!(statuses(user("handle"), [user("handle"), user("own")]), [0, 23]);
+    assert_eq!(statuses(user("own"), [user("own"), user("handle")]), [0, 23]);
+    for (accepted, other) in [("handle", "own"), ("own", "handle")] {
+        let folder = user(accepted).flags(["--report", "a.supp"]).run().folder.clone();
+        let suppressed = |how| user(how).in_folder(&folder).flags(["--suppressions", "a.supp"]).run();
+        suppressed(accepted).assert_code(0);
+        suppressed(other).assert_code(23);
+    }
+}
+
+#[test]
+fn a_programs_own_check_honours_the_baseline() {
+    let folder = Folder::default();
+    let checking = Runtime::any().app("gate/endings").arg("check").in_folder(&folder);
+    checking.clone().flags(["--write-baseline", "known"]).run().assert_code(1);
+    checking.clone().flags(["--baseline", "known"]).run().assert_code(0);
+    checking.clone().env("HIPLEAK_OPTIONS", "baseline=known:exitcode=9").preloaded().assert_code(0);
+    folder.write("known", "hipleak-baseline 2");
+    checking.flags(["--baseline", "known"]).run().assert_code(1);
 }
 
 #[test]
@@ -110,7 +185,8 @@ fn a_bad_baseline_is_named_by_file_and_line() {
     let mistakes = [
         ("", "known is empty"),
         ("leak:main", "known:1: not a baseline"),
-        ("hipleak-baseline 2", "known:1: this baseline has version 2"),
+        ("hipleak-baseline 3", "known:1: this baseline has version 3"),
+        ("hipleak-baseline 2\n0123456789ab 1 leak", "known:2: expected a number of bytes"),
         ("hipleak-baseline 1\n<<<<<<< HEAD", "known:2: expected an id"),
         ("hipleak-baseline 1\n\n0123456789ab many", "known:3: expected a count"),
     ];

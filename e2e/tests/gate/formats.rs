@@ -49,9 +49,37 @@ fn sarif_has_a_result_for_each_open_finding_and_limit() {
         records.map(|record| json!([record["Code"], record["Severity"], record["Line"]])).collect();
     let held = json!(["held", "warning", line_of("void leak_bias")]);
     let leak = json!(["leak", "error", line_of("hipStreamCreate")]);
-    assert_eq!(records, [held, leak, json!(["max-peak", "error", "1"])]);
+    assert_eq!(records, [held, leak, json!(["max-peak", "error", 1])]);
     let log: Value = serde_json::from_str(&folder.read("out.sarif")).unwrap();
     assert_eq!(log["runs"][0]["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn sarif_has_what_github_reads() {
+    let folder = record(&["twice bias"]);
+    check(&folder, "--report out.sarif").assert_code(23);
+    let log: Value = serde_json::from_str(&folder.read("out.sarif")).unwrap();
+    for rule in log["runs"][0]["tool"]["driver"]["rules"].as_array().unwrap() {
+        let texts = ["shortDescription", "fullDescription", "help"].map(|field| rule[field]["text"].as_str());
+        assert!(texts.iter().all(|text| text.is_some_and(|text| (1..=1024).contains(&text.len()))), "{rule}");
+    }
+    let line =
+        |location: &Value| location["physicalLocation"]["region"]["startLine"].as_u64().unwrap() as usize;
+    let (misuse, leak) = (&log["runs"][0]["results"][0], &log["runs"][0]["results"][1]);
+    let steps = leak["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap().iter();
+    let lines: Vec<_> = steps.map(|step| line(&step["location"])).collect();
+    assert_eq!(lines, ["== \"bias\"", "void leak_bias", "hipMalloc"].map(line_of));
+    assert_eq!((line(&leak["locations"][0]), line(&leak["relatedLocations"][0])), (lines[1], lines[2]));
+
+    let related = misuse["relatedLocations"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(related.iter().map(line)),
+        ["= allocate(KiB)", "MUST(hipFree(block))"].map(line_of)
+    );
+    let text = misuse["message"]["text"].as_str().unwrap();
+    assert!(related.iter().all(|location| text.contains(&format!("]({})", location["id"]))), "{text}");
+    let fingerprint = |result: &Value| result["partialFingerprints"]["primaryLocationLineHash"].clone();
+    assert_eq!([misuse, leak].map(fingerprint), ["1de4eb005795:1", "2a7dd73370d4:1"]);
 }
 
 #[test]

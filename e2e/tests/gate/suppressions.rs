@@ -1,6 +1,6 @@
 //! Suppression files and the default sets.
 
-use hipleak_e2e::{Folder, MIB, Runtime, finding, leak};
+use hipleak_e2e::{Folder, MIB, Program, Runtime, finding, leak};
 use serde_json::json;
 
 use crate::{app, check, hipleak, marked, record, record_into, report};
@@ -9,7 +9,7 @@ use crate::{app, check, hipleak, marked, record, record_into, report};
 fn rules_select_by_frame_type_and_kind() {
     let folder = record(&["weights bias stream twice"]);
     let leaks = ["leak_bias", "leak_stream", "leak_weights"];
-    let cases: [(&str, &[&str]); 15] = [
+    let cases: [(&str, &[&str]); 18] = [
         ("leak:weights", &["leak_weights"]),
         ("leak:^leak_*t$", &[]),
         ("leak:^leak_b*s$", &["leak_bias"]),
@@ -25,6 +25,9 @@ fn rules_select_by_frame_type_and_kind() {
         ("leak:allocate <- bias <- main", &["leak_bias"]),
         ("leak:bias <- allocate\nleak:bias <- bias", &[]),
         ("leak:^leak_stream$ <- findings.cpp <- ^main$", &["leak_stream"]),
+        ("leak:hipMalloc <= allocate <= bias", &["leak_bias"]),
+        ("leak:hipMalloc <= bias\nleak:allocate <= bias\nleak:* <= allocate <= main", &[]),
+        ("leak:* <= * <= ^main in findings.cpp$", &["leak_stream"]),
     ];
     for (rules, suppressed) in cases {
         folder.write("rules.supp", rules);
@@ -61,6 +64,7 @@ fn a_bad_rule_is_named_by_file_and_line() {
         ("race:main", "unknown rule \"race\""),
         ("leak.devise:main", "unknown rule \"leak.devise\""),
         ("main", "expected a rule like leak:PATTERN"),
+        ("leak:a <- b <= c", "a rule takes either"),
         ("leak: ", "the pattern is empty"),
     ];
     for (line, cause) in mistakes {
@@ -81,6 +85,18 @@ fn generated_rules_cover_todays_findings_and_no_others() {
 
     record_into(&folder, "recordings", app("bias"));
     assert_eq!(marked(&report(&folder, "--suppressions today.supp"), "fails"), ["leak_bias"]);
+}
+
+#[test]
+fn a_rule_for_a_stripped_program_hides_one_site() {
+    let (hip, folder) = (Runtime::any(), Folder::default());
+    let stripped = folder.join("stripped");
+    Program::new("strip").arg("-o").arg(&stripped).arg(hip.build("gate/findings")).bare().assert_code(0);
+    let run =
+        |word: &str, flag: &str| hip.command(&stripped).arg(word).in_folder(&folder).flags([flag]).run();
+    run("weights", "--report=a.supp").assert_code(23);
+    run("weights", "--suppressions=a.supp").assert_code(0);
+    run("bias", "--suppressions=a.supp").assert_code(23);
 }
 
 #[test]

@@ -60,6 +60,16 @@ fn the_plugin_fails_the_very_tests_that_leak() {
 }
 
 #[test]
+fn the_plugin_honours_the_baseline() {
+    let Some(pytest) = pytest("test_suite.py") else { return };
+    let (folder, known) = (Folder::default(), "test_leaks_in_a_fixture");
+    let only = |tests: &str| pytest.clone().args(["-k", tests]).in_folder(&folder);
+    only(known).flags(["--write-baseline", "known"]).run().assert_code(1);
+    let outcome = only(&format!("{known} or test_leaks_in_a_subtest")).flags(["--baseline", "known"]).run();
+    assert_eq!(listed(&outcome, "FAILED"), ["test_leaks_in_a_subtest"], "{outcome}");
+}
+
+#[test]
 fn where_another_plugin_runs_the_tests_a_leak_is_an_error() {
     let Some(pytest) = pytest("test_suite.py") else { return };
     let folder = Folder::default();

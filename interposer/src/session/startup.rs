@@ -40,6 +40,7 @@ fn options_text() -> String {
 impl Startup {
     pub fn options(&self) -> (Options, Vec<anyhow::Error>) {
         let (mut options, errors) = Options::parse(&self.options);
+        options.baseline = options.baseline.map(|path| self.directory.join(path));
         options.suppressions = options.suppressions.map(|path| self.directory.join(path));
         (options, errors)
     }

@@ -68,6 +68,7 @@ struct Observed {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     let options = environment::users_options()?;
     args.gate.suppressions.extend(options.suppressions);
+    args.gate.baseline = args.gate.baseline.or(options.baseline);
     args.trace |= options.trace;
     let judge = args.gate.resolve()?;
     args.symbols.or_own_code(&judge.own_code);
@@ -84,7 +85,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         &folder.path,
         &supervisor.listener.name,
         args.trace,
-        judge.library_options(),
+        judge.library_options(&args.symbols.options().own_code),
     )?);
     if speaks {
         say(format_args!("recording into {}", folder.shown.display()));

@@ -4,6 +4,7 @@ mod baseline;
 mod climbs;
 mod doubts;
 mod file;
+mod route;
 mod rule_index;
 mod size;
 pub mod suppressions;
@@ -96,9 +97,10 @@ impl Gate {
             (outcome.suppressions, outcome.default_sets) = Default::default();
             self.suppress(&mut report.findings, &mut outcome);
         }
-        outcome.baseline = self.baseline.as_ref().map(|baseline| baseline.compare(&mut report.findings));
         crate::objects::gather(&mut report.findings);
         hipleak_report::sort(&mut report.findings);
+        outcome.baseline =
+            self.baseline.as_ref().map(|known| known.compare(&mut report.findings, &report.processes));
         for finding in &mut report.findings {
             let fails_as_type = self.fail_on.contains(&FailOn::Type(finding.finding_type));
             finding.fails = finding.is_open() && (fails_as_type || climbs::fails(finding, self));

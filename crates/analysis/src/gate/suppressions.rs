@@ -5,15 +5,20 @@ use std::path::Path;
 use crate::libraries::LIBRARIES;
 use anyhow::{Context, Result, bail, ensure};
 use hipleak_recording::kind::Kind;
-use hipleak_report::{Finding, FindingType, Frame, id_frames};
+use hipleak_report::{Finding, FindingType, Frame, NAMES_IN_ID, culprit, culprit_frame};
 use strum::IntoEnumIterator;
 
 use super::file::{read_text, statements};
+use super::route::Route;
 use super::rule_index::RuleIndex;
+use crate::objects::Entries;
 use crate::pattern;
 
 /// Between a pattern and one for its place, or for any of its callers.
 pub(super) const CALLED_BY: &str = " <- ";
+
+/// Between the steps of a route, none of which may be left out.
+const CALLED_DIRECTLY_BY: &str = " <= ";
 
 /// What LeakSanitizer matches in place of a module that it cannot find.
 const UNKNOWN_MODULE: &str = "<unknown module>";
@@ -33,24 +38,34 @@ pub struct Rule {
     kind: Option<Kind>,
     /// Innermost first.
     patterns: Vec<String>,
+    /// They stand for the first steps of a route, one each.
+    is_route: bool,
 }
 
 /// A finding that many rules are tried on, so that its frames' stable names are worked out once.
 struct Candidate<'a> {
     finding: &'a Finding,
     stable_names: Vec<String>,
+    /// Empty unless a rule needs them.
+    steps: Vec<Step>,
 }
 
+/// Its name, and its name with its file or, where it has no function, its offsets.
+type Step = [Option<String>; 2];
+
 impl Candidate<'_> {
-    fn new(finding: &Finding) -> Candidate<'_> {
-        Candidate { finding, stable_names: finding.stack.iter().map(Frame::stable_name).collect() }
+    fn new<'a>(finding: &'a Finding, entries: Option<&mut Entries>) -> Candidate<'a> {
+        let route = entries.map(|entries| Route::of(&finding.stack, entries));
+        let steps = route.map(|route| steps(finding, &route)).unwrap_or_default();
+        Candidate { finding, stable_names: finding.stack.iter().map(Frame::stable_name).collect(), steps }
     }
 
     /// All that a pattern is tried against.
     fn texts(&self) -> impl Iterator<Item = &str> {
         let of_frames = self.finding.stack.iter().flat_map(texts).flatten();
         let others = [self.finding.call.as_deref(), Some(UNKNOWN_MODULE)];
-        of_frames.chain(others).flatten().chain(self.stable_names.iter().map(String::as_str))
+        let names = self.stable_names.iter().chain(self.steps.iter().flatten().flatten());
+        of_frames.chain(others).flatten().chain(names.map(String::as_str))
     }
 }
 
@@ -58,18 +73,21 @@ impl Candidate<'_> {
 pub(super) struct RuleList<'a> {
     rules: Vec<&'a Rule>,
     index: RuleIndex,
+    /// None where no rule is a route.
+    entries: Option<Entries>,
 }
 
 impl<'a> RuleList<'a> {
     pub(super) fn new(rules: impl Iterator<Item = &'a Rule>) -> RuleList<'a> {
         let rules: Vec<_> = rules.collect();
         let index = RuleIndex::new(&rules.iter().map(|rule| rule.needed_texts()).collect::<Vec<_>>());
-        RuleList { rules, index }
+        let entries = rules.iter().any(|rule| rule.is_route).then(Entries::default);
+        RuleList { rules, index, entries }
     }
 
     /// The position of the first rule that matches.
     pub(super) fn first_for(&mut self, finding: &Finding) -> Option<usize> {
-        let candidate = Candidate::new(finding);
+        let candidate = Candidate::new(finding, self.entries.as_mut());
         self.index.candidates(candidate.texts()).into_iter().find(|&rule| self.rules[rule].takes(&candidate))
     }
 }
@@ -101,16 +119,19 @@ impl Rule {
             .split_once(':')
             .with_context(|| format!("expected a rule like leak:PATTERN, not {text:.80?}"))?;
         let (finding_type, kind) = parse_selector(selector.trim())?;
-        let patterns: Vec<String> = patterns.split(CALLED_BY).map(|pattern| pattern.trim().into()).collect();
+        let is_route = patterns.contains(CALLED_DIRECTLY_BY);
+        ensure!(!(is_route && patterns.contains(CALLED_BY)), "a rule takes either <- or <=, not both");
+        let patterns = patterns.split(if is_route { CALLED_DIRECTLY_BY } else { CALLED_BY });
+        let patterns: Vec<String> = patterns.map(|pattern| pattern.trim().into()).collect();
         ensure!(
             !patterns.iter().any(String::is_empty),
             "the pattern is empty; write * if it should match everything"
         );
-        Ok(Rule { line, text: text.into(), finding_type, kind, patterns })
+        Ok(Rule { line, text: text.into(), finding_type, kind, patterns, is_route })
     }
 
     pub fn matches(&self, finding: &Finding) -> bool {
-        self.takes(&Candidate::new(finding))
+        self.takes(&Candidate::new(finding, self.is_route.then(Entries::default).as_mut()))
     }
 
     fn needed_texts(&self) -> Vec<&str> {
@@ -128,6 +149,13 @@ impl Rule {
     }
 
     fn matches_stack(&self, candidate: &Candidate) -> bool {
+        if self.is_route {
+            let fits = |(pattern, step): (&String, &Step)| {
+                pattern == "*" || step.iter().flatten().any(|text| pattern::matches(pattern, text))
+            };
+            return self.patterns.len() <= candidate.steps.len()
+                && self.patterns.iter().zip(&candidate.steps).all(fits);
+        }
         let finding = candidate.finding;
         // The HIP call is a frame of its own, as the allocator is to LeakSanitizer.
         let call = [finding.call.as_deref(), finding.stack.is_empty().then_some(UNKNOWN_MODULE)];
@@ -152,32 +180,47 @@ fn texts(frame: &Frame) -> [[Option<&str>; 2]; 2] {
     [[frame.function.as_deref(), frame.signature.as_deref()], [frame.file.as_deref(), module]]
 }
 
-/// A rule for the finding's call and the frames of its `id`. For a leak, LeakSanitizer can still
-/// read the file.
-pub fn narrow_rule(finding: &Finding) -> String {
-    let call = finding.call.as_deref().filter(|call| !call.is_empty()).map(whole_text);
-    let frames = id_frames(&finding.stack);
-    let patterns = |in_chain| -> Vec<_> {
-        let of_frames = frames.iter().flat_map(|(name, frame)| frame_patterns(name, frame, in_chain));
-        call.iter().cloned().chain(of_frames.flatten()).collect()
-    };
-    let patterns = Some(patterns(true)).filter(|chain| chain.len() > 1).unwrap_or_else(|| patterns(false));
-    let chain = if patterns.is_empty() { "*".into() } else { patterns.join(CALLED_BY) };
-    format!("{}:{chain}", family(finding.finding_type))
+/// The call, and then the route.
+fn steps(finding: &Finding, route: &Route) -> Vec<Step> {
+    let own = route.own.iter().map(|(name, frame)| {
+        let with_offset = frame.function.is_none().then(|| with_offsets(frame, &finding.stack));
+        [
+            Some(name.clone()),
+            with_offset.or_else(|| frame.file_name().map(|file| format!("{name} in {file}"))),
+        ]
+    });
+    let entry = route.entry.iter().map(|entry| [Some(entry.clone()), None]);
+    [[finding.call.clone(), None]].into_iter().chain(entry).chain(own).collect()
 }
 
-/// One for its name, if any can match that, and one for its file, where the id has that too.
-fn frame_patterns(name_in_id: &str, frame: &Frame, in_chain: bool) -> [Option<String>; 2] {
-    let is_plain = |text: &&str| !text.is_empty() && plain_start(text) == *text;
-    let stable = frame.stable_name();
-    let [[function, _], [path, module]] = texts(frame);
-    let name = Some(stable.as_str()).filter(|name| in_chain && is_plain(name)).or(function).or(module);
-    let file = frame.file_name().filter(|file| name_in_id != stable && is_plain(file));
-    let ending = file.map(|file| format!("{}$", file.trim_start()));
-    [
-        name.filter(|name| !name.is_empty()).map(whole_text),
-        ending.filter(|ending| path.is_some_and(|path| pattern::matches(ending, path))),
-    ]
+/// A module's nameless frames in a row are one step, and the innermost may well be a wrapper.
+fn with_offsets(first: &Frame, stack: &[Frame]) -> String {
+    let frames = stack.iter().skip_while(|&frame| !std::ptr::eq(frame, first));
+    let frames = frames.take_while(|frame| frame.function.is_none() && frame.module == first.module);
+    let offsets = frames.take(NAMES_IN_ID).filter_map(|frame| Some(format!("+{:#x}", frame.offset?)));
+    first.stable_name() + &offsets.collect::<String>()
+}
+
+/// A rule for the finding's route as far as its culprit. For a leak, LeakSanitizer can still read the file.
+pub fn narrow_rule(finding: &Finding) -> String {
+    let route = Route::of(&finding.stack, &mut Entries::default());
+    let mut steps = steps(finding, &route);
+    steps.truncate(1 + route.names(route.telling_length(culprit)).count());
+    if route.entry.is_some() {
+        // Which calls a library makes is its own affair.
+        steps[0][0] = None;
+    }
+    let (culprit_frame, first_own) = (culprit_frame(&finding.stack), 1 + route.entry.iter().len());
+    for ((_, frame), [name, in_full]) in route.own.iter().zip(&mut steps[first_own..]) {
+        let is_ambiguous = frame.function.is_none() || route.ends_at_entry_point(culprit);
+        if is_ambiguous && culprit_frame == Some(frame) && in_full.is_some() {
+            *name = in_full.take();
+        }
+    }
+    let pattern =
+        |[name, _]: &Step| name.as_deref().filter(|name| !name.is_empty()).map_or("*".into(), whole_text);
+    let patterns: Vec<_> = steps.iter().map(pattern).collect();
+    format!("{}:{}", family(finding.finding_type), patterns.join(CALLED_DIRECTLY_BY))
 }
 
 /// Patterns have no escapes, so this one stops where the text has something special.
@@ -186,9 +229,10 @@ fn whole_text(text: &str) -> String {
     format!("^{start}{}", if start == text { "$" } else { "*" })
 }
 
-fn plain_start(text: &str) -> &str {
+fn plain_start<'a>(text: &'a str) -> &'a str {
     let before_special = text.split(|c: char| matches!(c, '*' | '$' | '^') || c.is_control()).next();
-    before_special.unwrap_or_default().split(CALLED_BY).next().unwrap_or_default()
+    let before = |text: &'a str, separator| text.split(separator).next().unwrap_or_default();
+    [CALLED_BY, CALLED_DIRECTLY_BY].into_iter().fold(before_special.unwrap_or_default(), before)
 }
 
 /// Whether a handle counts as leaked or as held depends only on how its process ended.

@@ -114,7 +114,7 @@ proptest! {
 
     #[test]
     fn a_generated_rule_is_one_line_and_matches_its_finding(
-        stack in "(a|b|::|[ *$^#|@/<>\n\r\t]| <- |<-){0,12}",
+        stack in "(a|b|::|main|[ *$^#|@/<>\n\r\t]| <- |<-| <= |<=){0,12}",
         internal: bool,
     ) {
         let mut finding = leak(Kind::Device, &stack);
@@ -142,5 +142,26 @@ fn a_threads_lambda_is_told_from_others_by_its_file() {
     ] {
         let other = lambda(function, file);
         assert_eq!((id(&other) == id(&known), rule.matches(&other)), (is_same, is_same), "{function}");
+    }
+}
+
+#[test]
+fn a_baseline_does_not_depend_on_how_the_test_runner_was_built() {
+    let judged = |stack: &str, baseline: Option<Baseline>| {
+        let mut finding = leak(Kind::Device, stack);
+        let frames =
+            finding.stack.iter().map(|frame| Frame { library: frame.is_test_runner(), ..frame.clone() });
+        finding.stack = frames.collect();
+        let mut report = Report { findings: vec![finding], ..Report::default() };
+        Gate { baseline, ..Gate::default() }.judge(&mut report);
+        report
+    };
+    let known = Baseline::of(&judged("A_Test::TestBody|testing::Test::Run|RUN_ALL_TESTS|main", None));
+    for (stack, verdict) in [
+        ("A_Test::TestBody|testing::internal::Handle|testing::UnitTest::Run", Verdict::Clean),
+        ("A_Test::TestBody|@libgtest.so|run_suite|main", Verdict::Clean),
+        ("B_Test::TestBody|testing::Test::Run|RUN_ALL_TESTS|main", Verdict::Findings),
+    ] {
+        assert_eq!(judged(stack, Some(known.clone())).verdict, verdict, "{stack}");
     }
 }

@@ -11,7 +11,7 @@ use std::mem;
 use hipleak_recording::kind::Kind;
 use hipleak_report::wording::frame_name;
 use hipleak_report::{
-    Finding, FindingType, Frame, LibraryObject, Occurrence, Related, Role, Stack, Standing, site_key,
+    Finding, FindingType, Frame, LibraryObject, Occurrence, Related, Role, Stack, site_key,
 };
 use rustc_hash::FxHashMap;
 
@@ -195,8 +195,6 @@ impl Call {
             destroy: known.map(|known| known.object.destroy.clone()),
             made_here: known.is_none_or(|known| known.creates),
         });
-        let standings = || parts.iter().filter_map(|part| part.baseline);
-        finding.baseline = standings().find(|&standing| standing != Standing::Known).or(standings().next());
         finding.parts = parts;
         finding.join_tests();
         finding.summary = wording::summary(&finding).unwrap_or_default();
@@ -222,7 +220,7 @@ fn counts(parts: &[Finding], known: Option<Known>) -> BTreeMap<Option<usize>, u6
 }
 
 /// Most of an object's parts are made once for it. A few are made in a loop, or shared by all.
-fn objects_among(mut counts: Vec<u64>) -> u64 {
+pub(crate) fn objects_among(mut counts: Vec<u64>) -> u64 {
     counts.sort_unstable();
     counts.chunk_by(u64::eq).max_by_key(|run| (run.len(), Reverse(run[0]))).map_or(1, |run| run[0])
 }

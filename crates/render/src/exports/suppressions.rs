@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use hipleak_analysis::gate::suppressions::narrow_rule;
-use hipleak_report::Report;
 use hipleak_report::wording::{escape, site_name};
+use hipleak_report::{Report, culprit_frame};
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "# Rules for hipleak --suppressions. \"A <- B\" matches A where B is among its callers.")?;
+    writeln!(out, "# Rules for hipleak --suppressions. \"A <= B\" matches A where B calls it directly.")?;
     let mut written = BTreeSet::new();
     for finding in
         report.findings.iter().filter(|finding| finding.is_open()).flat_map(|finding| finding.leaves())
@@ -17,8 +17,8 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         if written.insert(rule.clone()) {
             let site = site_name(&finding.stack);
             writeln!(out, "\n# {} of {} in {}", finding.finding_type, finding.kind, escape(&site))?;
-            if finding.stack.iter().all(|frame| frame.function.is_none()) {
-                writeln!(out, "# No function has a name here, so this rule is wider than the finding.")?;
+            if culprit_frame(&finding.stack).is_some_and(|frame| frame.function.is_none()) {
+                writeln!(out, "# The function has no name, so this rule may not outlast a rebuild.")?;
             }
             writeln!(out, "{rule}")?;
         }

@@ -86,7 +86,7 @@ fn hid(tally: Tally) -> String {
 }
 
 fn write_baseline(comparison: &Comparison, all: bool, page: &mut Page) -> io::Result<()> {
-    let Comparison { file, known, new, grown, fixed } = comparison;
+    let Comparison { file, known, new, grown, fixed, outdated } = comparison;
     let counts = format!(
         "{} new, {} grown, {} known, {} fixed or not reached",
         new.len(),
@@ -96,9 +96,18 @@ fn write_baseline(comparison: &Comparison, all: bool, page: &mut Page) -> io::Re
     );
     page.block()?;
     page.styled(0, &[(STRONG, &format!("Baseline {file}: ")), (PLAIN, &counts)])?;
+    if *outdated {
+        let text = "It is of version 1, which knows no sizes and lets new leaks pass for known ones. \
+            Write it anew with --write-baseline.";
+        page.paragraph(INDENT, (PLAIN, ""), text)?;
+    }
     let grown = grown.iter().map(|grown| {
-        let (before, now) = (grown.baseline_count, &grown.now);
-        format!("{} from {before} to {} in one process: {}", now.id, now.count, now.description)
+        let now = &grown.now;
+        let (before, after) = match grown.baseline_bytes {
+            Some(before) if now.count <= grown.baseline_count => (bytes(before), bytes(now.bytes)),
+            _ => (grown.baseline_count.to_string(), now.count.to_string()),
+        };
+        format!("{} from {before} to {after} in one process: {}", now.id, now.description)
     });
     write_list(INDENT, (BAD, "grown "), grown, all, page)?;
     let fixed = fixed.iter().map(|entry| format!("{} {}", entry.id, entry.description));
