@@ -143,7 +143,7 @@ impl<'a> Lifetimes<'a> {
         let recorded_ns = if coverage == Coverage::CutShort { 0 } else { recording.header.updated_ns };
         let mut calls = BTreeMap::new();
         for place in lives.iter().flat_map(|life| [Some(life.created_by), life.ended_by]).flatten() {
-            calls.entry(place).or_insert_with(|| Call::new(recording, place, stacks.get(place.stack())));
+            calls.entry(place).or_insert_with(|| Call::new(stacks.call(place), stacks.get(place.stack())));
         }
         // The header's clock is coarse, and may be behind the last event's.
         let end_ns = recorded_ns.max(newest_ns.unwrap_or(0).saturating_add(1));
@@ -352,13 +352,13 @@ impl Fate {
 }
 
 impl Call {
-    fn new(recording: &Recording, place: Place, stack: Stack) -> Call {
+    fn new(name: Option<String>, stack: Stack) -> Call {
         let line = |frame: &Frame| match (&frame.file, frame.line) {
             (Some(file), Some(line)) => format!("{} at {file}:{line}", frame_name(frame)),
             _ => frame_name(frame),
         };
         Call {
-            name: recording.call_name(place.call()).unwrap_or("an unknown call").to_owned(),
+            name: name.unwrap_or_else(|| "an unknown call".to_owned()),
             site: site_name(&stack),
             stack: stack.iter().map(line).collect::<Vec<_>>().join("\n"),
         }

@@ -61,8 +61,7 @@ impl Sites {
             let row = *self.rows_by_slot.entry(slot).or_insert_with(|| {
                 let (stack, call) = (stacks.get(site.place.stack()), site.place.call());
                 *self.rows.entry((site_key(&stack), call, kind, site.device)).or_insert_with(|| {
-                    let (id, call) =
-                        ((self.number, self.list.len()), recording.call_name(call).map(str::to_owned));
+                    let (id, call) = ((self.number, self.list.len()), stacks.call(site.place));
                     let (pid, device) = (recording.process.pid, site.device());
                     self.list.push(Site {
                         id,

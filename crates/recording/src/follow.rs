@@ -32,6 +32,7 @@ impl Follower {
             self.recording.add_chunk(page, file)?;
         }
         self.recording.join_shards();
+        self.recording.part_vendors();
         // A site that was just read may name a stack that is newer still.
         self.read_new_chunks(file)
     }

@@ -81,7 +81,8 @@ pub struct FailureRecord {
     pub device: i16,
     /// A [`crate::kind::Kind`].
     pub kind: u8,
-    pub unused: u8,
+    /// The device's [`crate::Vendor`].
+    pub vendor: u8,
     pub requested_bytes: u64,
     /// What the program held of the same memory.
     pub live_bytes: u64,

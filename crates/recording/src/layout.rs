@@ -304,6 +304,8 @@ impl HandleRecord {
     pub const IGNORED: u32 = 1 << 3;
     /// The driver's ledger knows of it.
     pub const IN_LEDGER: u32 = 1 << 4;
+    /// The program's release came after the runtime had shut down.
+    pub const RELEASED_LATE: u32 = 1 << 15;
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
@@ -454,6 +456,9 @@ pub struct PoolRecord {
     pub destroyed: Place,
     /// The device's ordinal, or -1.
     pub device: i64,
+    /// The device's [`Vendor`].
+    pub vendor: u8,
+    pub unused: [u8; 7],
 }
 
 impl Record for PoolRecord {

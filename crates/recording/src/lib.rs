@@ -23,6 +23,7 @@ pub mod secrets;
 mod shards;
 mod since;
 mod trace;
+mod vendors;
 mod work;
 mod write;
 
@@ -30,7 +31,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-pub use api::{Api, CallFacts};
+pub use api::{Api, CallFacts, Front};
 pub use bundle::Location;
 pub use cases::{CaseRecord, Cases, TestEnd};
 pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, PileRecord};
@@ -46,6 +47,7 @@ pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
+pub use vendors::FIRST_BESIDE_AMD;
 pub use work::{Activity, Effort, Sample, TrailRecord, WORK_LANE_WORDS, Work};
 pub use write::of_notes;
 

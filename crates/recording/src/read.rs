@@ -182,6 +182,7 @@ impl Recording {
             })?;
         }
         recording.join_shards();
+        recording.part_vendors();
         ensure!(
             recording.process.pid != 0,
             "the recording is damaged: it does not say which process wrote it"

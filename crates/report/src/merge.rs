@@ -8,7 +8,7 @@ use hipleak_recording::Misuse;
 use hipleak_recording::kind::Kind;
 use rustc_hash::FxHashMap;
 
-use crate::{Finding, FindingType, Occurrence, Related, Stack, finding_id, site_key};
+use crate::{Finding, FindingType, Occurrence, Related, Role, Stack, finding_id, site_key};
 
 const MAX_HANDLES: usize = 8;
 const MAX_SCOPES: usize = 16;
@@ -111,6 +111,10 @@ impl Finding {
     /// The parts of a library's object, or else itself.
     pub fn leaves(&self) -> &[Finding] {
         if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
+    }
+
+    pub fn has_related(&self, role: Role) -> bool {
+        self.related.iter().any(|related| related.role == role)
     }
 
     /// Adds a related stack, unless it has that one, or enough in that role.

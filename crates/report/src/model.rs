@@ -80,6 +80,8 @@ pub struct ProcessSummary {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RuntimeSummary {
+    /// `HIP`, or `CUDA` for NVIDIA's driver.
+    pub name: String,
     pub path: String,
     pub version: String,
     /// Exports that seem to create or release something, and that hipleak does not know.
@@ -270,6 +272,10 @@ pub enum Role {
     ParentReleased,
     /// The device reset that ended what the program never released.
     Reset,
+    /// The end of a context, which did the same.
+    ContextEnded,
+    /// A release that came after the runtime had shut down.
+    ReleasedLate,
     /// A view, texture or surface that was leaked with its parent.
     ChildCreated,
     /// A later call, under which a library added to its object.

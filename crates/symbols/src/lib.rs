@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod code;
+mod fronts;
 mod installed;
 mod locate;
 mod modules;
@@ -19,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hipleak_recording::layout::MAX_DEPTH;
-use hipleak_recording::{RawFrame, Recording, StackId};
+use hipleak_recording::{Place, RawFrame, Recording, StackId};
 use hipleak_report::{Frame, Stack};
 use modules::Modules;
 pub use modules::without_dots;
@@ -73,6 +74,7 @@ impl Symbolizer {
             symbolizer: self,
             recording,
             known: FxHashMap::default(),
+            entries: FxHashMap::default(),
             module_numbers: FxHashMap::default(),
             perf_map: None,
             evidence: None,
@@ -89,6 +91,8 @@ pub struct Stacks<'a> {
     symbolizer: &'a mut Symbolizer,
     recording: &'a Recording,
     known: FxHashMap<StackId, Stack>,
+    /// For the known stacks that reached the runtime through another API.
+    entries: FxHashMap<StackId, fronts::Entry<'a>>,
     /// From the recording's module ids to the symbolizer's.
     module_numbers: FxHashMap<u32, usize>,
     perf_map: Option<PerfMap>,
@@ -123,7 +127,11 @@ impl Stacks<'_> {
                 raw => (raw, None),
             };
             let callee = (generation == 0).then_some(Callee::Hip);
-            let mut named = cut_to_site(self.name_all(&raw[..raw.len().min(MAX_DEPTH)], callee));
+            let mut named = self.name_all(&raw[..raw.len().min(MAX_DEPTH)], callee);
+            if generation == 0 {
+                self.entries.extend(fronts::fold(&mut named, self.recording).map(|entry| (id, entry)));
+            }
+            let mut named = cut_to_site(named);
             if generation > 0 {
                 named.drain(..named.iter().take_while(|frame| ownership::starts_a_thread(frame)).count());
                 named.iter_mut().take(1).for_each(|frame| frame.started_thread = true);
@@ -133,6 +141,13 @@ impl Stacks<'_> {
             id = starter;
         }
         frames
+    }
+
+    /// As the program named it.
+    pub fn call(&mut self, place: Place) -> Option<String> {
+        let recorded = self.recording.call_name(place.call())?;
+        self.get(place.stack());
+        Some(self.entries.get(&place.stack()).map_or(recorded, |entry| entry.call(recorded)).to_owned())
     }
 
     /// The innermost of the user's own frames. It opens no library for a stack that is not reported.
@@ -148,9 +163,11 @@ impl Stacks<'_> {
                 .take(2 * wrappers::MAX_DEPTH)
                 .take_while(|&&frame| !is_library(self, frame))
                 .count();
-            frames.extend(
-                self.name_all(&raw[..own], Some(Callee::Hip)).into_iter().filter(|frame| !frame.library),
-            );
+            let mut named = self.name_all(&raw[..own], Some(Callee::Hip));
+            if frames.is_empty() {
+                fronts::fold(&mut named, self.recording);
+            }
+            frames.extend(named.into_iter().filter(|frame| !frame.library));
             raw = &raw[own.max(1)..];
         }
         frames.truncate(wrappers::MAX_DEPTH);

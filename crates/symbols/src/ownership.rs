@@ -16,6 +16,10 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/opt/rocm",
     "/opt/amdgpu",
     "/opt/rh/",
+    "/opt/cuda/",
+    "/opt/nvidia/",
+    "/usr/local/cuda",
+    "/usr/local/nvidia/",
 ];
 const PACKAGE_FOLDERS: &[&str] = &["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
 /// For a conda prefix that is not on this machine.
@@ -33,7 +37,8 @@ const START_UP_MODULES: &[&str] = &[
     "libasan",
     "libclang_rt.",
 ];
-const RUNTIME_MODULES: &[&str] = &["libamdhip64", "libhsa-runtime", "libgomp", "libomp."];
+const RUNTIME_MODULES: &[&str] =
+    &["libamdhip64", "libhsa-runtime", "libcuda.so", "libcudart", "libgomp", "libomp."];
 const INTERPRETER_MODULES: &[&str] = &["libpython3", "_ctypes.", "libffi.", "libffi-", "_cffi_backend."];
 
 fn base_name(path: &Path) -> &str {
@@ -69,7 +74,7 @@ fn is_in_conda_folder(path: &Path, folder: &str) -> bool {
 /// Whether a frame in the user's own module is a library's header code.
 pub fn is_library_code(frame: &Frame) -> bool {
     let in_header = |file: &str| {
-        starts_with_any(file, &["/usr/include/", "/opt/rocm", "/rustc/"])
+        starts_with_any(file, &["/usr/include/", "/opt/rocm", "/opt/cuda/", "/usr/local/cuda", "/rustc/"])
             || contains_any(file, HEADER_FOLDERS)
             || contains_any(file, PACKAGE_FOLDERS)
             || is_in_conda_folder(Path::new(file), "include")

@@ -145,7 +145,7 @@ impl Search<'_> {
 }
 
 fn is_hip_call(name: &str) -> bool {
-    let rest = name.strip_prefix("hiprtc").or_else(|| name.strip_prefix("hip"));
+    let rest = ["hiprtc", "hip", "cu"].iter().find_map(|prefix| name.strip_prefix(prefix));
     rest.is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_uppercase()))
 }
 

@@ -53,6 +53,10 @@ pub struct Device {
     pub ordinal: i16,
 }
 
+/// Whether a block came from one of the runtime's pools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InPool(pub bool);
+
 /// How a child holds its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {

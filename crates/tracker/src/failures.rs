@@ -55,6 +55,7 @@ impl Failures {
             place,
             device,
             kind: kind as u8,
+            vendor: request.device.vendor as u8,
             requested_bytes: request.bytes,
             live_bytes: largest.iter().fold(0, |sum, (bytes, _)| bytes.saturating_add(sum)),
             first_ns: request.now_ns,

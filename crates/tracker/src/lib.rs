@@ -34,13 +34,14 @@ mod work;
 use std::sync::atomic::AtomicUsize;
 
 use hipleak_recording::journal::Journal;
+use hipleak_recording::kind::Kind;
 use hipleak_recording::{Place, Tracked};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use caller::Caller;
 pub use events::{
-    Creation, Device, Handle, HandleId, Hold, Issuer, KindRules, Layer, Provenance, Release, Repeat,
+    Creation, Device, Handle, HandleId, Hold, InPool, Issuer, KindRules, Layer, Provenance, Release, Repeat,
     RuntimeId,
 };
 pub use ledger::{DriverEvent, Requester, ScratchEvent};
@@ -135,6 +136,11 @@ impl Tracker {
         self.common.index.lend(handle);
     }
 
+    /// That of the live handle with this value, which may differ from what the program takes it for.
+    pub fn live_kind(&self, handle: Handle) -> Option<Kind> {
+        self.common.index.live(handle).map(|live| live.kind)
+    }
+
     pub fn describe(&self, handle: Handle) -> Option<Description> {
         loop {
             let live = self.common.index.live(handle)?;
@@ -155,11 +161,13 @@ impl Tracker {
         device: Device,
         place: Place,
         now_ns: u64,
-        ends: impl Fn(Handle) -> bool,
+        ends: impl Fn(Handle, InPool) -> bool,
     ) -> Tracked {
         self.advance(now_ns)?;
         for shard in &mut self.shards.change_all().0 {
-            shard.reset(caller, device, place, |handle| handle.issuer == issuer && ends(handle));
+            shard.reset(caller, device, place, |handle, in_pool| {
+                handle.issuer == issuer && ends(handle, in_pool)
+            });
         }
         Ok(())
     }

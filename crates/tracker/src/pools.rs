@@ -36,8 +36,13 @@ impl Pools {
 
     pub fn add(&mut self, created: Place, device: Device) -> Tracked<Slot<PoolRecord>> {
         self.made += 1;
-        let record =
-            PoolRecord { number: self.made, created, device: device.ordinal.into(), ..PoolRecord::default() };
+        let record = PoolRecord {
+            number: self.made,
+            created,
+            device: device.ordinal.into(),
+            vendor: device.vendor as u8,
+            ..PoolRecord::default()
+        };
         self.records.insert(record)
     }
 

@@ -243,6 +243,28 @@ impl Tracker {
         }
     }
 
+    /// The same, by a runtime that has shut down. It refuses everything, so that shows no misuse.
+    #[cold]
+    pub fn refused_as_late(&self, caller: &Caller, pending: Pending, place: Place) {
+        self.refused(caller, pending);
+        if let Some((slot, _)) = pending.suspicion {
+            self.reconsider(caller, (slot, IfAccepted::Allowed), true);
+        }
+        if let Some(Claim::Whole { handle, .. }) = pending.claim {
+            self.note_late_release(handle, place);
+        }
+    }
+
+    /// The program has tried to release the handle, which stays live, after the runtime's end.
+    pub fn note_late_release(&self, handle: Handle, place: Place) {
+        let mut all = self.shards.change_all();
+        if let Some(live) = self.common.index.live(handle) {
+            let record = &mut all[self.common.shard_of(live)].handles[live.slot];
+            record.released = place;
+            record.flags |= HandleRecord::RELEASED_LATE;
+        }
+    }
+
     /// Ends a handle, if it is live, that the runtime has already ended.
     #[inline]
     pub fn end(&self, caller: &Caller, handle: Handle, place: Place, now_ns: u64) -> Tracked {

@@ -14,7 +14,7 @@ use crate::index::{Entry, Live};
 use crate::interior::Ranges;
 use crate::shards::ShardId;
 use crate::trace::Trace;
-use crate::{Caller, Common, Creation, Device, Handle, HandleId, Hold, Repeat};
+use crate::{Caller, Common, Creation, Device, Handle, HandleId, Hold, InPool, Repeat};
 
 /// The index hears of releases in batches, since its count is shared.
 pub const RELEASE_BATCH: usize = 256;
@@ -228,9 +228,16 @@ impl Shard {
         }
     }
 
-    pub fn reset(&mut self, caller: &Caller, device: Device, place: Place, ends: impl Fn(Handle) -> bool) {
+    pub fn reset(
+        &mut self,
+        caller: &Caller,
+        device: Device,
+        place: Place,
+        ends: impl Fn(Handle, InPool) -> bool,
+    ) {
         let is_ended = |record: &HandleRecord| {
-            self.counters.key(Slot::new(record.site)).device == device && ends(self.counters.handle(record))
+            self.counters.key(Slot::new(record.site)).device == device
+                && ends(self.counters.handle(record), InPool(record.pool.slot().is_some()))
         };
         let ended = self.handles.slots().filter(|(_, record)| is_ended(record)).map(|(slot, _)| slot);
         for slot in Vec::from_iter(ended) {

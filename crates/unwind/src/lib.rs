@@ -19,6 +19,7 @@ mod walk;
 use hipleak_recording::StackId;
 use hipleak_recording::layout::MAX_DEPTH;
 
+pub use libgcc::is_exiting;
 pub use loader::{module_closed, modules_changed};
 pub use starter::Starter;
 pub use trail::Registers;

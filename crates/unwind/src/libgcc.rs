@@ -47,3 +47,18 @@ pub fn return_addresses(limit: usize) -> Vec<usize> {
     }
     addresses
 }
+
+
+/// Whether the calling thread is inside `exit`, as a destructor or an exit handler is.
+pub fn is_exiting() -> bool {
+    let _no_fork = NoFork::enter();
+    let mut found = false;
+    // SAFETY: as above.
+    unsafe {
+        backtrace::trace_unsynchronized(|frame| {
+            found = frame.symbol_address().addr() == (libc::exit as *const ()).addr();
+            !found
+        });
+    }
+    found
+}

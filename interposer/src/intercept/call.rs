@@ -3,7 +3,7 @@
 use crate::session::thread::Thread;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{CallId, Effort, Note, Place, StackId, Tracked};
-use hipleak_tracker::{Device, DriverEvent, Pending, Surprise};
+use hipleak_tracker::{Device, DriverEvent, Handle, InPool, Pending, Surprise};
 use hipleak_unwind::Registers;
 
 use super::runtime::Runtime;
@@ -19,6 +19,8 @@ pub struct Call<'a> {
     pub thread: &'a Thread,
     /// Valid after the real function.
     pub status: Status,
+    /// The runtime also makes the call's kind of handle in private.
+    pub(super) may_be_unseen: bool,
     /// Of its row in the table.
     position: usize,
     id: CallId,
@@ -86,6 +88,7 @@ pub fn intercept(
         runtime,
         thread,
         status: SUCCESS,
+        may_be_unseen: false,
         position,
         id: id.unwrap_or_default(),
         stay,
@@ -217,7 +220,7 @@ impl Call<'_> {
     }
 
     /// The call has ended the device's handles that `ends` names. The program still owed them.
-    pub fn reset(&mut self, ordinal: i32, ends: impl Fn(Kind) -> bool) -> Tracked {
+    pub fn reset(&mut self, ordinal: i32, ends: impl Fn(Handle, InPool) -> bool) -> Tracked {
         let (place, tracker) = (self.origin()?.place, &self.session.tracker);
         tracker.reset(
             &self.thread.caller,
@@ -225,7 +228,7 @@ impl Call<'_> {
             self.device(ordinal),
             place,
             self.now_ns(),
-            |handle| ends(handle.kind),
+            ends,
         )?;
         self.runtime
             .graphs
@@ -267,17 +270,20 @@ impl Call<'_> {
     fn settle_one(&self, pending: Pending, accepted: bool) -> Tracked {
         let tracker = &self.session.tracker;
         if !accepted {
-            tracker.refused(&self.thread.caller, pending);
+            match self.origin.filter(|_| self.runtime.vendor.came_too_late(self.status)) {
+                Some(origin) => tracker.refused_as_late(&self.thread.caller, pending, origin.place),
+                None => tracker.refused(&self.thread.caller, pending),
+            }
             return Ok(());
         }
         match tracker.accepted(
             &self.thread.caller,
             pending,
-            self.runtime.has_only_known_calls(),
+            self.runtime.has_only_known_calls() && !self.may_be_unseen,
             self.deferred_ns,
         )? {
-            Some(Surprise) => self.note_unseen_handle(),
-            None => Ok(()),
+            Some(Surprise) if !self.may_be_unseen => self.note_unseen_handle(),
+            _ => Ok(()),
         }
     }
 

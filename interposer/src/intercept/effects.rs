@@ -287,6 +287,7 @@ pub struct Releases {
     applies: bool,
     strict: bool,
     needs_parent: bool,
+    may_be_unseen: bool,
 }
 
 #[inline]
@@ -298,6 +299,7 @@ pub fn releases(kind: Kind, value: u64) -> Releases {
         applies: true,
         strict: true,
         needs_parent: false,
+        may_be_unseen: false,
     }
 }
 
@@ -318,6 +320,11 @@ impl Releases {
     /// The call reaches into the parent, which only a pin keeps alive.
     pub fn needs_parent(self) -> Releases {
         Releases { needs_parent: true, ..self }
+    }
+
+    /// The runtime also makes such handles in private, so only its refusal shows a mistake.
+    pub fn may_be_unseen(self) -> Releases {
+        Releases { may_be_unseen: true, ..self }
     }
 
     /// It is no mistake where the handle is not live.
@@ -351,6 +358,7 @@ impl Effect for Releases {
                 needs_parent: self.needs_parent,
             },
         )?;
+        call.may_be_unseen |= self.may_be_unseen;
         call.defer(pending);
         Ok(())
     }
@@ -429,7 +437,11 @@ fn tells(tell: impl FnOnce(&Tracker, &Call)) -> impl Effect {
 }
 
 pub fn borrows(kind: Kind, value: u64) -> impl Effect {
-    tells(move |tracker, call| tracker.borrow(call.runtime.handle(named(kind, value))))
+    tells(move |tracker, call| {
+        if value != 0 {
+            tracker.borrow(call.runtime.handle(named(kind, value)))
+        }
+    })
 }
 
 pub fn names_pool(pool: u64, device: i32) -> impl Effect {

@@ -8,7 +8,7 @@ use hipleak_recording::kind::Kind;
 use hipleak_recording::{Place, Tracked};
 use hipleak_tracker::{Creation, HandleId};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::SUCCESS;
 use super::call::Call;
@@ -24,6 +24,7 @@ pub enum MemoryNode {
 /// Which blocks of earlier launches an executable frees when it is launched.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AutoFree {
+    /// At most its own, which the new blocks replace.
     Nothing,
     /// Those of every graph, on each device where it allocates.
     EveryGraphsBlocks,
@@ -102,6 +103,11 @@ impl Graphs {
             Some(())
         };
         stream != 0 && self.in_captures(add).is_some()
+    }
+
+    /// The blocks that launches have made, some of which may have been freed.
+    pub fn launched_blocks(&self) -> FxHashSet<u64> {
+        self.in_nodes(|state| Some(state.launched.keys().copied().collect())).unwrap_or_default()
     }
 
     /// Takes streams that have ended out of their captures, since others may take their addresses.

@@ -12,6 +12,7 @@ use hipleak_sys::elf::{Export, Object};
 use hipleak_tracker::{Handle, Issuer};
 use rustc_hash::FxHashSet;
 
+use super::Status;
 use super::call::Call;
 use super::effects::Named;
 use super::graphs::Graphs;
@@ -33,6 +34,11 @@ pub trait Vendor: Any + Send + Sync {
     /// The program has created the handle.
     fn created(&self, _: &Call, _: Handle) -> Tracked {
         Ok(())
+    }
+
+    /// Whether a call was refused with this status because the process is ending.
+    fn came_too_late(&self, _: Status) -> bool {
+        false
     }
 }
 
@@ -129,6 +135,12 @@ impl Runtime {
     #[inline]
     pub fn real(&self, position: usize) -> usize {
         self.slots[position].real
+    }
+
+    /// For a function that the runtime hands out itself.
+    pub fn hook_for(&self, address: usize) -> Option<usize> {
+        let position = self.slots.iter().position(|slot| slot.real == address && address != 0)?;
+        Some((self.table.rows.all[position].hooks)()[self.copy])
     }
 
     #[inline]

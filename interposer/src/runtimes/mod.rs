@@ -1,10 +1,13 @@
 //! The runtimes that we watch, one table each. None knows of another.
 
+mod cuda;
 mod hip;
 mod hsa;
+mod layouts;
 #[cfg(test)]
 mod tests;
 
 use crate::intercept::Table;
 
-pub static TABLES: &[&Table] = &[&hip::TABLE, &hip::rtc::TABLE, &hsa::TABLE];
+pub static TABLES: &[&Table] =
+    &[&hip::TABLE, &hip::rtc::TABLE, &hsa::TABLE, &cuda::TABLE, &cuda::late::TABLE];

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hipleak_recording::kind::Kind;
 use strum::IntoEnumIterator;
 
-use super::{TABLES, hip};
+use super::{TABLES, cuda, hip};
 use crate::intercept::Table;
 
 /// The kind that an effect's first argument names.
@@ -29,8 +29,10 @@ fn list_of_calls(tables: &[&Table]) -> String {
                 "acquires" | "acquires_each" | "retains" => {
                     &mut kinds.entry(kind_in(arguments)).or_default()[0]
                 }
-                "acquires_view" => &mut kinds.entry(Kind::View).or_default()[0],
-                "releases" | "releases_each" => &mut kinds.entry(kind_in(arguments)).or_default()[1],
+                "acquires_view" | "lends_view" => &mut kinds.entry(Kind::View).or_default()[0],
+                "releases" | "releases_each" | "releases_unless_view" => {
+                    &mut kinds.entry(kind_in(arguments)).or_default()[1]
+                }
                 "unmaps" => &mut kinds.entry(Kind::VmmMapping).or_default()[1],
                 "uses" | "uses_each" | "uses_image" => &mut checked,
                 _ => continue,
@@ -43,7 +45,8 @@ fn list_of_calls(tables: &[&Table]) -> String {
         }
     }
     // These share their handles' values with another kind, and so its releasing calls.
-    for (kind, like) in [(Kind::Managed, Kind::Device), (Kind::View, Kind::Array)] {
+    let views = (!tables[0].api().views_are_borrowed).then_some((Kind::View, Kind::Array));
+    for (kind, like) in [(Kind::Managed, Kind::Device)].into_iter().chain(views) {
         kinds.get_mut(&kind).unwrap()[1] = kinds[&like][1].clone();
     }
     let rows = kinds
@@ -64,9 +67,10 @@ fn the_manual_lists_the_table() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tracked.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let expected = format!(
-        "{}{MARK}{}",
+        "{}{MARK}{}\n## The calls of NVIDIA's driver\n\nEach stands for all its versions and per-thread forms.\n\n{}",
         manual.split_once(MARK).unwrap().0,
-        list_of_calls(&[&hip::TABLE, &hip::rtc::TABLE])
+        list_of_calls(&[&hip::TABLE, &hip::rtc::TABLE]),
+        list_of_calls(&[&cuda::TABLE])
     );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &expected).unwrap();
@@ -85,7 +89,10 @@ fn whatever_a_table_makes_it_names_a_row_that_releases_it() {
             let name = (table.plain_name)(row.name());
             for (_, arguments) in row.effects.iter().filter(|(verb, _)| *verb == "acquires") {
                 let releaser = api.releaser(kind_in(arguments), Some(name));
-                assert!(rows.iter().any(|row| Some(row.name()) == releaser), "{name}: {releaser:?}");
+                assert!(
+                    rows.iter().any(|row| Some((table.plain_name)(row.name())) == releaser),
+                    "{name}: {releaser:?}"
+                );
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What to do about a finding, on the runtime in use.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Api, Misuse, Recording, State, Trouble, Version};
+use hipleak_recording::{Api, Front, Misuse, Recording, State, Trouble, Version};
 use hipleak_report::wording::frame_name;
 use hipleak_report::{Finding, FindingType, Growth, Role};
 use hipleak_symbols::has_lost_its_caller;
@@ -32,25 +32,43 @@ pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> Stri
     if finding.finding_type == FindingType::Held {
         return held(recording).to_owned();
     }
-    let mut advice = match finding.related.iter().any(|related| related.role == Role::Reset) {
-        true => {
+    let mut advice = match () {
+        () if finding.has_related(Role::ReleasedLate) => format!(
+            "{release} before main returns. By the time that a global's destructor runs, the runtime has shut down."
+        ),
+        () if finding.has_related(Role::Reset) => {
             format!("{release} before the reset. Until then it piles up, and some runtimes never free it.")
         }
-        false if has_lost_its_caller(&finding.stack) => format!(
+        () if finding.has_related(Role::ContextEnded) => {
+            format!("{release} before its context ends. Until then it piles up.")
+        }
+        () if has_lost_its_caller(&finding.stack) => format!(
             "{release}. The function that made it, such as a callback or a global's constructor, ended in a jump \
              and left no frame; build with -fno-optimize-sibling-calls to see it."
         ),
-        false => match library_entry(finding) {
+        () => match library_entry(finding) {
             Some(entry) => return crate::objects::unknown_advice(&entry),
+            None if hides_late_releases(api, finding, recording) => format!(
+                "{release} when you are done with it, on error paths too. In a global's destructor it is too late: \
+                 the runtime has shut down by then."
+            ),
             None => format!("{release} when you are done with it, on error paths too."),
         },
     };
     for &child in finding.children.keys() {
-        if let Some(call) = api.releaser(child, None) {
+        if let Some(call) = api.usual_releaser(child, finding.call.as_deref()) {
             advice += &format!(" Before that, call {call} on each {}.", noun(child));
         }
     }
     advice
+}
+
+/// A front that is linked statically refuses a late release without our seeing it.
+fn hides_late_releases(api: &Api, finding: &Finding, recording: &Recording) -> bool {
+    let is_shared = |front: &Front| {
+        recording.modules.values().any(|module| front.is_library(&module.path.to_string_lossy()))
+    };
+    api.front_of(finding.call.as_deref()).is_some() && !api.fronts.iter().any(is_shared)
 }
 
 /// The function through which the user's code entered the library that made the handle. The user
@@ -77,6 +95,11 @@ fn outlived(finding: &Finding, parent: Kind, runtime: u8, recording: &Recording)
             ),
             None => format!("before you release its {parent_noun}."),
         },
+        (Kind::Texture, _) if api.textures_pin_nothing => {
+            format!(
+                "before you free its {parent_noun}. A texture pins nothing, so it now points at freed memory."
+            )
+        }
         (Kind::Surface, _) => {
             format!(
                 "before you free its {parent_noun}. A surface pins nothing, so it now points at freed memory."
@@ -88,7 +111,7 @@ fn outlived(finding: &Finding, parent: Kind, runtime: u8, recording: &Recording)
         ),
         (Kind::VmmMapping, _) => format!(
             "too. After {}, the memory stays allocated until its last mapping is gone.",
-            api.releaser(parent, None).unwrap_or("its release")
+            api.usual_releaser(parent, finding.call.as_deref()).unwrap_or("its release")
         ),
         _ => format!("before you release its {parent_noun}."),
     }

@@ -23,6 +23,7 @@ struct Story {
     site: u32,
     finding_type: FindingType,
     reset: Place,
+    released_late: Place,
     parent_kind: Option<Kind>,
     parent_created: Place,
     parent_released: Place,
@@ -90,6 +91,9 @@ pub fn find(case: &mut Case) {
             unexplained += 1;
             continue;
         };
+        if table.is_borrowed(handle) {
+            continue;
+        }
         if let Some(owner) = table.owner(handle) {
             let children = &mut tallies.entry(table.story(owner)).or_default().children;
             *children.entry((kind, table.created(handle))).or_default() += 1;
@@ -142,7 +146,9 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
     finding.handles = samples.collect();
     case.relate(&mut finding, Role::ParentCreated, story.parent_created);
     case.relate(&mut finding, Role::ParentReleased, story.parent_released);
-    case.relate(&mut finding, Role::Reset, story.reset);
+    let ends_context = case.recording.facts(story.reset.call()).is_some_and(|facts| facts.ends_context);
+    case.relate(&mut finding, if ends_context { Role::ContextEnded } else { Role::Reset }, story.reset);
+    case.relate(&mut finding, Role::ReleasedLate, story.released_late);
     for ((kind, place), count) in tally.children {
         *finding.children.entry(kind).or_default() += count;
         case.relate(&mut finding, Role::ChildCreated, place);
@@ -163,6 +169,13 @@ impl<'a> Table<'a> {
 
     fn created(&self, handle: &HandleRecord) -> Place {
         self.recording.sites.get(handle.site).map(|site| site.place).unwrap_or_default()
+    }
+
+    /// A view that no call releases is followed only to catch a use after its array's end.
+    fn is_borrowed(&self, handle: &HandleRecord) -> bool {
+        self.recording.sites.get(handle.site).is_some_and(|site| {
+            site.kind() == Some(Kind::View) && self.recording.api(site.runtime).views_are_borrowed
+        })
     }
 
     fn can_dangle(&self, handle: &HandleRecord) -> bool {
@@ -211,6 +224,16 @@ impl<'a> Table<'a> {
             (false, true) if released.is_some() && self.can_dangle(handle) => FindingType::Dangling,
             _ => FindingType::Leak,
         };
-        Story { site: handle.site, finding_type, reset, parent_kind, parent_created, parent_released }
+        let released_late =
+            if handle.has(HandleRecord::RELEASED_LATE) { handle.released } else { Place::default() };
+        Story {
+            site: handle.site,
+            finding_type,
+            reset,
+            released_late,
+            parent_kind,
+            parent_created,
+            parent_released,
+        }
     }
 }

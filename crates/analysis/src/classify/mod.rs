@@ -100,7 +100,7 @@ impl Case<'_> {
         self.gaps.push(format!("{}: {reason}", self.process.label()));
     }
 
-    fn call(&self, place: Place) -> Option<String> {
-        self.recording.call_name(place.call()).map(str::to_owned)
+    fn call(&mut self, place: Place) -> Option<String> {
+        self.stacks.call(place)
     }
 }

@@ -1,7 +1,7 @@
 //! What a recording says about its process as a whole.
 
 use hipleak_recording::ranks::Rank;
-use hipleak_recording::{CaseRecord, Cases, Recording, Runtime, State};
+use hipleak_recording::{CaseRecord, Cases, FIRST_BESIDE_AMD, Recording, Runtime, State};
 use hipleak_report::{DeviceSummary, PoolSummary, ProcessSummary, RuntimeSummary};
 
 use super::Case;
@@ -20,7 +20,7 @@ pub fn summarize(case: &mut Case) {
         test: recording.process.test().map(str::to_owned),
         unfinished_test: Cases::of(recording).unfinished().map(CaseRecord::name),
         duration_ns: recording.header.updated_ns,
-        runtimes: recording.runtimes.values().map(runtime).collect(),
+        runtimes: recording.runtimes.values().map(|each| runtime(each, recording)).collect(),
         devices: devices(recording),
         pools: pools(recording),
         ..ProcessSummary::default()
@@ -37,22 +37,31 @@ pub fn summarize(case: &mut Case) {
     if recording.running && recording.state() == State::Open {
         case.add_gap("it is still running, so this is only what it has done so far");
     }
+    if recording.has_two_vendors() {
+        let program = case.process.program();
+        case.remarks.push(format!(
+            "{program} used GPUs of two vendors, so NVIDIA's are numbered from {FIRST_BESIDE_AMD}."
+        ));
+    }
     case.remarks.extend(recording.remarks.iter().cloned());
-    case.remarks.extend(recording.runtimes.values().filter_map(unknown_calls_remark));
+    case.remarks
+        .extend(recording.runtimes.values().filter_map(|runtime| unknown_calls_remark(runtime, recording)));
 }
 
-fn runtime(runtime: &Runtime) -> RuntimeSummary {
+fn runtime(runtime: &Runtime, recording: &Recording) -> RuntimeSummary {
     RuntimeSummary {
+        name: recording.api(runtime.id).name.clone(),
         path: runtime.path.clone(),
         version: runtime.version.to_string(),
         unknown_calls: runtime.unknown_calls.clone(),
     }
 }
 
-fn unknown_calls_remark(runtime: &Runtime) -> Option<String> {
+fn unknown_calls_remark(runtime: &Runtime, recording: &Recording) -> Option<String> {
     (!runtime.unknown_calls.is_empty()).then(|| {
         format!(
-            "HIP {} has calls that seem to create or release something and that this hipleak does not track: {}",
+            "{} {} has calls that seem to create or release something and that this hipleak does not track: {}",
+            recording.api(runtime.id).name,
             runtime.version,
             runtime.unknown_calls.join(", ")
         )

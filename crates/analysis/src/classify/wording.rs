@@ -157,7 +157,11 @@ fn pace_by_the_clock(growth: &Growth) -> String {
 
 fn unreleased(finding: &Finding) -> String {
     let size = size(finding);
-    let fate = if finding.finding_type == FindingType::Held { "still live" } else { "never released" };
+    let fate = match finding.finding_type {
+        FindingType::Held => "still live",
+        _ if finding.has_related(Role::ReleasedLate) => "released too late to reach the driver",
+        _ => "never released",
+    };
     let mut sentence = format!(
         "{}{size}{} {} {fate}",
         handles(finding),
@@ -167,8 +171,10 @@ fn unreleased(finding: &Finding) -> String {
     if let Some(parent) = finding.parent_kind {
         sentence += &format!(", and outlived {} {}", by_count(finding, "its", "their"), noun(parent));
     }
-    if finding.related.iter().any(|related| related.role == Role::Reset) {
+    if finding.has_related(Role::Reset) {
         sentence += " before the device was reset";
+    } else if finding.has_related(Role::ContextEnded) {
+        sentence += " before the context ended";
     }
     sentence
 }

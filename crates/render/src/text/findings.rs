@@ -183,6 +183,8 @@ pub fn related_heading(finding: &Finding, related: &Related) -> String {
         Role::ParentCreated => format!("The {parent} was made"),
         Role::ParentReleased => format!("The {parent} was released"),
         Role::Reset => "The device was reset".to_owned(),
+        Role::ContextEnded => "The context was ended".to_owned(),
+        Role::ReleasedLate => "Released too late".to_owned(),
         Role::ChildCreated => "Made from it".to_owned(),
         Role::PartCreated => "Added to".to_owned(),
     };

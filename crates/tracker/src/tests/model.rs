@@ -196,7 +196,7 @@ impl Model {
             Call::MoveOn => tracker.shards.move_on(caller).unwrap(),
             Call::Reset => {
                 let ends = |handle: Handle| matches!(handle.kind, Kind::Device | Kind::Stream);
-                tracker.reset(caller, Issuer::default(), device, place, 0, ends).unwrap();
+                tracker.reset(caller, Issuer::default(), device, place, 0, |handle, _| ends(handle)).unwrap();
                 for known in
                     self.handles.iter_mut().filter(|known| known.fate == Fate::Live && ends(known.handle))
                 {

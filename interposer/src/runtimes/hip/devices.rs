@@ -175,7 +175,7 @@ pub fn resets_device() -> impl Effect {
     OnSuccess(|call: &mut Call| {
         let runtime = call.runtime;
         let frees_pointers = runtime.follows(RESET_FREES_POINTERS);
-        call.reset(call.device_of(0), |kind| match kind {
+        call.reset(call.device_of(0), |handle, _| match handle.kind {
             Kind::Stream => true,
             Kind::Pool => runtime.follows(RESET_ENDS_POOLS),
             Kind::Device | Kind::Ipc => frees_pointers,

@@ -13,12 +13,8 @@ use crate::intercept::effects::*;
 use crate::intercept::graphs::*;
 use crate::intercept::hooks;
 
-/// The flag by which a graph takes over the caller's references to a user object.
-const MOVE_TO_GRAPH: u32 = 1;
 /// The flag that asks for a signal, which lives in host memory.
 const SIGNAL_MEMORY: u32 = 2;
-/// The attribute of a pool that is the high-water mark of its bytes in use.
-const USED_HIGH: u32 = 8;
 
 hooks! { |hip|
     // Pointers
