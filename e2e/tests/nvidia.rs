@@ -74,7 +74,7 @@ fn the_report_has_the_driver_its_peak_and_a_failed_allocation_but_no_ledger() {
     let (runtime, device) = (&report.process()["runtimes"][0], &report.process()["devices"][0]);
     assert_eq!([&runtime["name"], &runtime["version"]], ["CUDA", "13.0.0"]);
     assert_eq!([&device["total_bytes"], &device["peak_bytes"]], [16 << 30, 64 * MIB]);
-    assert_eq!(report.process()["failed_allocations"][0]["call"], "cuMemAlloc");
+    assert_eq!(report.process()["out_of_memory"][0]["call"], "cuMemAlloc");
     assert_eq!(runtime["unknown_calls"], json!([]));
     assert_eq!([outcome.stderr.matches("no ledger").count(), outcome.stderr.matches("WSL").count()], [1, 0]);
 }

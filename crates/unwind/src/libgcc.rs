@@ -48,7 +48,6 @@ pub fn return_addresses(limit: usize) -> Vec<usize> {
     addresses
 }
 
-
 /// Whether the calling thread is inside `exit`, as a destructor or an exit handler is.
 pub fn is_exiting() -> bool {
     let _no_fork = NoFork::enter();

@@ -147,9 +147,10 @@ hooks! { |cuda|
     ];
     cuGraphAddChildGraphNode(out, graph, after, count, child) => [uses(Graph, child), copies_nodes(graph, child)];
     cuGraphAddMemcpyNode(out, graph, after, count, copy, context) => [uses_each(Array, arrays_of_3d_copy(copy))];
-    cuGraphLaunch(executable, stream) => [uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, stream)];
+    cuGraphLaunch(executable, stream) =>
+        [launches(), uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, stream)];
     cuGraphLaunch_ptsz(executable, stream) =>
-        [uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, per_thread(stream))];
+        [launches(), uses(GraphExec, executable), uses(Stream, stream), runs_memory_nodes(executable, per_thread(stream))];
 
     // A graph's own references to a user object go with the graph, so only the caller's are counted.
     cuUserObjectCreate(out, data, destructor, count: u32, flags) => [acquires(UserObject, at(out)).references(count)];
@@ -244,39 +245,47 @@ hooks! { |cuda|
     // Copies
     cuMemcpyAsync | cuMemcpyAsync_ptsz | cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz | cuMemcpyDtoHAsync_v2
         | cuMemcpyDtoHAsync_v2_ptsz | cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz(to, from, size, stream) =>
-        [uses(Stream, stream)];
-    cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(to, to_context, from, from_context, size, stream) => [uses(Stream, stream)];
+        [copies(), uses(Stream, stream)];
+    cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(to, to_context, from, from_context, size, stream) => [copies(), uses(Stream, stream)];
     cuMemsetD8Async | cuMemsetD8Async_ptsz | cuMemsetD16Async | cuMemsetD16Async_ptsz | cuMemsetD32Async
-        | cuMemsetD32Async_ptsz(to, value, count, stream) => [uses(Stream, stream)];
+        | cuMemsetD32Async_ptsz(to, value, count, stream) => [copies(), uses(Stream, stream)];
     cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz | cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz
-        (to, pitch, value, width, height, stream) => [uses(Stream, stream)];
-    cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(pointer, size, device, stream) => [uses(Stream, stream)];
-    cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(pointer, size, location, flags, stream) => [uses(Stream, stream)];
-    cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds | cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds(to, offset, from, size) => [uses(Array, to)];
-    cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds | cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds(to, from, offset, size) => [uses(Array, from)];
-    cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz(to, offset, from, size, stream) => [uses(Array, to), uses(Stream, stream)];
-    cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz(to, from, offset, size, stream) => [uses(Array, from), uses(Stream, stream)];
-    cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds(to, to_offset, from, from_offset, size) => [uses_each(Array, [to, from])];
+        (to, pitch, value, width, height, stream) => [copies(), uses(Stream, stream)];
+    cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(pointer, size, device, stream) => [copies(), uses(Stream, stream)];
+    cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(pointer, size, location, flags, stream) => [copies(), uses(Stream, stream)];
+    cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds | cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds(to, offset, from, size) => [copies(), uses(Array, to)];
+    cuMemcpyAtoH_v2 | cuMemcpyAtoH_v2_ptds | cuMemcpyAtoD_v2 | cuMemcpyAtoD_v2_ptds(to, from, offset, size) => [copies(), uses(Array, from)];
+    cuMemcpyHtoAAsync_v2 | cuMemcpyHtoAAsync_v2_ptsz(to, offset, from, size, stream) => [copies(), uses(Array, to), uses(Stream, stream)];
+    cuMemcpyAtoHAsync_v2 | cuMemcpyAtoHAsync_v2_ptsz(to, from, offset, size, stream) => [copies(), uses(Array, from), uses(Stream, stream)];
+    cuMemcpyAtoA_v2 | cuMemcpyAtoA_v2_ptds(to, to_offset, from, from_offset, size) => [copies(), uses_each(Array, [to, from])];
     cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds | cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(copy) =>
-        [uses_each(Array, arrays_of_2d_copy(copy))];
-    cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(copy, stream) => [uses_each(Array, arrays_of_2d_copy(copy)), uses(Stream, stream)];
-    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(copy) => [uses_each(Array, arrays_of_3d_copy(copy))];
+        [copies(), uses_each(Array, arrays_of_2d_copy(copy))];
+    cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(copy, stream) => [copies(), uses_each(Array, arrays_of_2d_copy(copy)), uses(Stream, stream)];
+    cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(copy) => [copies(), uses_each(Array, arrays_of_3d_copy(copy))];
     cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz | cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz(copy, stream) =>
-        [uses_each(Array, arrays_of_3d_copy(copy)), uses(Stream, stream)];
+        [copies(), uses_each(Array, arrays_of_3d_copy(copy)), uses(Stream, stream)];
+    cuMemcpy | cuMemcpy_ptds | cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds | cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds
+        | cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to, from, size) => [copies()];
+    cuMemsetD8_v2 | cuMemsetD8_v2_ptds | cuMemsetD32_v2 | cuMemsetD32_v2_ptds(to, value, count) => [copies()];
 
     // Launches
-    cuLaunchKernel | cuLaunchKernel_ptsz(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) => [uses(Stream, stream)];
+    cuLaunchKernel | cuLaunchKernel_ptsz(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra) =>
+        [launches(), uses(Stream, stream)];
     cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz(kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments) =>
-        [uses(Stream, stream)];
+        [launches(), uses(Stream, stream)];
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz(configuration, kernel, arguments, extra) =>
-        [uses(Stream, stream_of_launch(configuration))];
+        [launches(), uses(Stream, stream_of_launch(configuration))];
     cuGraphUpload | cuGraphUpload_ptsz(executable, stream) => [uses(GraphExec, executable), uses(Stream, stream)];
     cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream, function, data) => [uses(Stream, stream)];
     cuStreamAddCallback | cuStreamAddCallback_ptsz(stream, function, data, flags) => [uses(Stream, stream)];
 
     // Synchronization
-    cuStreamSynchronize | cuStreamSynchronize_ptsz | cuStreamQuery | cuStreamQuery_ptsz(stream) => [uses(Stream, stream)];
-    cuEventSynchronize | cuEventQuery(event) => [uses(Event, event)];
+    cuCtxSynchronize() => [waits()];
+    cuCtxSynchronize_v2(context) => [waits()];
+    cuStreamSynchronize | cuStreamSynchronize_ptsz(stream) => [waits(), uses(Stream, stream)];
+    cuEventSynchronize(event) => [waits(), uses(Event, event)];
+    cuStreamQuery | cuStreamQuery_ptsz(stream) => [uses(Stream, stream)];
+    cuEventQuery(event) => [uses(Event, event)];
     cuEventElapsedTime | cuEventElapsedTime_v2(out, start, stop) => [uses_each(Event, [start, stop])];
 
     // Questions about a handle
