@@ -51,6 +51,14 @@ TEST(Shallow, Leaks) {
   EXPECT_EQ(hipMalloc(&block, 4 * KiB), hipSuccess);
 }
 
+TEST(Misuse, None) {}
+TEST(Misuse, FreesTwice) {
+  void* block = solver::raw_alloc(KiB);
+  EXPECT_EQ(hipFree(block), hipSuccess);
+  EXPECT_NE(hipFree(block), hipSuccess);
+}
+TEST(Misuse, NoneAfter) {}
+
 struct Sizes : testing::TestWithParam<int> {};
 TEST_P(Sizes, Fit) {
   solver::Buffer* buffer = solver::workspace(KiB);

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::Recording;
 use crate::layout::{Record, Tag};
+use crate::{MisuseRecord, Recording};
 
-/// Of the cases that have ended, those that left no handle live lose their record in time.
+/// Of the cases that have ended, those with no misuse and no live handle lose their record in time.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct CaseRecord {
@@ -17,6 +17,9 @@ pub struct CaseRecord {
     /// It made the handles with `since < id <= until`.
     pub since: u64,
     pub until: u64,
+    /// The same for the numbers of its misuses.
+    pub misuses_since: u64,
+    pub misuses_until: u64,
     /// A [`TestEnd`].
     pub ending: u64,
     /// UTF-8, filled up with zeros.
@@ -38,12 +41,20 @@ pub enum TestEnd {
 }
 
 impl CaseRecord {
-    pub const NAME_BYTES: usize = 480;
+    pub const NAME_BYTES: usize = 464;
 
-    pub fn begun(number: u64, since: u64, text: &str) -> CaseRecord {
+    pub fn begun(number: u64, since: u64, misuses_since: u64, text: &str) -> CaseRecord {
         let mut name = [0; Self::NAME_BYTES];
         name.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
-        CaseRecord { number, since, until: u64::MAX, ending: TestEnd::Unfinished as u64, name }
+        CaseRecord {
+            number,
+            since,
+            until: u64::MAX,
+            misuses_since,
+            misuses_until: u64::MAX,
+            ending: TestEnd::Unfinished as u64,
+            name,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -76,6 +87,11 @@ impl<'a> Cases<'a> {
     pub fn maker_of(&self, handle_id: u64) -> Option<&'a CaseRecord> {
         let begun = &self.cases[..self.cases.partition_point(|case| case.since < handle_id)];
         begun.last().copied().filter(|case| handle_id <= case.until)
+    }
+
+    pub fn culprit_of(&self, misuse: &MisuseRecord) -> Option<&'a CaseRecord> {
+        let begun = &self.cases[..self.cases.partition_point(|case| case.misuses_since < misuse.number)];
+        begun.last().copied().filter(|case| misuse.number <= case.misuses_until)
     }
 
     pub fn ending_of(&self, case: &CaseRecord) -> TestEnd {

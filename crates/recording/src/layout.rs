@@ -495,6 +495,8 @@ pub struct MisuseRecord {
     pub kind: u8,
     pub runtime: u8,
     pub unused: u8,
+    /// The first of them was the process's misuse of this number, from 1. It is 0 in release 0.1.
+    pub number: u64,
 }
 
 impl Record for MisuseRecord {

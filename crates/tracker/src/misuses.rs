@@ -11,6 +11,8 @@ type Key = (Place, Link, Place, u8);
 pub struct Misuses {
     records: Table<MisuseRecord>,
     slots: FxHashMap<Key, Slot<MisuseRecord>>,
+    /// How many there have been, with those that were taken back.
+    pub seen: u64,
 }
 
 fn key(record: &MisuseRecord) -> Key {
@@ -19,15 +21,16 @@ fn key(record: &MisuseRecord) -> Key {
 
 impl Misuses {
     pub fn new(journal: &'static Journal) -> Misuses {
-        Misuses { records: Table::new(journal), slots: FxHashMap::default() }
+        Misuses { records: Table::new(journal), slots: FxHashMap::default(), seen: 0 }
     }
 
     pub fn add(&mut self, record: MisuseRecord) -> Tracked<Slot<MisuseRecord>> {
+        self.seen += 1;
         if let Some(&slot) = self.slots.get(&key(&record)) {
             self.records[slot].count += 1;
             return Ok(slot);
         }
-        let slot = self.records.insert(record)?;
+        let slot = self.records.insert(MisuseRecord { number: self.seen, ..record })?;
         self.slots.insert(key(&record), slot);
         Ok(slot)
     }

@@ -291,7 +291,7 @@ impl Tracker {
             misuse: misuse as u8,
             kind: site.map_or(offence.handle.kind as u8, |site| site.kind),
             runtime: offence.handle.issuer.runtime.0,
-            unused: 0,
+            ..MisuseRecord::default()
         })
     }
 }

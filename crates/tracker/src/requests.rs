@@ -26,6 +26,11 @@ impl Tracker {
             && shards.iter().flat_map(|shard| shard.handles.slots()).any(|(_, record)| is_owed(record))
     }
 
+    /// Every misuse so far has a number up to this.
+    pub fn last_misuse(&self) -> u64 {
+        self.common.misuses.lock().seen
+    }
+
     /// Gives the id of each handle whose release the program still owes.
     pub fn for_each_owed(&self, visit: impl FnMut(u64)) {
         let shards = self.shards.lock_each(Seqlock::lock);

@@ -52,6 +52,12 @@ fn a_case_is_named_on_any_thread_in_colour_and_as_on_a_terminal() {
 }
 
 #[test]
+fn a_misuse_names_its_case_however_many_follow() {
+    let outcome = suite("Misuse.*:All/Sizes.Fit/1??").run();
+    assert_eq!(Vec::from_iter(tests(&outcome.assert_code(23).report())), ["Misuse.FreesTwice unknown"]);
+}
+
+#[test]
 fn a_suite_that_was_killed_names_the_case_that_was_running() {
     let outcome = suite("Workspace.IsFreed:Killed.*").run();
     outcome.assert_code(137).assert_stderr_has("test Killed.WhileHolding)");

@@ -105,7 +105,12 @@ fn leaking_tests(report: &Report) -> impl Iterator<Item = Case<'_>> {
         for test in &finding.tests {
             let size = if test.bytes > 0 { format!(" ({})", bytes(test.bytes)) } else { String::new() };
             let handles = counted(test.count, "handle");
-            let line = format!("{} left {handles}{size} from {site} [{}]\n", test.label(), finding.id);
+            let line = format!(
+                "{}: {} of {handles}{size} in {site} [{}]\n",
+                test.label(),
+                finding.finding_type,
+                finding.id
+            );
             let new = || Case {
                 class: "hipleak.tests".into(),
                 name: test.name.clone(),

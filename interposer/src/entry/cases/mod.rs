@@ -59,7 +59,10 @@ fn begin(name: &str) {
         if cases.running.as_ref().is_none_or(|running| running.name != name) {
             cases.end(TestEnd::Unknown, session);
             cases.begun += 1;
-            let record = CaseRecord::begun(cases.begun, last_id(), &scrub_text(name));
+            let last_misuse =
+                session.and_then(|session| guarded(session, || Ok(session.tracker.last_misuse())));
+            let record =
+                CaseRecord::begun(cases.begun, last_id(), last_misuse.unwrap_or(0), &scrub_text(name));
             cases.running = Some(Running { name: name.to_owned(), record, slot: None });
         }
     });
@@ -88,6 +91,7 @@ impl Cases {
         let (Some(slot), Some(table), Some(session)) = (slot, &mut self.table, session) else { return };
         guarded(session, || {
             (table[slot].until, table[slot].ending) = (last_id(), ending as u64);
+            table[slot].misuses_until = session.tracker.last_misuse();
             self.ended.push(slot);
             if self.ended.len() >= CASES_PER_SWEEP + 2 * self.kept_by_last_sweep {
                 sweep(&mut self.ended, table, session);
@@ -98,9 +102,10 @@ impl Cases {
     }
 }
 
-/// Forgets the cases of which no handle is live.
+/// Forgets the cases that misused nothing, and of which no handle is live.
 fn sweep(ended: &mut Vec<Slot<CaseRecord>>, table: &mut Table<CaseRecord>, session: &Session) {
-    let mut is_needed = vec![false; ended.len()];
+    let mut is_needed =
+        Vec::from_iter(ended.iter().map(|&case| table[case].misuses_until > table[case].misuses_since));
     session.tracker.for_each_owed(|id| {
         let position = ended.partition_point(|&case| table[case].until < id);
         if ended.get(position).is_some_and(|&case| table[case].since < id) {
