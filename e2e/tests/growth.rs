@@ -12,6 +12,7 @@ fn shape(name: &str) -> Outcome {
 fn a_steady_climb_fails_though_everything_is_freed() {
     for (name, count, pace) in [
         ("quick", 100, "4 KiB a step, for 100 steps; the device is full in about"),
+        ("launching", 100, "4 KiB a step, for 100 steps"),
         ("slow_leak", 29, "4 KiB every 40 steps"),
         ("between_waits", 60, "4 KiB a step, for 60 steps"),
         ("last_tenth", 100, "4 KiB a step, for 100 steps"),
@@ -33,6 +34,7 @@ fn any_other_climb_is_shown_and_passes() {
     let growth = || finding("growth", "device").site("take_block");
     for (name, expected) in [
         ("five_epochs", growth().count(5)),
+        ("read_back", growth().count(100)),
         ("larger_block", growth().count(1).bytes(200 * 64 * KIB)),
         ("spread", growth().count(200).bytes(200 * 4 * KIB)),
     ] {
@@ -78,7 +80,7 @@ fn a_climb_that_fills_the_device_is_sustained_however_short() {
 #[test]
 fn loads_and_what_levels_off_are_silent() {
     let app = Runtime::any().app("growth/shapes");
-    let shapes = ["load", "second_model", "cache", "sawtooth", "phases", "burst"];
+    let shapes = ["load", "second_model", "cache", "late_cache", "sawtooth", "phases", "burst"];
     for running in shapes.map(|shape| app.clone().arg(shape).spawn(Mode::Run)) {
         running.wait().assert_code(0).report().assert_findings(&[]);
     }

@@ -1,4 +1,4 @@
-// Programs that free everything at the end. Those before `load` climb until then, and the others do not.
+// Programs that free everything at the end. `e2e/tests/growth.rs` says which of them grow.
 #include <signal.h>
 #include <unistd.h>
 
@@ -135,6 +135,25 @@ static void cache(bool) {
   each_step([](int step) { keep(std::min(step, kSteps * 3 / 4)); });
 }
 
+static void late_cache(bool) {
+  each_step([](int step) { keep(std::min(step, 1800)); }, 2000);
+}
+
+// The loop's results are read once it has ended.
+static void read_back(bool) {
+  quick(false);
+  char result[8];
+  for (void* block : kept) MUST(hipMemcpy(result, block, sizeof result, hipMemcpyDeviceToHost));
+}
+
+// Its loop shows only in its kernels.
+static void launching(bool) {
+  for (int step = 0; step < 100; ++step) {
+    keep(step + 1);
+    MUST(launch_kernel(nullptr));
+  }
+}
+
 static void sawtooth(bool) {
   each_step([](int step) { keep(step % 100); });
 }
@@ -159,7 +178,7 @@ int main(int argc, char** argv) {
                              SHAPE(until_full), SHAPE(five_epochs), SHAPE(larger_block),
                              {"spread", [](bool) { spread(std::make_integer_sequence<int, kSteps>()); }},
                              SHAPE(load), SHAPE(second_model), SHAPE(cache), SHAPE(sawtooth), SHAPE(phases),
-                             SHAPE(burst), SHAPE(array)});
+                             SHAPE(burst), SHAPE(array), SHAPE(late_cache), SHAPE(read_back), SHAPE(launching)});
   keep(0);
   return status;
 }

@@ -102,7 +102,7 @@ pub fn launches() -> impl Effect {
     Works::<{ Effort::Launch as usize }>
 }
 
-/// Also a fill.
+/// Also a fill, and the reading of events' times.
 pub fn copies() -> impl Effect {
     Works::<{ Effort::Copy as usize }>
 }

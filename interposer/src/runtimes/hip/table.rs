@@ -311,7 +311,7 @@ hooks! { |hip|
     hipEventSynchronize(event) => [waits(), uses(Event, event)];
     hipStreamQuery | hipStreamQuery_spt(stream) => [uses(Stream, stream)];
     hipEventQuery(event) => [uses(Event, event)];
-    hipEventElapsedTime(out, start, stop) => [uses_each(Event, [start, stop])];
+    hipEventElapsedTime(out, start, stop) => [copies(), uses_each(Event, [start, stop])];
     hipStreamWaitValue32 | hipStreamWaitValue64(stream, pointer, value, flags, mask) => [uses(Stream, stream)];
     hipStreamWriteValue32 | hipStreamWriteValue64(stream, pointer, value, flags) => [uses(Stream, stream)];
     hipStreamBatchMemOp(stream, count, operations, flags) => [uses(Stream, stream)];

@@ -121,8 +121,13 @@ impl Loops {
         self.sites.iter().any(|site| site.last > call)
     }
 
-    pub fn another_follows(&self, climb: &Climb) -> bool {
-        self.sites.iter().any(|site| site.churns() && site.first > climb.last().call())
+    pub fn churns_after(&self, call: f64) -> bool {
+        self.sites.iter().any(|site| site.churns() && site.last > call)
+    }
+
+    /// Whether a site that is new since the call made a block of about that size.
+    pub fn makes_one_after(&self, call: f64, bytes: f64) -> bool {
+        self.sites.iter().any(|site| site.first > call && (site.size / bytes - 1.0).abs() < 0.05)
     }
 
     /// Whether keeping was most of what the program did meanwhile, as when it loads a model.

@@ -133,11 +133,33 @@ impl<'a> Rule<'a> {
         // A cache of keys and values outgrows itself with each token, and is healthy.
         // So does a test suite or a tuner that compiles one kernel after another.
         let is_code = matches!(suspect.kind, Kind::Module | Kind::Library);
-        let can_be_sustained = climb.keeps_pace && measure == Measure::Count && !is_code;
+        let can_be_sustained =
+            climb.keeps_pace && measure == Measure::Count && !is_code && !self.is_gathered(suspect, &climb);
         Some((climb, if can_be_sustained { weight } else { Weight::Shown }))
     }
 
+    /// Whether the loop collected results, which the program then read one by one or joined into one.
+    fn is_gathered(&self, suspect: &Suspect, climb: &Climb) -> bool {
+        let (copies, count) =
+            (self.end.copies.saturating_sub(climb.last().at.work.copies), suspect.peak_count);
+        let in_a_step = change(climb, |at| at.work.copies) / climb.rising_rounds();
+        let is_read =
+            (1..=3).any(|each| copies.abs_diff(count.saturating_mul(each)) as f64 <= 2.0 + in_a_step);
+        is_read || self.loops.makes_one_after(climb.last().call(), climb.last().bytes)
+    }
+
     fn weigh_in_loop(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
+        let last = climb.last().call();
+        // What the site made in its last sample, or since its last dip, may have been kept too.
+        let unjudged = suspect.trail.last_call() - climb.level_until;
+        let may_go_on =
+            self.end.calls as f64 <= last + climb.slack().min(4.0 * climb.least_slack() + unjudged);
+        self.weigh_until(last + climb.least_slack() + unjudged, suspect, climb)
+            .or(may_go_on.then_some(Weight::Shown))
+    }
+
+    /// By the call `deadline`, another rise was due.
+    fn weigh_until(&self, deadline: f64, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
         let (rises, launches) = (climb.rising_rounds(), change(climb, |at| at.work.launches));
         let marks = self.loops.marked_steps(climb);
         let steps = [self.loops.rounds(climb), marks.map(|(steps, _)| steps)].into_iter().flatten();
@@ -145,23 +167,26 @@ impl<'a> Rule<'a> {
             rises >= MANY_RISES && steps.fold(change(climb, |at| at.rounds), f64::max) >= MANY_STEPS;
         let mostly_keeps = self.loops.mostly_keeps(climb);
         let copies = change(climb, |at| at.work.copies) >= rises / 2.0;
-        let is_jumpy = suspect.trail.jumpiness > 0.1;
+        let is_jumpy = suspect.trail.is_jumpy();
 
-        let (deadline, after) = (climb.last().call() + climb.slack(), self.calls_after(climb) / climb.span());
         if self.end.calls as f64 <= deadline {
-            let may_be_load = mostly_keeps && (is_jumpy || copies && launches == 0.0);
+            let may_be_load = mostly_keeps && marks.is_none() && (is_jumpy || copies && launches == 0.0);
             return Some(Weight::sustained_if(is_long && !may_be_load));
         }
         // Other work follows. Either the loop went on and the climb did not, or it was a load that
         // prepared for that work, or a leaking loop gave way to a shorter one, as to an evaluation.
+        let after = self.calls_after(climb) / climb.span();
         let marks_go_on = marks.map(|(_, last)| last > deadline);
         let launches_after = self.end.launches.saturating_sub(climb.last().at.work.launches) as f64;
+        let launches_due = launches * (deadline - climb.last().call()) / climb.span();
         let has_surely_ended = match (self.loops.share_going_on(climb, deadline), marks_go_on) {
             (Some(0.5..), _) | (None, Some(true)) => return None,
             (Some(share), _) => share <= 0.1 && marks_go_on != Some(true),
             (None, Some(false)) => true,
-            (None, None) if launches_after <= launches * climb.slack() / climb.span() => launches > 0.0,
-            (None, None) if self.loops.another_follows(climb) => false,
+            (None, None) if launches_after <= launches_due => launches > 0.0,
+            (None, None) if self.loops.churns_after(climb.last().call()) => {
+                (!mostly_keeps).then_some(false)?
+            }
             // Only launches go on, and nothing tells the same loop from a final evaluation.
             (None, None) if after <= MAX_EVALUATION => false,
             (None, None) => return None,
@@ -175,18 +200,22 @@ impl<'a> Rule<'a> {
             .then(|| Weight::sustained_if(is_long && has_surely_ended && after <= sustained_up_to))
     }
 
-    /// Nothing was launched or freed during the climb. That is a load if any work follows, and the
-    /// filling of an array unless the program did something else between the creations.
+    /// The creations came in one run or a few. That is a load if any work follows, and the filling of
+    /// an array unless the program did something else between them.
     fn weigh_alone(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
         let handles = climb.change(|point| point.count);
         let calls_after = self.end.calls as f64 - suspect.trail.last_call();
-        let is_used = self.end.launches > climb.last().at.work.launches;
-        if is_used || calls_after > 8.0 + 3.0 * climb.span() / handles.max(1.0) {
+        let is_used = self.end.launches > climb.last().at.work.launches
+            || self.loops.churns_after(suspect.trail.last_call() + 2.0);
+        let in_a_step = climb.span() / handles.max(1.0);
+        if is_used || calls_after > 8.0 + 3.0 * in_a_step {
             return None;
         }
         let is_paced = has_pauses(suspect, climb);
-        let is_long = handles >= MANY_STEPS && change(climb, |at| at.work.copies) == 0.0;
-        (is_paced || is_slow(climb)).then(|| Weight::sustained_if(is_paced && is_long))
+        let may_be_load = change(climb, |at| at.work.copies) > 0.0 || suspect.trail.is_jumpy();
+        let is_sustained =
+            is_paced && handles >= MANY_STEPS && !may_be_load && calls_after <= 2.0 * in_a_step;
+        (is_paced || is_slow(climb)).then(|| Weight::sustained_if(is_sustained))
     }
 
     /// The climb that was going on when an allocation failed.
@@ -291,7 +320,7 @@ fn change(climb: &Climb, figure: fn(&Sample) -> u64) -> f64 {
 /// Whether the program was busy elsewhere between creations. A loaded machine does not fake that:
 /// a tight loop spends its time inside the runtime, and is interrupted there.
 fn has_pauses(suspect: &Suspect, climb: &Climb) -> bool {
-    suspect.trail.pauses as f64 >= (climb.change(|point| point.count) / 8.0).max(4.0)
+    suspect.trail.pauses as f64 >= (climb.change(|point| point.count) / 16.0).max(4.0)
 }
 
 /// Whether each fifth of the climb took 40 ms, and a millisecond for each handle.

@@ -15,6 +15,8 @@ const MIN_KEPT_PACE: f64 = 0.75;
 const LOAD_PACE: f64 = 4.0;
 /// By what factor a rise must exceed what the site has been seen to give back.
 const ABOVE_NOISE: f64 = 3.0;
+/// And by what factor a pile that it gave back earlier, so that a long last epoch does not fail.
+const ABOVE_PILES: f64 = 32.0;
 
 /// What a site kept after some creation.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +40,8 @@ pub struct Climb {
     pub rises: Vec<Point>,
     /// It has not slowed, and is far above the site's swings.
     pub keeps_pace: bool,
+    /// The last call after which the site is known to have kept no more than at its last rise.
+    pub level_until: f64,
 }
 
 impl Climb {
@@ -77,9 +81,21 @@ impl Climb {
 
     /// For how many calls after its last rise it may still be going on.
     pub fn slack(&self) -> f64 {
+        let (longest, usual) = self.gaps();
+        1.25 * (longest + usual)
+    }
+
+    /// For how many it surely is. Unlike the above, this does not grow with the width of a sample.
+    pub fn least_slack(&self) -> f64 {
+        let (longest, usual) = self.gaps();
+        self.slack().min(3.0 * self.span() / self.rising_rounds().max(1.0) + 1.25 * (longest - usual))
+    }
+
+    /// The longest, and the median.
+    fn gaps(&self) -> (f64, f64) {
         let mut gaps: Vec<f64> = gaps(&self.rises).collect();
         gaps.sort_by(f64::total_cmp);
-        1.25 * gaps[gaps.len() - 1] + 1.25 * gaps[gaps.len() / 2]
+        (gaps[gaps.len() - 1], gaps[gaps.len() / 2])
     }
 }
 
@@ -93,25 +109,34 @@ pub fn climb(points: &[Point]) -> Option<Climb> {
     let steady = (0..=rises.len().checked_sub(MIN_RISES)?).filter_map(|start| {
         let (before, stretch) = (&rises[..=start], &rises[start..]);
         let (early, late) = (rise(stretch, 0.0, 0.5), rise(stretch, 0.5, 1.0));
-        let is_even = rising_rounds(stretch) >= FEW_RISES || late <= 2.0 * early && early <= 2.0 * late;
+        let is_even = match rising_rounds(stretch) {
+            ..FEW_RISES => late <= 2.0 * early && early <= 2.0 * late,
+            rises => rise(stretch, 0.75, 1.0) >= least_last_quarter(rises) * (early + late),
+        };
+        let swings = troughs.iter().filter(|trough| trough.call() >= stretch[0].call()).count();
         let is_steady = gaps(stretch).all(|gap| gap <= MAX_GAP * span(stretch)) && late >= MIN_PACE * early;
         let (whole, slowing) = (early + late, slowing(before, stretch));
         let keeps_pace = late >= MIN_KEPT_PACE * early
             && slowing <= 1.0 / MIN_KEPT_PACE
             && rising_rounds(stretch) >= FEW_RISES
-            && rise(stretch, 0.75, 1.0) >= 0.1 * whole
             && whole > 2.0 * ABOVE_NOISE * noise
-            && (troughs.len() >= MIN_RISES || whole > 4.0 * swing);
+            && (swings >= MIN_RISES || whole > ABOVE_PILES * swing);
         (is_even && is_steady && whole > ABOVE_NOISE * noise && slowing <= 1.5).then_some((start, keeps_pace))
     });
     let (start, keeps_pace) = steady.min_by_key(|&(start, keeps_pace)| (!keeps_pace, start))?;
-    Some(Climb { rises: rises[start..].to_vec(), keeps_pace })
+    Some(Climb { rises: rises[start..].to_vec(), keeps_pace, level_until: points.last()?.call() })
+}
+
+/// The share of so many rises that falls into the last quarter of a steady climb, even by bad luck.
+fn least_last_quarter(rises: f64) -> f64 {
+    (0.25 - 1.1 / rises.sqrt()).clamp(0.1, 0.15)
 }
 
 /// Whatever has risen a few times and is not given back, at any pace.
 pub fn any_climb(points: &[Point]) -> Option<Climb> {
     let rises = lasting_rises(points);
-    (rises.len() >= 3 && span(&rises) > 0.0).then_some(Climb { rises, keeps_pace: false })
+    let level_until = points.last()?.call();
+    (rises.len() >= 3 && span(&rises) > 0.0).then_some(Climb { rises, keeps_pace: false, level_until })
 }
 
 /// How much faster the site rose before a stretch than in it. The end of a cache's filling looks

@@ -20,7 +20,7 @@ pub struct Trail {
     kept_at_last: Option<Amount>,
     pub pauses: u64,
     /// The share of its creations that differed much in size from the one before.
-    pub jumpiness: f64,
+    jumpiness: f64,
 }
 
 /// A change in what one of several sites keeps.
@@ -127,6 +127,11 @@ impl Trail {
             kept_at_last: self.kept_at_last.filter(|_| self.samples.last().is_some_and(is_inside)),
             ..*self
         }
+    }
+
+    /// As a model's tensors are, and a loop's results seldom.
+    pub fn is_jumpy(&self) -> bool {
+        self.jumpiness > 0.1
     }
 
     pub fn last_call(&self) -> f64 {

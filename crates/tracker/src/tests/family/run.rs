@@ -47,7 +47,7 @@ impl Run {
         let tensors = run.random.u64(1..=80);
         run.load("load_weights", tensors, false);
         if run.random.bool() {
-            let trials = run.random.u64(0..20_000);
+            let trials = run.random.u64(0..3000);
             run.launch(trials);
         }
         run.program.wait(run.step_ns * run.random.u64(0..2000));

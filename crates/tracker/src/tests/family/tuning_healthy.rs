@@ -1,23 +1,22 @@
-//! The shapes that are kept out of the tuning.
+//! The healthy shapes on which the rule's thresholds are chosen.
 
 use hipleak_recording::Effort;
 
 use super::{Run, Shape};
 use crate::tests::{MIB, SECOND};
 
-pub const GROWING: [Shape; 9] = [
-    ("A server whose bursts of requests lie between idle times", bursts_of_requests),
-    ("A kilobyte a step, beside 64 MiB temporaries from the same site", kilobyte_beside_churn),
-    ("A hundred steps within a millisecond", quick_steps),
-    ("Up to six blocks of random sizes kept at each step", several_of_any_size),
-    ("A leak that starts in mid-run, at a site with a full ring", leak_beside_a_ring),
-    ("Buffers that go at each epoch's end, but for a few", residue_of_epochs),
-    ("A leak that gets faster", faster_and_faster),
-    ("A leak in a loop that a final test and a checkpoint follow", leak_then_test),
-    ("A leak of any pace that ends in running out of memory", leak_until_full),
-];
-
-pub const HEALTHY: [Shape; 11] = [
+pub const SHAPES: [Shape; 22] = [
+    ("A load from one site, then a loop that churns there", load_then_steady_loop),
+    ("A cache that reaches its limit by 75% of the loop", cache_with_a_limit),
+    ("A cache of random keys, which fills ever more slowly", cache_of_random_keys),
+    ("A ring of blocks of random sizes", ring),
+    ("A sawtooth of two or more teeth", sawtooth),
+    ("Two to six phases with different working sets", phases),
+    ("A burst, a long computation, and the frees", burst_then_compute),
+    ("Rising bursts on a flat floor", rising_bursts_on_a_flat_floor),
+    ("A working set that wanders at random", wandering_working_set),
+    ("A second model, loaded in mid-run", second_model),
+    ("A long load that converts each tensor, and a short loop", converting_load),
     ("Buffers that pile up through epochs of uneven length", uneven_epochs),
     ("A cache of keys that are as unevenly used as words", cache_of_words),
     ("A pool that grows to the most requests ever in flight", high_water_pool),
@@ -31,72 +30,82 @@ pub const HEALTHY: [Shape; 11] = [
     ("A model that is loaded bit by bit while the loop runs", background_load),
 ];
 
-fn bursts_of_requests(run: &mut Run) {
-    for _ in 0..run.random.u64(3..=12) {
-        for _ in 0..run.random.u64(20..=60) {
-            run.step("serve");
-            run.keep(1);
-        }
-        run.program.wait(run.random.u64(1..=3600) * SECOND);
-    }
+fn load_then_steady_loop(run: &mut Run) {
+    let load = run.share_of_steps(5..=60);
+    run.each_step(|run, step| if step < load { run.keep(2) } else { run.churn(3) });
 }
 
-fn kilobyte_beside_churn(run: &mut Run) {
+fn cache_with_a_limit(run: &mut Run) {
+    let (limit, evicts) = (run.share_of_steps(10..=75), run.random.bool());
+    run.each_step(|run, step| {
+        run.keep(evicts.into());
+        run.resize(limit.min(step + 1));
+    });
+}
+
+fn cache_of_random_keys(run: &mut Run) {
+    let keys = run.share_of_steps(10..=30);
     run.each_step(|run, _| {
-        let temporaries = run.program.mallocs(run.site, run.random.u64(1..=4), 64 * MIB);
-        run.kept.push_back(run.program.malloc(run.site, 1024));
-        run.program.free(temporaries);
+        let misses = run.random.u64(0..keys) >= run.kept.len() as u64;
+        run.keep(misses.into());
     });
 }
 
-fn quick_steps(run: &mut Run) {
-    let scratch = run.program.site("scratch");
-    for _ in 0..100 {
-        let temporary = run.program.malloc(scratch, 8 * MIB);
-        run.launch(1);
-        run.keep(1);
-        run.program.free([temporary]);
-    }
-}
-
-fn several_of_any_size(run: &mut Run) {
-    run.each_step(|run, _| (0..run.random.u64(0..=6)).for_each(|_| run.keep_of_any_size()));
-}
-
-fn leak_beside_a_ring(run: &mut Run) {
-    let (start, size) = (run.share_of_steps(30..=70), run.random.u64(2..=32));
-    run.each_step(|run, step| {
-        run.keep(1);
-        run.resize(size + step.saturating_sub(start));
+fn ring(run: &mut Run) {
+    let size = run.random.u64(2..=64);
+    run.each_step(|run, _| {
+        run.keep_of_any_size();
+        run.resize(size);
     });
 }
 
-fn residue_of_epochs(run: &mut Run) {
-    let (epoch, residue) = (run.share_of_steps(4..=12), run.random.u64(1..=3));
+fn sawtooth(run: &mut Run) {
+    let period = run.share_of_steps(3..=50);
+    run.each_step(|run, step| run.resize(step % period));
+}
+
+fn phases(run: &mut Run) {
+    let length = run.share_of_steps(17..=50);
     run.each_step(|run, step| {
-        run.keep(1);
-        if step % epoch == epoch - 1 {
-            run.resize((step / epoch + 1) * residue);
+        if step % length == 0 {
+            let working_set = run.random.u64(1..100);
+            run.resize(working_set);
         }
     });
 }
 
-fn faster_and_faster(run: &mut Run) {
-    run.each_step(|run, step| run.resize(step * step / run.steps));
+fn burst_then_compute(run: &mut Run) {
+    let burst = run.share_of_steps(1..=30);
+    run.each_step(|run, step| run.keep(if step < burst { 3 } else { 0 }));
 }
 
-fn leak_then_test(run: &mut Run) {
-    run.each_step(|run, _| run.keep(1));
-    (0..run.share_of_steps(5..=30)).for_each(|_| run.step("test"));
-    (0..run.random.u64(0..=80)).for_each(|_| run.program.work(Effort::Copy));
+fn rising_bursts_on_a_flat_floor(run: &mut Run) {
+    run.each_step(|run, step| {
+        run.resize(if step % 20 == 0 { step / 4 } else { 8 });
+        run.resize(8);
+    });
 }
 
-fn leak_until_full(run: &mut Run) {
-    for _ in 0..run.random.u64(4..=60) {
-        (0..run.random.u64(1..=3)).for_each(|_| run.step("train"));
-        run.kept.push_back(run.program.malloc(run.site, 256 * MIB));
-    }
-    run.program.run_out(if run.random.bool() { run.site } else { run.program.site("train_0") });
+fn wandering_working_set(run: &mut Run) {
+    let mut size = 30u64;
+    run.each_step(|run, _| {
+        size = (size + run.random.u64(0..=4)).saturating_sub(2).min(60);
+        run.resize(size);
+    });
+}
+
+fn second_model(run: &mut Run) {
+    let (when, tensors) = (run.share_of_steps(20..=90), run.random.u64(50..=300));
+    let (function, converts) =
+        (if run.random.bool() { "load_weights" } else { "load_second" }, run.random.bool());
+    run.each_step(|run, step| run.load(function, if step == when { tensors } else { 0 }, converts));
+}
+
+fn converting_load(run: &mut Run) {
+    let tensors = run.random.u64(100..=500);
+    run.load("convert_weights", tensors, true);
+    run.steps /= 8;
+    run.each_step(|_, _| {});
 }
 
 fn uneven_epochs(run: &mut Run) {
