@@ -60,6 +60,13 @@ static inline void *hipleak_find_(const char *name, void **known) {
   HIPLEAK_FIND_("hipleak_v1_" name, address_);                        \
   return address_ ? HIPLEAK_CAST_(result(*) parameters, address_) arguments : (absent)
 
+/* Keeps the call before it from becoming a jump, which would take its caller off the stack. */
+#ifdef __GNUC__
+#define HIPLEAK_KEEP_FRAME_ __asm__ volatile("")
+#else
+#define HIPLEAK_KEEP_FRAME_ (void)0
+#endif
+
 /* A point in the order in which the process makes handles. */
 typedef uint64_t hipleak_mark_t;
 #define HIPLEAK_START UINT64_C(0)
@@ -108,6 +115,30 @@ static inline void hipleak_scope_end(hipleak_scope_t outer) {
 /* Never reports this live handle, or the block that this pointer is in. Returns whether there is one. */
 static inline int hipleak_ignore(const void *handle) {
   HIPLEAK_FORWARD_(int, "ignore", (const void *), (handle), 0);
+}
+
+/* For a program's own allocator, which carves blocks from memory that it got from HIP. `arena` is its
+ * name, compared as text. Declare each block once it is handed out. A block that is still live at
+ * exit, or when the memory under it is freed, is a leak. A null pointer is ignored. */
+static inline void hipleak_block_alloc(const char *arena, const void *pointer, size_t bytes) {
+  void *address;
+  HIPLEAK_FIND_("hipleak_v1_block_alloc", address);
+  if (address) HIPLEAK_CAST_(void (*)(const char *, const void *, size_t), address)(arena, pointer, bytes);
+  HIPLEAK_KEEP_FRAME_;
+}
+
+/* Call it before the block can be handed out again. A pointer that is no live block is ignored. */
+static inline void hipleak_block_free(const char *arena, const void *pointer) {
+  void *address;
+  HIPLEAK_FIND_("hipleak_v1_block_free", address);
+  if (address) HIPLEAK_CAST_(void (*)(const char *, const void *), address)(arena, pointer);
+}
+
+/* Frees all the arena's blocks at once. Call it before the memory under them is freed. */
+static inline void hipleak_arena_reset(const char *arena) {
+  void *address;
+  HIPLEAK_FIND_("hipleak_v1_arena_reset", address);
+  if (address) HIPLEAK_CAST_(void (*)(const char *), address)(arena);
 }
 
 /* Counts the handles that any thread made between two marks and that are still live, or returns one

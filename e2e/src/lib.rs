@@ -10,6 +10,7 @@
 //! }
 //! ```
 
+mod blocks;
 mod ledger;
 mod namespaces;
 mod outcome;
@@ -19,6 +20,7 @@ mod report;
 mod runtime;
 mod table;
 
+pub use blocks::{culprit_line, marked_line};
 pub use ledger::Ledger;
 pub use namespaces::unshare;
 pub use outcome::Outcome;

@@ -9,6 +9,7 @@ compile_error!("libhipleak.so needs x86-64 Linux with glibc");
 mod entry;
 mod intercept;
 mod ledger;
+mod pools;
 mod runtimes;
 mod session;
 

@@ -8,13 +8,14 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 
-from . import cost, frameworks, hip, libraries, rules
+from . import cost, frameworks, hip, libraries, pools, rules
 from .rig import Check, run_checks
 
 AT_ONCE = 14
 Part = Callable[[], Iterable[Check]]
 #: Their checks run side by side, so the slowest come first.
 SHARING: dict[str, Part] = {
+    "pools": pools.checks,
     "frameworks": frameworks.checks,
     "libraries": libraries.checks,
     "rules": rules.checks,
@@ -25,6 +26,7 @@ SHARING: dict[str, Part] = {
 ALONE: dict[str, Part] = {
     "losses": rules.losses,
     "cost": cost.checks,
+    "pool-cost": pools.cost,
 }
 
 known = [*SHARING, *ALONE]

@@ -49,6 +49,29 @@ pub struct Pool {
     pub function: String,
     /// It follows "To look inside, ".
     pub how_to_look: String,
+    /// Set where an adapter sees its blocks.
+    pub blocks: Option<Blocks>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Blocks {
+    /// The adapter's name for the pool.
+    pub allocator: String,
+    /// What the library's users call one.
+    pub noun: String,
+    /// How to give one back, and what commonly keeps it.
+    pub advice: String,
+    /// What to do when the pool fails a request for which it has enough bytes.
+    pub if_fragmented: String,
+}
+
+/// The pool of the adapter with this name.
+pub fn pool_of(allocator: &str) -> Option<(&'static Pool, &'static Blocks)> {
+    let pools = LIBRARIES.iter().flat_map(|library| &library.pools);
+    pools
+        .filter_map(|pool| Some((pool, pool.blocks.as_ref()?)))
+        .find(|(_, blocks)| blocks.allocator == allocator)
 }
 
 /// Whole names, in which `*` is any run.

@@ -48,6 +48,8 @@ pub struct Call {
 pub struct Life {
     pub id: u64,
     pub kind: Kind,
+    /// Blocks are carved from it, and stand for it.
+    pub is_segment: bool,
     pub device: Option<u32>,
     pub address: u64,
     pub bytes: u64,
@@ -180,6 +182,7 @@ impl<'a> Lifetimes<'a> {
         #[derive(PartialEq, Eq, PartialOrd, Ord)]
         enum Subject {
             Device(u32),
+            Reserved(u32),
             Bytes(Kind),
             Pool(u64),
             Handles(Kind),
@@ -192,6 +195,12 @@ impl<'a> Lifetimes<'a> {
                 changes.push((life.created.time_ns, amount.into()));
                 changes.extend(until.map(|until| (until.time_ns, -i128::from(amount))));
             };
+            if life.is_segment {
+                if let Some(device) = life.device.filter(|_| life.kind.occupies_device()) {
+                    add(Subject::Reserved(device), life.bytes, life.freed);
+                }
+                continue;
+            }
             add(Subject::Handles(life.kind), 1, life.ended);
             let device = life.device.filter(|_| life.kind.occupies_device() && !is_partial);
             let subjects =
@@ -204,6 +213,9 @@ impl<'a> Lifetimes<'a> {
         let exact = changes.into_iter().map(|(subject, changes)| Counter {
             name: match subject {
                 Subject::Device(device) => format!("Live bytes on device {device}"),
+                Subject::Reserved(device) => {
+                    format!("Bytes that allocators reserved on device {device}{note}")
+                }
                 Subject::Bytes(kind) => format!("Live bytes of kind {kind}{note}"),
                 Subject::Pool(pool) => format!("Live bytes in pool {pool}{note}"),
                 Subject::Handles(kind) => format!("Live handles of kind {kind}{note}"),
@@ -278,6 +290,7 @@ fn replay(recording: &Recording, trace: &Table<TraceRecord>, open: Fate) -> Vec<
             continue;
         }
         let Some(life) = unfreed.get(&event.id).map(|&position| &mut lives[position]) else { continue };
+        life.is_segment |= event.has(TraceRecord::CARVED);
         if event.has(TraceRecord::ENDED) {
             life.fate = if event.has(TraceRecord::RESET) { Fate::Reset } else { Fate::Released };
             (life.ended, life.ended_by) = (Some(moment), event.released.known());
@@ -324,6 +337,7 @@ impl Life {
         Some(Life {
             id: creation.id,
             kind: site.kind()?,
+            is_segment: site.is_segment(),
             device: site.device(),
             address: creation.handle,
             bytes: creation.bytes,

@@ -7,6 +7,8 @@ use hipleak_recording::{Amount, CallId, Recording};
 use hipleak_report::{Growth, Stack, site_key};
 use hipleak_symbols::Symbolizer;
 
+use crate::classify::blocks::from_line;
+
 /// How many updates a trend looks back.
 pub const WINDOW: u64 = 30;
 
@@ -54,12 +56,14 @@ impl Sites {
     pub fn update(&mut self, recording: &Recording, symbolizer: &mut Symbolizer, start: Tick, now: Tick) {
         let mut stacks = symbolizer.stacks(recording);
         let mut live = vec![Amount::default(); self.list.len()];
-        for (slot, site) in
-            recording.sites.slots().filter(|(_, site)| site.live.count > 0 && !site.is_ignored())
+        for (slot, site) in recording
+            .sites
+            .slots()
+            .filter(|(_, site)| site.live.count > 0 && !site.is_ignored() && !site.is_segment())
         {
             let Some(kind) = site.kind() else { continue };
             let row = *self.rows_by_slot.entry(slot).or_insert_with(|| {
-                let (stack, call) = (stacks.get(site.place.stack()), site.place.call());
+                let (stack, call) = (from_line(site, stacks.get(site.place.stack())), site.place.call());
                 *self.rows.entry((site_key(&stack), call, kind, site.device)).or_insert_with(|| {
                     let (id, call) = ((self.number, self.list.len()), stacks.call(site.place));
                     let (pid, device) = (recording.process.pid, site.device());

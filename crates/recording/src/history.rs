@@ -95,6 +95,7 @@ pub struct FailureRecord {
     pub last_call: u64,
     /// How many allocations of the process had failed by then. The clocks are too coarse to order two.
     pub number: u64,
+    pub pool: crate::PoolState,
 }
 
 impl Record for FailureRecord {

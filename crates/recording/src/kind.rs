@@ -58,12 +58,17 @@ pub enum Kind {
     GraphicsResource = 28,
     GraphicsMapping = 29,
     Context = 30,
+    /// Carved from another handle's memory, by a framework's pool or the program's own arena.
+    Block = 35,
 }
 
 impl Kind {
     /// Whether its bytes count towards a device's live total and peak.
     pub fn occupies_device(self) -> bool {
-        matches!(self, Kind::Device | Kind::Managed | Kind::Array | Kind::Mipmap | Kind::VmmHandle)
+        matches!(
+            self,
+            Kind::Device | Kind::Managed | Kind::Array | Kind::Mipmap | Kind::VmmHandle | Kind::Block
+        )
     }
 
     /// Whether its bytes are memory of its own, and not a parent's or mere addresses.

@@ -306,6 +306,8 @@ impl HandleRecord {
     pub const IN_LEDGER: u32 = 1 << 4;
     /// The program's release came after the runtime had shut down.
     pub const RELEASED_LATE: u32 = 1 << 15;
+    /// It is a segment: an allocator carves blocks from it.
+    pub const CARVED: u32 = 1 << 16;
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
@@ -343,7 +345,7 @@ pub struct SiteRecord {
     pub saved: Amount,
     /// In a further shard's record of the site, the first one. A [`super::Recording`] has only that.
     pub first: Link,
-    /// 0 for the runtime's own handles, or else the allocator that carves these from them.
+    /// The [`super::Allocator`] whose blocks these are, or whose segments. Otherwise 0.
     pub layer: u16,
     /// The device's [`Vendor`].
     pub vendor: u8,
@@ -363,7 +365,11 @@ impl SiteRecord {
     /// The device that its bytes count towards.
     pub fn occupied_device(&self) -> Option<DeviceKey> {
         let ordinal = self.device().filter(|_| self.kind().is_some_and(Kind::occupies_device))?;
-        Some(DeviceKey { ordinal, vendor: self.vendor, layer: self.layer })
+        Some(DeviceKey {
+            ordinal,
+            vendor: self.vendor,
+            layer: if self.is_segment() { self.layer } else { 0 },
+        })
     }
 
     /// The slot that stands for the site in every shard.
@@ -398,7 +404,8 @@ pub enum Vendor {
     Nvidia = 1,
 }
 
-/// A device in one layer. A byte counts once in each layer.
+/// With layer 0, what is in use on a device: blocks, and the handles that are no segments. With
+/// another, the segments that one allocator has reserved there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DeviceKey {
     pub ordinal: u32,

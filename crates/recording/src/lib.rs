@@ -1,5 +1,6 @@
 //! The recording: the live table of one process, in a file that is valid at every instant.
 
+mod allocators;
 mod api;
 pub mod bundle;
 mod cases;
@@ -31,6 +32,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+pub use allocators::{Allocator, PoolState};
 pub use api::{Api, CallFacts, Front};
 pub use bundle::Location;
 pub use cases::{CaseRecord, Cases, TestEnd};
@@ -65,6 +67,9 @@ pub struct Recording {
     pub runtimes: BTreeMap<u8, Runtime>,
     /// See [`Self::api`].
     pub apis: BTreeMap<u8, Api>,
+    pub allocators: BTreeMap<u16, Allocator>,
+    /// Whether it has been cut down to answer a question about its live handles.
+    pub is_excerpt: bool,
     pub modules: FxHashMap<u32, Module>,
     pub interpreted_frames: FxHashMap<u32, InterpretedFrame>,
     pub calls: FxHashMap<CallId, String>,
@@ -140,7 +145,7 @@ impl Recording {
     }
 
     pub fn device(&self, ordinal: u32) -> Option<&DeviceRecord> {
-        self.devices.records().find(|device| device.ordinal() == ordinal)
+        self.devices_in_use().find(|device| device.ordinal() == ordinal)
     }
 }
 

@@ -14,6 +14,7 @@ pub enum Note {
     Process(Process),
     Runtime(Runtime),
     Api(crate::Api),
+    Allocator(crate::Allocator),
     Module(Module),
     InterpretedFrame(InterpretedFrame),
     Call {

@@ -239,6 +239,7 @@ impl Recording {
             Note::Process(process) => self.process = process.without_secrets(),
             Note::Runtime(runtime) => drop(self.runtimes.insert(runtime.id, runtime)),
             Note::Api(api) => drop(self.apis.insert(api.runtime, api)),
+            Note::Allocator(allocator) => drop(self.allocators.insert(allocator.id, allocator)),
             Note::Module(module) => drop(self.modules.insert(module.id, module)),
             Note::InterpretedFrame(frame) => drop(self.interpreted_frames.insert(frame.id, frame)),
             Note::Call { id, name } => drop(self.calls.insert(id, name)),

@@ -10,6 +10,8 @@ impl Recording {
             running: self.running,
             process: self.process,
             runtimes: self.runtimes,
+            allocators: self.allocators,
+            is_excerpt: true,
             modules: self.modules,
             interpreted_frames: self.interpreted_frames,
             calls: self.calls,

@@ -39,6 +39,8 @@ impl TraceRecord {
     pub const FREED: u32 = 1 << 3;
     /// The log could not go on after this event.
     pub const LAST: u32 = 1 << 4;
+    /// It has turned out to be a segment.
+    pub const CARVED: u32 = 1 << 5;
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0

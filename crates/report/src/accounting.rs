@@ -23,6 +23,9 @@ pub struct Balance {
     pub driver_bytes: u64,
     /// What the program asked for and has not given back.
     pub handles_bytes: u64,
+    /// The segments of frameworks' pools and of arenas, which are no part of `handles_bytes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<crate::PoolShare>,
     /// What the driver spends on those handles beyond that, and the runtime's cache of small blocks.
     pub rounding_bytes: u64,
     /// What memory pools keep for reuse.
@@ -67,7 +70,10 @@ pub struct AccountingLine {
 impl Accounting {
     /// Some runtimes take one block on every device, used or not.
     pub fn is_idle(&self) -> bool {
-        self.peak.handles_bytes == 0 && self.peak.libraries.is_empty() && self.peak.driver_bytes <= 2 << 20
+        self.peak.handles_bytes == 0
+            && self.peak.pools.is_empty()
+            && self.peak.libraries.is_empty()
+            && self.peak.driver_bytes <= 2 << 20
     }
 
     /// The parts, in the order and the words that every readable format uses.
@@ -84,6 +90,17 @@ impl Accounting {
             line("scratch", &|balance| balance.scratch_bytes),
             line("the runtime's own", &|balance| Some(balance.runtime_bytes)),
         ];
+        let titles = self.peak.pools.iter().chain(&self.end.pools).map(|pool| &pool.title);
+        let pools = std::collections::BTreeSet::from_iter(titles).into_iter().flat_map(|title| {
+            let part = |balance: &Balance, part: fn(&crate::PoolShare) -> u64| {
+                Some(balance.pools.iter().find(|pool| pool.title == *title).map_or(0, part))
+            };
+            [
+                line(&format!("{title}, in use"), &|balance| part(balance, |pool| pool.in_use_bytes)),
+                line(&format!("{title}, cached"), &|balance| part(balance, |pool| pool.cached_bytes)),
+            ]
+        });
+        lines.splice(1..1, pools);
         let mut libraries = std::collections::BTreeMap::<&str, [u64; 2]>::new();
         for (moment, balance) in [&self.peak, &self.end].into_iter().enumerate() {
             for share in &balance.libraries {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod accounting;
+mod allocators;
 mod culprit;
 mod ending;
 mod json;
@@ -16,6 +17,7 @@ mod usage;
 pub mod wording;
 
 pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, Retention, ScratchSummary};
+pub use allocators::{AllocatorSummary, PoolShare, PoolUse};
 pub use culprit::{culprit, culprit_frame, from_culprit, named_culprit};
 pub use ending::{FailedCommand, TestEnd, TestShare};
 pub use merge::{Findings, sort};

@@ -14,7 +14,7 @@ const MAX_HANDLES: usize = 8;
 const MAX_SCOPES: usize = 16;
 const MAX_RELATED_PER_ROLE: usize = 4;
 
-type Key = (FindingType, Kind, Option<Misuse>, Option<String>, u64);
+type Key = (FindingType, Kind, Option<Misuse>, [Option<String>; 2], u64);
 
 /// An `id`, and its culprit's function, or where that has no name, its offset.
 pub type Cause = (String, Option<(String, Option<u64>)>);
@@ -152,7 +152,13 @@ impl Finding {
     }
 
     fn key(&self) -> Key {
-        (self.finding_type, self.kind, self.misuse, self.call.clone(), site_key(&self.stack))
+        (
+            self.finding_type,
+            self.kind,
+            self.misuse,
+            [self.call.clone(), self.allocator.clone()],
+            site_key(&self.stack),
+        )
     }
 
     /// Each field of a finding that is not part of its key has its rule here.

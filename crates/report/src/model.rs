@@ -71,6 +71,8 @@ pub struct ProcessSummary {
     pub runtimes: Vec<RuntimeSummary>,
     pub devices: Vec<DeviceSummary>,
     pub pools: Vec<PoolSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allocators: Vec<crate::AllocatorSummary>,
     /// The latest first.
     pub out_of_memory: Vec<OutOfMemory>,
     /// In order of time. Of frequent marks, only an even sample.
@@ -98,7 +100,7 @@ pub struct Mark {
     pub ends_warmup: bool,
 }
 
-/// Bytes are those that the program asked for.
+/// Bytes are those that the program asked for, with an allocator's blocks in place of its segments.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DeviceSummary {
@@ -164,6 +166,9 @@ pub struct Finding {
     pub count: u64,
     pub bytes: u64,
     pub call: Option<String>,
+    /// Of a `block`: `pytorch`, `cupy`, `xla`, `ggml`, or an arena's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allocator: Option<String>,
     pub suppressed: bool,
     pub fails: bool,
     /// The rule's file and line, or a default set's name.
@@ -218,7 +223,7 @@ pub struct Finding {
     /// Set where it stands for all that a library made under one call. Its `call` is then that one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<LibraryObject>,
-    /// The findings that such an `object` is made of, the largest first.
+    /// The findings that such an `object` is made of, or the blocks of one line, the largest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Finding>,
     /// A library made it for an object, and kept it when that was destroyed.

@@ -72,6 +72,8 @@ impl Growth {
 pub struct Holding {
     pub kind: Kind,
     pub call: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocator: Option<String>,
     pub count: u64,
     pub bytes: u64,
     #[serde(flatten, with = "crate::culprit")]
@@ -84,6 +86,8 @@ pub struct Holding {
 pub struct OutOfMemory {
     pub kind: Kind,
     pub call: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocator: Option<String>,
     pub device: Option<u32>,
     /// How many times it failed.
     pub count: u64,
@@ -94,6 +98,9 @@ pub struct OutOfMemory {
     pub last_ns: u64,
     /// The process made nothing more, and failed.
     pub fatal: bool,
+    /// Set where allocators had reserved some of that memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<crate::PoolUse>,
     #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
     /// Largest first.
@@ -122,6 +129,8 @@ pub struct Timeline {
 pub struct SiteSeries {
     pub kind: Kind,
     pub call: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocator: Option<String>,
     #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
     pub bytes: Vec<u64>,

@@ -271,7 +271,7 @@ impl<'a> Object<'a> {
 
     /// # Safety
     /// The object must work with `value` at `slot`.
-    unsafe fn write(&self, slot: usize, value: usize) -> io::Result<()> {
+    pub(crate) unsafe fn write(&self, slot: usize, value: usize) -> io::Result<()> {
         let protection = self.protection(slot).filter(|_| slot.is_multiple_of(8));
         let protection = protection.ok_or(io::ErrorKind::InvalidInput)?;
         let protect = |rights| {

@@ -9,6 +9,7 @@ pub mod maps;
 pub mod sandbox;
 pub mod sanitizer;
 pub mod stderr;
+pub mod vtable;
 
 use std::ffi::{CStr, CString};
 use std::io;

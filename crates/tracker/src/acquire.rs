@@ -93,7 +93,7 @@ impl Tracker {
         let Lineage { mut device, parent, mut pool } = lineage;
         let parent = parent.and_then(|(parent, hold)| Some((all.find(parent)?.1, hold)));
         let home = parent.map_or(caller.shard.get(), |(parent, _)| common.shard_of(parent));
-        if let Some((parent, _)) = parent {
+        if let Some((parent, _)) = parent.filter(|&(_, hold)| hold != Hold::LiesIn) {
             device = all[home].counters.key(parent.site).device;
             pool = all[home].handles[parent.slot].pool.get().filter(|_| parent.kind == Kind::Pool);
         }

@@ -136,6 +136,21 @@ impl Counters {
         self.shift(to, |live| live.plus(Amount { count: 1, bytes }));
     }
 
+    /// Moves a handle from one site and gauge to another, as if it had been made there.
+    pub fn hand_over(&mut self, from: SiteSlot, to: SiteSlot, handle: &HandleRecord) {
+        self.transfer(from, to, handle);
+        let moved = self.sites[from].created.min(1);
+        self.sites[from].created -= moved;
+        self.sites[to].created += moved;
+        if self.sites[from].created == 0 {
+            self.trails.clear(&mut self.sites[from]);
+        }
+        if let Some((old, new)) = self.state(from).gauge.zip(self.state(to).gauge) {
+            self.gauges.fall(old, handle.bytes);
+            self.gauges.rise(new, handle.bytes, handle.created_ns);
+        }
+    }
+
     #[inline(always)]
     fn shift(&mut self, slot: SiteSlot, change: impl FnOnce(Amount) -> Amount) -> Option<GaugeId> {
         let (site, state) = (&mut self.sites[slot], &mut self.states[slot.page()][slot.offset()]);

@@ -57,6 +57,10 @@ pub struct Device {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InPool(pub bool);
 
+impl Device {
+    pub const NONE: Device = Device { vendor: Vendor::Amd, ordinal: -1 };
+}
+
 /// How a child holds its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {
@@ -66,6 +70,8 @@ pub enum Hold {
     Pins,
     /// The parent's release ends the child.
     EndsWithParent,
+    /// The parent's release takes the child's memory, and the program still owed the child's.
+    LiesIn,
 }
 
 /// What a handle is made from.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, FailureRecord, Holder, Place, SiteRecord};
+use hipleak_recording::{Amount, FailureRecord, Holder, Place, PoolState, SiteRecord};
 use rustc_hash::FxHashMap;
 
 use crate::Creation;
@@ -34,17 +34,27 @@ impl Failures {
     ) -> Tracked {
         let (place, device, kind) = (request.place, request.device.ordinal, request.handle.kind);
         let is_host = |kind| matches!(kind, Kind::Pinned | Kind::Registered);
+        let is_for_host = is_host(kind) || kind == Kind::Block && device < 0;
         let is_on_device =
             |site: &SiteRecord| (site.vendor, site.device) == (request.device.vendor as u8, device);
         let competes = |site: &SiteRecord| match site.kind().unwrap_or_default() {
-            _ if site.layer != request.handle.issuer.layer.0 => false,
-            held if is_host(kind) => is_host(held),
+            _ if site.is_segment() => false,
+            Kind::Block if is_for_host => site.device().is_none(),
+            held if is_for_host => is_host(held),
             held => held.occupies_device() && is_on_device(site),
         };
         let mut held = FxHashMap::<SiteSlot, Amount>::default();
-        for site in sites.filter(|site| site.live.bytes > 0 && competes(site)) {
-            let total = held.entry(site.first_slot()).or_default();
-            *total = total.plus(site.live);
+        let allocator = request.handle.issuer.layer.0;
+        let mut pool = PoolState { allocator: allocator.into(), ..PoolState::default() };
+        for site in sites.filter(|site| site.live.bytes > 0) {
+            let is_of_pool = allocator == 0 || site.layer == allocator;
+            if competes(site) {
+                let total = held.entry(site.first_slot()).or_default();
+                *total = total.plus(site.live);
+                pool.in_use_bytes += if is_of_pool && site.is_block() { site.live.bytes } else { 0 };
+            } else if is_of_pool && site.is_segment() && competes(&SiteRecord { layer: 0, ..*site }) {
+                pool.reserved_bytes += site.live.bytes;
+            }
         }
         let mut largest: BinaryHeap<_> =
             held.iter().map(|(&slot, live)| (live.bytes, Reverse(slot))).collect();
@@ -62,6 +72,7 @@ impl Failures {
             last_ns: request.now_ns,
             first_call: call,
             last_call: call,
+            pool,
             ..FailureRecord::default()
         };
         for (holder, (_, Reverse(slot))) in

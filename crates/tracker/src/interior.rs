@@ -18,15 +18,19 @@ fn is_pointer(kind: Kind) -> bool {
     matches!(kind, Kind::Device | Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Ipc)
 }
 
+fn has_addresses(kind: Kind) -> bool {
+    is_pointer(kind) || kind == Kind::VmmMapping
+}
+
 impl Ranges {
     pub fn insert(&mut self, handle: Handle, slot: HandleSlot) {
-        if is_pointer(handle.kind) {
+        if has_addresses(handle.kind) {
             self.0.insert((handle.issuer, handle.value), slot);
         }
     }
 
     pub fn remove(&mut self, handle: Handle, slot: HandleSlot) {
-        if is_pointer(handle.kind) && self.0.get(&(handle.issuer, handle.value)) == Some(&slot) {
+        if has_addresses(handle.kind) && self.0.get(&(handle.issuer, handle.value)) == Some(&slot) {
             self.0.remove(&(handle.issuer, handle.value));
         }
     }
@@ -37,13 +41,14 @@ impl AllShards<'_> {
     pub fn find(&mut self, handle: Handle) -> Option<(Handle, Live)> {
         match self[ShardId::FIRST].common.index.live(handle) {
             Some(live) => Some((handle, live)),
-            None if is_pointer(handle.kind) => self
-                .0
-                .iter_mut()
-                .filter_map(|shard| shard.find_around(handle))
-                .max_by_key(|(block, _)| block.value),
+            None if is_pointer(handle.kind) => self.find_around(handle),
             None => None,
         }
+    }
+
+    /// The live block or mapping that has this address.
+    pub fn find_around(&mut self, pointer: Handle) -> Option<(Handle, Live)> {
+        self.0.iter_mut().filter_map(|shard| shard.find_around(pointer)).max_by_key(|(block, _)| block.value)
     }
 }
 

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod acquire;
+mod blocks;
 mod caller;
 mod counters;
 mod events;
@@ -21,6 +22,7 @@ mod peak;
 mod pools;
 mod release;
 mod requests;
+mod segments;
 mod seqlock;
 mod shard;
 mod shards;
@@ -39,6 +41,7 @@ use hipleak_recording::{Place, Tracked};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+pub use blocks::Block;
 pub use caller::Caller;
 pub use events::{
     Creation, Device, Handle, HandleId, Hold, InPool, Issuer, KindRules, Layer, Provenance, Release, Repeat,
@@ -54,6 +57,7 @@ use self::index::{Entry, Index, Live};
 use self::ledger::SharedLedger;
 use self::misuses::Misuses;
 use self::pools::Pools;
+use self::segments::Segments;
 use self::seqlock::Seqlock;
 use self::shard::Shard;
 use self::shards::Shards;
@@ -75,6 +79,7 @@ struct Common {
     sites: SiteDirectory,
     device_sizes: Mutex<FxHashMap<Device, u64>>,
     pools: Mutex<Pools>,
+    segments: Segments,
     misuses: Mutex<Misuses>,
     ledger: SharedLedger,
     work: WorkClock,
@@ -98,6 +103,7 @@ impl Tracker {
             sites: SiteDirectory::new(),
             device_sizes: Mutex::default(),
             pools: Mutex::new(Pools::new(journal)),
+            segments: Segments::default(),
             misuses: Mutex::new(Misuses::new(journal)),
             ledger: SharedLedger::new(journal),
             work: WorkClock::new(journal)?,

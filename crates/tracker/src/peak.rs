@@ -4,8 +4,10 @@
 //! creation that fits its shard's part makes no peak. Otherwise it takes from other shards', and
 //! only if all of it is too little, with every shard locked, does the peak rise.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use hipleak_recording::journal::{Journal, Slot, Table};
-use hipleak_recording::{Amount, DeviceKey, DeviceRecord, Tracked};
+use hipleak_recording::{Amount, DeviceKey, DeviceRecord, HandleRecord, Tracked};
 
 use crate::Device;
 use crate::history::Window;
@@ -17,21 +19,24 @@ use crate::sites::SiteSlot;
 pub struct GaugeId(u32);
 
 /// A shard's share of one device, in one layer.
-struct Gauge {
+pub struct Gauge {
     slot: Slot<DeviceRecord>,
     headroom: u64,
-    window: Window,
+    pub window: Window,
+    /// The last peak that stood above what was live, and the newest handle when it was passed.
+    passed: (DeviceRecord, u64),
 }
 
 pub struct Gauges {
     /// A shard that has had headroom knows the latest peak.
     records: Table<DeviceRecord>,
     gauges: Vec<Gauge>,
+    last_id: &'static AtomicU64,
 }
 
 impl Gauges {
     pub fn new(journal: &'static Journal) -> Gauges {
-        Gauges { records: Table::new(journal), gauges: Vec::new() }
+        Gauges { records: Table::new(journal), gauges: Vec::new(), last_id: journal.last_id() }
     }
 
     fn find(&self, device: DeviceKey) -> Option<GaugeId> {
@@ -45,12 +50,12 @@ impl Gauges {
         }
         let slot =
             self.records.insert(DeviceRecord { total_bytes: total_bytes(), ..DeviceRecord::of(device) })?;
-        self.gauges.push(Gauge { slot, headroom: 0, window: Window::default() });
+        self.gauges.push(Gauge { slot, headroom: 0, window: Window::default(), passed: Default::default() });
         Ok(GaugeId(self.gauges.len() as u32 - 1))
     }
 
     #[inline]
-    fn parts(&mut self, id: GaugeId) -> (&mut Gauge, &mut DeviceRecord) {
+    pub fn parts(&mut self, id: GaugeId) -> (&mut Gauge, &mut DeviceRecord) {
         let gauge = &mut self.gauges[id.0 as usize];
         let record = &mut self.records[gauge.slot];
         (gauge, record)
@@ -75,10 +80,14 @@ impl Gauges {
 
     #[inline]
     pub fn rise(&mut self, id: GaugeId, bytes: u64, now_ns: u64) {
+        let last_id = self.last_id;
         let (gauge, record) = self.parts(id);
         record.live_bytes = record.live_bytes.wrapping_add(bytes);
         gauge.window.see(Amount { count: 0, bytes: record.live_bytes });
         if bytes > gauge.headroom {
+            if gauge.headroom > 0 {
+                gauge.passed = (*record, last_id.load(Relaxed));
+            }
             record.peak_bytes = record.peak_bytes.saturating_add(bytes - gauge.headroom);
             record.peak_ns = record.peak_ns.max(now_ns);
             record.peak_number += 1;
@@ -130,6 +139,32 @@ impl Shards {
 }
 
 impl AllShards<'_> {
+    /// A handle that was part of the peak has left the gauge, and should never have counted. The
+    /// peak is then lower by its bytes, or is again the one that it passed: then it returns true.
+    pub fn take_out_of_peak(&mut self, home: ShardId, gauge: GaugeId, handle: &HandleRecord) -> bool {
+        let (&mut Gauge { passed: (passed, passed_by), .. }, &mut now) =
+            self[home].counters.gauges.parts(gauge);
+        let lower = DeviceRecord { peak_bytes: now.peak_bytes.saturating_sub(handle.bytes), ..now };
+        let is_restored = passed_by <= handle.id && passed.peak_bytes > lower.peak_bytes;
+        let DeviceRecord { peak_bytes, peak_ns, peak_number, .. } = if is_restored { passed } else { lower };
+        let mut live_bytes = 0u64;
+        for counters in self.0.iter_mut().map(|shard| &mut shard.counters) {
+            let Some(gauge) = counters.gauges.find(now.key()) else { continue };
+            let (share, record) = counters.gauges.parts(gauge);
+            *record = DeviceRecord { peak_bytes, peak_ns, peak_number, ..*record };
+            (share.headroom, live_bytes) = (0, live_bytes.wrapping_add(record.live_bytes));
+            if is_restored {
+                for (_, site) in counters.sites.slots_mut() {
+                    if site.saved_peak > peak_number && site.occupied_device() == Some(now.key()) {
+                        site.saved_peak = peak_number;
+                    }
+                }
+            }
+        }
+        self[home].counters.gauges.parts(gauge).0.headroom = peak_bytes.saturating_sub(live_bytes);
+        is_restored
+    }
+
     /// Runs `rise`, which adds `bytes` to a site of the shard `home`, and may make a new peak.
     pub fn rising<T>(
         &mut self,

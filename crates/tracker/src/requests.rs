@@ -20,7 +20,8 @@ impl Tracker {
     pub fn owes_any(&self, since: u64, until: u64) -> bool {
         let shards = self.shards.lock_each(Seqlock::lock);
         let is_owed = |record: &HandleRecord| {
-            record.is_between(since, until) && !record.has(HandleRecord::RELEASED | HandleRecord::IGNORED)
+            let settled = HandleRecord::RELEASED | HandleRecord::IGNORED | HandleRecord::CARVED;
+            record.is_between(since, until) && !record.has(settled)
         };
         since < until.min(self.mark())
             && shards.iter().flat_map(|shard| shard.handles.slots()).any(|(_, record)| is_owed(record))
@@ -46,6 +47,12 @@ impl Tracker {
         let handles = issuers.iter().flat_map(|issuer| namespaces().map(|kind| issuer.handle(kind, value)));
         let mut found: Vec<_> =
             handles.filter_map(|handle| Some((handle, self.common.index.live(handle)?))).collect();
+        // An allocator's block is meant, and not the segment that it lies in.
+        if let Some(block) = found.iter().copied().find(|(_, live)| live.kind == Kind::Block) {
+            found = vec![block];
+        } else if found.is_empty() && self.common.segments.has(value) {
+            found.extend(all.find_block_around(value));
+        }
         if found.is_empty() {
             found.extend(issuers.iter().filter_map(|issuer| all.find(issuer.handle(Kind::Device, value))));
         }

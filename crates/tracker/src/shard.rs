@@ -31,7 +31,7 @@ pub struct Shard {
     pub trace: Option<Box<Trace>>,
     /// Built when an interior pointer first needs it.
     pub ranges: Option<Ranges>,
-    /// Parent and child, for [`Hold::EndsWithParent`].
+    /// Parent and child, for [`Hold::EndsWithParent`] and [`Hold::LiesIn`].
     dependents: BTreeSet<(HandleSlot, HandleSlot)>,
     releases: usize,
 }
@@ -70,7 +70,7 @@ impl Shard {
         Placement { site, parent, pool }: Placement,
     ) -> Tracked<Option<Live>> {
         let Creation { handle, bytes, .. } = *creation;
-        let pins = parent.is_some_and(|(_, hold)| hold != Hold::Refers);
+        let pins = parent.is_some_and(|(_, hold)| matches!(hold, Hold::Pins | Hold::EndsWithParent));
         let in_ledger = self.common.ledger.cares_for(caller, creation)?;
         let slot = self.handles.insert(HandleRecord {
             id: id.0,
@@ -89,7 +89,7 @@ impl Shard {
         if let Some((parent, hold)) = parent {
             self.handles[parent].holders += 1;
             self.handles[parent].pins += u32::from(pins);
-            if hold == Hold::EndsWithParent {
+            if matches!(hold, Hold::EndsWithParent | Hold::LiesIn) {
                 self.dependents.insert((parent, slot));
             }
         }
@@ -152,7 +152,9 @@ impl Shard {
     fn end_dependents(&mut self, caller: &Caller, parent: HandleSlot, place: Place) {
         let of_parent = (parent, Slot::new(0))..=(parent, Slot::new(u32::MAX));
         for (_, child) in Vec::from_iter(self.dependents.range(of_parent).copied()) {
-            if self.common.index.take(self.handle(child), child, |live| live.released_at(place)) {
+            if !self.handles[child].has(HandleRecord::PINS_PARENT) {
+                self.end_unreleased(caller, child, place);
+            } else if self.common.index.take(self.handle(child), child, |live| live.released_at(place)) {
                 self.give_back(caller, child, place);
             }
         }
@@ -165,6 +167,9 @@ impl Shard {
         let record = &self.handles[slot];
         if let Some(parent) = record.parent.get() {
             self.dependents.remove(&(parent, slot));
+        }
+        if record.has(HandleRecord::CARVED) {
+            self.common.segments.remove(self.handle(slot), record.id);
         }
         if let Some(pool) = self.pool_that_is(record) {
             self.common.pools.lock().destroy(pool, self.handle(slot), place);
@@ -241,16 +246,21 @@ impl Shard {
         };
         let ended = self.handles.slots().filter(|(_, record)| is_ended(record)).map(|(slot, _)| slot);
         for slot in Vec::from_iter(ended) {
-            if self.common.index.take(self.handle(slot), slot, Entry::Reset) {
-                self.handles[slot].released = place;
-                self.handles[slot].flags |= HandleRecord::RESET;
-                self.withdraw(slot, place);
-                self.free_memory(caller, slot);
-            }
+            self.end_unreleased(caller, slot, place);
         }
     }
 
-    fn handle(&self, slot: HandleSlot) -> Handle {
+    /// Its memory is gone, and its record stays as a leak.
+    fn end_unreleased(&mut self, caller: &Caller, slot: HandleSlot, place: Place) {
+        if self.common.index.take(self.handle(slot), slot, Entry::Reset) {
+            self.handles[slot].released = place;
+            self.handles[slot].flags |= HandleRecord::RESET;
+            self.withdraw(slot, place);
+            self.free_memory(caller, slot);
+        }
+    }
+
+    pub fn handle(&self, slot: HandleSlot) -> Handle {
         self.counters.handle(&self.handles[slot])
     }
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
 use crate::shards::ShardId;
-use crate::{Creation, Device, Issuer};
+use crate::{Creation, Device, Issuer, Layer};
 
 pub type SiteSlot = Slot<SiteRecord>;
 
@@ -25,13 +25,15 @@ pub struct SiteKey {
     pub issuer: Issuer,
     pub device: Device,
     pub kind: Kind,
+    /// The allocator whose segments these handles are, if they are.
+    pub carver: Option<Layer>,
 }
 
 impl SiteKey {
     #[inline]
     pub fn of(creation: &Creation, device: Device) -> SiteKey {
         let Creation { place, scope, handle, .. } = *creation;
-        SiteKey { place, scope, issuer: handle.issuer, device, kind: handle.kind }
+        SiteKey { place, scope, issuer: handle.issuer, device, kind: handle.kind, carver: None }
     }
 
     pub fn record(self, slot: SiteSlot, first: SiteSlot) -> SiteRecord {
@@ -40,7 +42,7 @@ impl SiteKey {
             place: self.place,
             kind: self.kind as u8,
             runtime: self.issuer.runtime.0,
-            layer: self.issuer.layer.0,
+            layer: self.carver.unwrap_or(self.issuer.layer).0,
             vendor: self.device.vendor as u8,
             device: self.device.ordinal,
             scope: self.scope,

@@ -76,6 +76,15 @@ impl Trails {
         self.records.insert(trail).map(Some)
     }
 
+    /// Leaves the site as if it had never made anything.
+    pub fn clear(&mut self, site: &mut SiteRecord) {
+        if let Some(slot) = std::mem::take(&mut site.activity).trail.get() {
+            self.records.remove(slot);
+            self.wanted.fetch_sub(1, Relaxed);
+        }
+        site.most = Amount::default();
+    }
+
     /// Takes an ignored handle out of its site's past: out of every sample that began after it was made.
     pub fn forget(&mut self, site: &mut SiteRecord, handle: &HandleRecord) {
         site.activity.last_count = site.activity.last_count.saturating_sub(1);

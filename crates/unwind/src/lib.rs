@@ -2,6 +2,7 @@
 //!
 //! A stack that the thread has had before takes no lock, no allocation and no system call.
 
+mod brief;
 mod code;
 mod intern;
 mod libgcc;
@@ -19,6 +20,7 @@ mod walk;
 use hipleak_recording::StackId;
 use hipleak_recording::layout::MAX_DEPTH;
 
+pub use brief::Loan;
 pub use libgcc::is_exiting;
 pub use loader::{module_closed, modules_changed};
 pub use starter::Starter;
@@ -43,6 +45,7 @@ pub struct Unwinder {
     code: Code,
     interner: Interner,
     script_frames: ScriptFrames,
+    loans: brief::Loans,
 }
 
 impl Unwinder {
@@ -52,6 +55,7 @@ impl Unwinder {
             code: Code::new(journal),
             interner: Interner::new(journal),
             script_frames: ScriptFrames::new(journal),
+            loans: brief::Loans::default(),
         }
     }
 

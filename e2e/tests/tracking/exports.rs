@@ -123,7 +123,17 @@ fn the_library_exports_only_its_entry_points() {
     ];
     let starters = "execl execle execlp execv execve execveat execvp execvpe fexecve popen posix_spawn posix_spawnp system";
     let libc: Vec<_> = libc.into_iter().chain(starters.split(' ')).collect();
-    let api = ["check", "end_warmup", "ignore", "mark", "scope_begin", "scope_end"];
+    let api = [
+        "check",
+        "end_warmup",
+        "ignore",
+        "block_alloc",
+        "block_free",
+        "arena_reset",
+        "mark",
+        "scope_begin",
+        "scope_end",
+    ];
     let plain = [&start_up[..], &libc].concat().into_iter().map(String::from);
     let expected = plain.chain(api.map(|name| format!("hipleak_v1_{name}")));
     assert_eq!(exports(&library_path()), expected.collect());

@@ -57,11 +57,13 @@ fn objects_loaded() {
             api::session_started();
             cases::session_started();
             crate::ledger::session_started();
+            crate::pools::note_unrecognised();
         });
         routing::watch_for(crate::runtimes::TABLES);
     }
     if !IS_SPARE.load(Ordering::Relaxed) {
         let _ = catch_unwind(routing::route_new_objects);
+        let _ = catch_unwind(crate::pools::attach_to_new_objects);
     }
 }
 

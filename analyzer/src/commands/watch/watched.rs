@@ -57,7 +57,7 @@ impl Watched {
             self.pid(),
             counted(handles, "handle")
         );
-        let mut devices: Vec<_> = recording.devices.records().collect();
+        let mut devices: Vec<_> = recording.devices_in_use().collect();
         devices.sort_by_key(|device| device.ordinal());
         for device in devices {
             let size = if device.total_bytes == 0 {

@@ -105,6 +105,7 @@ fn balance(parts: &DriverBalance, knows_scratch: bool, recording: &Recording) ->
         time_ns: parts.time_ns,
         driver_bytes: parts.total,
         handles_bytes,
+        pools: Vec::new(),
         rounding_bytes: rest,
         pool_reserve_bytes,
         scratch_bytes,

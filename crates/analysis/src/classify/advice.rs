@@ -21,7 +21,8 @@ fn on_runtime(runtime: u8, recording: &Recording) -> String {
 
 /// For a `leak`, `held` or `dangling`.
 pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> String {
-    if let Some(advice) = super::caches::advice(finding) {
+    let of_block = super::blocks::advice(finding).filter(|_| finding.finding_type != FindingType::Held);
+    if let Some(advice) = of_block.or_else(|| super::caches::advice(finding)) {
         return advice;
     }
     let api = recording.api(runtime);

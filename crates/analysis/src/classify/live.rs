@@ -85,8 +85,9 @@ pub fn find(case: &mut Case) {
     let mut tallies = FxHashMap::<Story, Tally>::default();
     let mut claims = FxHashMap::<u64, Claim>::default();
     let costs = super::accounting::costs(recording);
+    let in_blocks = bytes_in_blocks(recording);
     let mut unexplained = 0u64;
-    for handle in recording.handles.records().filter(|handle| is_owed(handle)) {
+    for handle in recording.handles.records().filter(|handle| is_judged(recording, handle)) {
         let Some(kind) = table.kind(handle) else {
             unexplained += 1;
             continue;
@@ -105,7 +106,10 @@ pub fn find(case: &mut Case) {
         tally.count(handle);
         match table.pinned_memory(handle) {
             None if kind == Kind::VmmRange || kind.can_dangle() => {}
-            None => tally.add_bytes(handle.bytes, costs.get(&handle.id)),
+            None => match in_blocks.get(&handle.id) {
+                Some(&blamed) => tally.add_bytes(handle.bytes.saturating_sub(blamed), None),
+                None => tally.add_bytes(handle.bytes, costs.get(&handle.id)),
+            },
             Some(memory) if memory.has(HandleRecord::RELEASED) => {
                 let claim = Claim { bytes: memory.bytes, holder_id: handle.id, story };
                 if claims.get(&memory.id).is_none_or(|earlier| earlier.holder_id > handle.id) {
@@ -147,8 +151,10 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
     case.relate(&mut finding, Role::ParentCreated, story.parent_created);
     case.relate(&mut finding, Role::ParentReleased, story.parent_released);
     let ends_context = case.recording.facts(story.reset.call()).is_some_and(|facts| facts.ends_context);
-    case.relate(&mut finding, if ends_context { Role::ContextEnded } else { Role::Reset }, story.reset);
     case.relate(&mut finding, Role::ReleasedLate, story.released_late);
+    if !site.is_block() {
+        case.relate(&mut finding, if ends_context { Role::ContextEnded } else { Role::Reset }, story.reset);
+    }
     for ((kind, place), count) in tally.children {
         *finding.children.entry(kind).or_default() += count;
         case.relate(&mut finding, Role::ChildCreated, place);
@@ -160,6 +166,30 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
 /// Whether the program still owes its release.
 pub fn is_owed(handle: &HandleRecord) -> bool {
     !handle.has(HandleRecord::RELEASED | HandleRecord::IGNORED)
+}
+
+/// Whether it is a finding for being live.
+pub fn is_judged(recording: &Recording, handle: &HandleRecord) -> bool {
+    is_owed(handle)
+        && recording.sites.get(handle.site).is_none_or(|site| super::blocks::is_judged(recording, site))
+}
+
+/// By the id of each arena's segment, the bytes that the findings of its blocks have.
+fn bytes_in_blocks(recording: &Recording) -> FxHashMap<u64, u64> {
+    let mut bytes = FxHashMap::<u64, u64>::default();
+    let is_arenas = |handle: &&HandleRecord| {
+        recording
+            .sites
+            .get(handle.site)
+            .is_some_and(|site| site.occupied_device().is_some() && site.is_block())
+    };
+    for block in recording.handles.records().filter(|handle| is_owed(handle)).filter(is_arenas) {
+        if let Some(segment) = recording.parent(block) {
+            let total = bytes.entry(segment.id).or_default();
+            *total = total.saturating_add(block.bytes);
+        }
+    }
+    bytes
 }
 
 impl<'a> Table<'a> {

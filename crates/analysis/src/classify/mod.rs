@@ -4,6 +4,8 @@
 
 mod accounting;
 mod advice;
+mod allocators;
+pub mod blocks;
 mod caches;
 mod clock;
 mod destroyed;
@@ -30,6 +32,7 @@ use hipleak_symbols::{Stacks, Symbolizer};
 const STEPS: &[fn(&mut Case)] = &[
     process::summarize,
     accounting::summarize,
+    allocators::summarize,
     misuse::find,
     live::find,
     destroyed::find,
@@ -79,6 +82,7 @@ impl Case<'_> {
     /// The same, with the site's device and scope. None for a kind of a later release.
     pub fn site_finding(&mut self, finding_type: FindingType, site: &SiteRecord) -> Option<Finding> {
         let mut finding = self.finding(finding_type, site.kind()?, site.place);
+        finding.allocator = blocks::allocator_name(self.recording, site);
         finding.devices.extend(site.device());
         finding.scopes.extend(self.recording.scopes.get(&site.scope).cloned());
         Some(finding)

@@ -13,7 +13,7 @@ pub fn summarize(case: &mut Case) {
         command: recording.process.command.clone(),
         exit_code: (recording.state() == State::Exited)
             .then_some(i32::from(recording.header.exit_code as u8)),
-        peak_bytes: recording.devices.records().map(|device| device.peak_bytes).max().unwrap_or(0),
+        peak_bytes: recording.devices_in_use().map(|device| device.peak_bytes).max().unwrap_or(0),
         host: recording.process.host.clone(),
         rank: Rank::of(&recording.process).map(|rank| rank.rank),
         killed: recording.was_killed() && !recording.process.is_death_test(),
@@ -69,7 +69,7 @@ fn unknown_calls_remark(runtime: &Runtime, recording: &Recording) -> Option<Stri
 }
 
 fn devices(recording: &Recording) -> Vec<DeviceSummary> {
-    let summaries = recording.devices.records().map(|device| DeviceSummary {
+    let summaries = recording.devices_in_use().map(|device| DeviceSummary {
         device: device.ordinal(),
         total_bytes: (device.total_bytes != 0).then_some(device.total_bytes),
         live_bytes: device.live_bytes,

@@ -6,12 +6,12 @@ use std::collections::hash_map::Entry;
 use hipleak_recording::State;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
-use hipleak_report::{Holding, OutOfMemory, SiteSeries, Timeline, site_key};
-use rustc_hash::FxHashMap;
+use hipleak_report::{Holding, OutOfMemory, SiteSeries, Timeline, from_culprit, site_key};
+use rustc_hash::{FxHashMap, FxHashSet};
 use zerocopy::FromZeros;
 
-use super::Case;
 use super::clock::{Clock, add_series};
+use super::{Case, blocks};
 
 /// More than any machine has. Each costs a pass over the sites.
 const MAX_DEVICES: usize = 128;
@@ -34,7 +34,13 @@ pub fn describe(case: &mut Case) {
     }
     let mut failures: Vec<_> = recording.failures.records().collect();
     failures.sort_by_key(|failure| Reverse((failure.number, failure.last_ns)));
-    let failures = failures.into_iter().filter_map(|failure| out_of_memory(case, failure)).collect();
+    let mut failures: Vec<_> =
+        failures.into_iter().filter_map(|failure| out_of_memory(case, failure)).collect();
+    // Before a pool gives up it tries the runtime, which is the same failure.
+    let line = |failure: &OutOfMemory| (failure.device, site_key(from_culprit(&failure.stack)));
+    let of_pools: FxHashSet<_> =
+        failures.iter().filter(|failure| failure.allocator.is_some()).map(line).collect();
+    failures.retain(|failure| failure.allocator.is_some() || !of_pools.contains(&line(failure)));
     case.process.out_of_memory = merged(
         failures,
         |failure: &OutOfMemory| (failure.device, failure.call.clone(), site_key(&failure.stack)),
@@ -56,11 +62,15 @@ fn holdings(case: &mut Case, mut sites: Vec<(&SiteRecord, Amount)>) -> Vec<Holdi
     sites.sort_by_key(|(_, held)| Reverse(held.bytes));
     let named = sites.into_iter().take(MAX_PEAK_HOLDERS).filter_map(|(site, Amount { count, bytes })| {
         let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
-        Some(Holding { kind: site.kind()?, call, count, bytes, stack })
+        let (allocator, stack) =
+            (blocks::allocator_name(case.recording, site), blocks::without_native_frames(site, stack));
+        Some(Holding { kind: site.kind()?, call, allocator, count, bytes, stack })
     });
     let mut holdings = merged(
         named.collect(),
-        |holding: &Holding| (holding.kind, holding.call.clone(), site_key(&holding.stack)),
+        |holding: &Holding| {
+            (holding.kind, holding.call.clone(), holding.allocator.clone(), site_key(&holding.stack))
+        },
         |total, other| {
             total.count = total.count.saturating_add(other.count);
             total.bytes = total.bytes.saturating_add(other.bytes);
@@ -84,6 +94,10 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
         first_ns: failure.first_ns,
         last_ns: failure.last_ns,
         fatal: is_fatal(case, failure),
+        allocator: u16::try_from(failure.pool.allocator)
+            .ok()
+            .and_then(|id| Some(case.recording.allocators.get(&id)?.name.clone())),
+        pool: blocks::pool_use(case.recording, failure),
         stack: case.stacks.get(failure.place.stack()),
         holders: holdings(case, holders.collect()),
     })
@@ -100,7 +114,7 @@ fn is_fatal(case: &Case, failure: &FailureRecord) -> bool {
     has_failed
         && !recording.failures.records().any(|other| other.number > failure.number || is_later(other.last_ns))
         && !recording.sites.records().any(is_served_later)
-        && !recording.devices.records().any(|device| is_later(device.peak_ns))
+        && !recording.devices_in_use().any(|device| is_later(device.peak_ns))
         && !recording.handles.records().any(|handle| is_later(handle.created_ns))
 }
 
@@ -128,11 +142,14 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, history, at_peak, _)| {
         let bytes = clock.last_bytes(history, site.live.bytes);
         let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
-        Some((SiteSeries { kind: site.kind()?, call, stack, bytes }, at_peak))
+        let (allocator, stack) = (blocks::allocator_name(recording, site), blocks::from_line(site, stack));
+        Some((SiteSeries { kind: site.kind()?, call, allocator, stack, bytes }, at_peak))
     });
     let mut sites = merged(
         named.collect(),
-        |(series, _): &(SiteSeries, u64)| (series.kind, series.call.clone(), site_key(&series.stack)),
+        |(series, _): &(SiteSeries, u64)| {
+            (series.kind, series.call.clone(), series.allocator.clone(), site_key(&series.stack))
+        },
         |(total, total_at_peak), (other, at_peak)| {
             add_series(&mut total.bytes, &other.bytes);
             *total_at_peak = total_at_peak.saturating_add(at_peak);

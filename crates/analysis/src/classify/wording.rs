@@ -73,7 +73,7 @@ fn by_count<'a>(finding: &Finding, one: &'a str, many: &'a str) -> &'a str {
 }
 
 fn handles(finding: &Finding) -> String {
-    counted(finding.count, noun(finding.kind))
+    counted(finding.count, super::blocks::noun_of(finding)) + &super::blocks::of_arena(finding)
 }
 
 fn size(finding: &Finding) -> String {
@@ -92,6 +92,7 @@ fn grown(finding: &Finding) -> String {
 
 fn climb(finding: &Finding, growth: &Growth) -> String {
     let subject = match growth.spread {
+        _ if super::blocks::is_frameworks(finding) && growth.spread.is_none() => "The line".to_owned(),
         Some(spread) if finding.finding_type == FindingType::Growth => {
             format!("Its {} together", counted(spread.sites, "site"))
         }
@@ -159,6 +160,7 @@ fn unreleased(finding: &Finding) -> String {
     let size = size(finding);
     let fate = match finding.finding_type {
         FindingType::Held => "still live",
+        _ if super::blocks::is_frameworks(finding) => "still live",
         _ if finding.has_related(Role::ReleasedLate) => "released too late to reach the driver",
         _ => "never released",
     };

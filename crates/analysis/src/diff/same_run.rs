@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Header, Recording};
-use hipleak_report::{Finding, Findings, ProcessSummary, site_key};
+use hipleak_report::{Finding, Findings, ProcessSummary, from_culprit, site_key};
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 use rustc_hash::FxHashMap;
 
 use super::{Change, Diff, Mode, SCHEMA, Total, sort};
+use crate::classify::blocks::is_frameworks;
 use crate::classify::classify;
 
 /// Equal for all states of one process. Its id would not do: ids repeat, and survive `exec`.
@@ -27,7 +28,8 @@ impl Identity {
 type Site = (Kind, Option<String>, u64);
 
 fn site(finding: &Finding) -> Site {
-    (finding.kind, finding.call.clone(), site_key(&finding.stack))
+    let stack = if is_frameworks(finding) { from_culprit(&finding.stack) } else { &finding.stack };
+    (finding.kind, finding.call.clone(), site_key(stack))
 }
 
 /// Give it every old recording, and then every new one.
@@ -110,7 +112,9 @@ impl SameRun {
             let new = if new.count < finding.count { Total::of(&finding) } else { new };
             Change { finding, old, new }
         };
-        let mut findings: Vec<_> = self.made.into_unsorted().into_iter().map(change).collect();
+        let mut made = self.made.into_unsorted();
+        crate::objects::gather_lines(&mut made);
+        let mut findings: Vec<_> = made.into_iter().map(change).collect();
         sort(&mut findings);
         self.remarks.extend(self.symbolizer.remarks().iter().cloned());
         Diff {

@@ -31,7 +31,7 @@ fn climb_of(suppressed: &Finding) -> Option<Finding> {
     let growth = suppressed.growth.clone()?;
     let shared = growth.spread.and_then(|spread| suppressed.stack.get(..spread.shared_frames));
     let stack = shared.map_or_else(|| suppressed.stack.clone(), Into::into);
-    let mut climb = growth_finding(suppressed.kind, suppressed.call.clone(), stack, growth);
+    let mut climb = growth_finding(suppressed, stack, growth);
     climb.growth_of = Some(suppressed.id.clone());
     climb.devices.clone_from(&suppressed.devices);
     climb.occurrences = match suppressed.occurrences.as_slice() {

@@ -3,6 +3,7 @@
 //! It follows the suppressions, since a library's caches lie among its objects' parts.
 
 mod entry;
+mod lines;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use hipleak_report::{
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::entry::{Entries, Entry, Known};
+pub(crate) use self::lines::gather as gather_lines;
 use crate::classify::{pool_advice, wording};
 
 /// Each later call is compared with so many objects at most.
@@ -32,6 +34,7 @@ struct Call {
 
 /// Leaves the findings in no order.
 pub fn gather(findings: &mut Vec<Finding>) {
+    lines::gather(findings);
     let (mut entries, mut calls, mut positions) = (Entries::default(), Vec::new(), FxHashMap::default());
     for finding in mem::take(findings) {
         let Some(entry) = may_be_part(&finding).then(|| entries.of(&finding.stack)).flatten() else {
@@ -82,7 +85,7 @@ fn may_be_part(finding: &Finding) -> bool {
         FindingType::Growth => !is_spread && finding.growth_of.is_none(),
         _ => false,
     };
-    piles_up && !finding.suppressed && !finding.outlives_object
+    piles_up && finding.allocator.is_none() && !finding.suppressed && !finding.outlives_object
 }
 
 /// The entry stands for all its lines.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 
 use hipleak_analysis::Sum;
+use hipleak_analysis::classify::blocks::noun_of;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, culprit_frame};
 
@@ -134,7 +135,7 @@ fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut 
     }
     for part in finding.parts.iter().filter(|_| all) {
         let size = total_size([&part]).map(|size| format!(" ({size})")).unwrap_or_default();
-        let event = format!("Its {}{size}, made", counted(part.count, noun(part.kind)));
+        let event = format!("Its {}{size}, made", counted(part.count, noun_of(part)));
         page.line(INDENT, &by_call(&event, part.call.as_deref()))?;
         stack::write_below(&part.stack, &finding.stack, FRAME_INDENT, false, page)?;
     }

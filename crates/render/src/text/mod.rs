@@ -1,6 +1,7 @@
 //! The text report. Each section is a file, and a line of [`SECTIONS`].
 
 mod accounting;
+mod allocators;
 mod findings;
 mod gaps;
 mod gate;
@@ -42,6 +43,7 @@ const SECTIONS: &[Section] = &[
     findings::write,
     usage::write_failures,
     usage::write_peaks,
+    allocators::write,
     accounting::write,
     pools::write,
     gate::write,

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
+use hipleak_analysis::classify::blocks;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_report::{Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
 use rustc_hash::FxHashMap;
@@ -49,6 +50,9 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
             ],
         )?;
         page.paragraph(3, (PLAIN, ""), &describe(failure, count, &owner(report, process)))?;
+        if let Some(pool) = &failure.pool {
+            page.paragraph(3, (PLAIN, ""), &pool.summary)?;
+        }
         stack::write(&failure.stack, 7, options.all, page)?;
         if !failure.holders.is_empty() {
             page.line(3, &format!("The program held {} then:", bytes(failure.live_bytes)))?;
@@ -111,14 +115,15 @@ fn owner(report: &Report, process: &ProcessSummary) -> String {
 fn write_holders(holders: &[Holding], total: u64, limit: usize, page: &mut Page) -> io::Result<()> {
     let mut rows = FxHashMap::<_, (u64, u64)>::default();
     for holder in holders {
-        let (size, count) = rows.entry((site_name(&holder.stack), holder.kind)).or_default();
+        let noun = blocks::noun(holder.kind, holder.call.as_deref(), holder.allocator.as_deref());
+        let (size, count) = rows.entry((site_name(&holder.stack), noun)).or_default();
         (*size, *count) = (size.saturating_add(holder.bytes), count.saturating_add(holder.count));
     }
     let mut rows: Vec<_> = rows.into_iter().map(|(name, amount)| (Reverse(amount), name)).collect();
     rows.sort_unstable();
     let mut rest = total;
-    for (Reverse((size, count)), (name, kind)) in rows.iter().take(limit) {
-        page.line(3, &format!("{:>10}  {} from {name}", bytes(*size), counted(*count, noun(*kind))))?;
+    for (Reverse((size, count)), (name, noun)) in rows.iter().take(limit) {
+        page.line(3, &format!("{:>10}  {} from {name}", bytes(*size), counted(*count, noun)))?;
         rest = rest.saturating_sub(*size);
     }
     if rest > 0 && !rows.is_empty() {

@@ -1,11 +1,17 @@
 //! Takes an ignored handle out of its site's past.
 
 use hipleak_recording::journal::Slot;
-use hipleak_recording::{HandleRecord, HistoryRecord};
+use hipleak_recording::{DeviceKey, HandleRecord, HistoryRecord};
 
 use super::{History, Window};
 
 impl History {
+    /// The same for a device, given a shard's share of its open bucket.
+    pub fn forget_on_device(&mut self, device: DeviceKey, share: &mut Window, handle: &HandleRecord) {
+        let record = self.devices.get(&device).and_then(|window| window.record);
+        self.forget(share, record, handle);
+    }
+
     pub fn forget(
         &mut self,
         window: &mut Window,

@@ -140,7 +140,31 @@ impl Interpreter {
         let thread = Some(unsafe { (self.this_thread)() }).filter(|&thread| thread != 0)?;
         // SAFETY: that is this thread's state.
         let state = unsafe { self.copy_state(thread)? };
-        let frame = match self.layout.current_frame {
+        // SAFETY: as above.
+        let frame = unsafe { self.current_frame(thread, &state) };
+        Some((
+            frame,
+            if let Entries::CFrames { first, .. } = self.layout.entries { state[first / 8] } else { 0 },
+        ))
+    }
+
+    /// False for a thread that has a state and runs no Python code, as a framework's workers do. It
+    /// spares them the system call of [`Self::copy_state`].
+    ///
+    /// # Safety
+    /// The interpreter is loaded.
+    #[inline]
+    pub unsafe fn may_have_frames(&self) -> bool {
+        // SAFETY: these need no GIL, and a thread's state lives until shutdown.
+        unsafe {
+            let thread = (self.this_thread)();
+            thread != 0 && ((self.is_finalizing)() != 0 || self.current_frame(thread, &field(thread, 0)) != 0)
+        }
+    }
+
+    #[inline]
+    unsafe fn current_frame(&self, thread: usize, state: &[usize; layout::STATE_WORDS]) -> usize {
+        match self.layout.current_frame {
             CurrentFrame::InThread(offset) => state[offset / 8],
             // While no Python code runs, the record is a part of the state.
             CurrentFrame::InCFrame(cframe, _)
@@ -150,11 +174,7 @@ impl Interpreter {
             }
             // SAFETY: the record lies on this thread's stack.
             CurrentFrame::InCFrame(cframe, offset) => unsafe { field(state[cframe / 8], offset) },
-        };
-        Some((
-            frame,
-            if let Entries::CFrames { first, .. } = self.layout.entries { state[first / 8] } else { 0 },
-        ))
+        }
     }
 
     /// At shutdown the main thread frees the states of daemon threads, though not their frames. So
@@ -208,6 +228,19 @@ impl Interpreter {
             let [name, file] = [code.name, code.file].map(|text| self.text(field(frame.code, text)).0);
             [name, file, lines].iter().fold(place, |seed, part| xxh3_64_with_seed(part, seed))
         }
+    }
+
+    /// Equal for frames at one place of one code object. It reads nothing but that object.
+    #[inline]
+    pub fn key_by_addresses(&self, frame: &Running) -> u64 {
+        let code = &self.layout.code;
+        // SAFETY: a running frame's code is live.
+        let [name, file, lines] =
+            [code.name, code.file, code.lines].map(|at| unsafe { field::<u64>(frame.code, at) });
+        [frame.code as u64, name, file, lines].iter().fold(frame.position as u64, |key, part| {
+            let product = u128::from(key ^ part) * 0x9e37_79b9_7f4a_7c15;
+            product as u64 ^ (product >> 64) as u64
+        })
     }
 
     pub fn describe(&self, frame: &Running) -> InterpretedFrame {

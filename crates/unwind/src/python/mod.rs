@@ -4,12 +4,14 @@ mod interpreter;
 mod layout;
 
 use hipleak_recording::{InterpretedFrame, Note, RawFrame};
+use hipleak_sys::elf::for_each_object;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use interpreter::Interpreter;
 
 use self::interpreter::Running;
+use super::loader;
 use super::memo::Memo;
 use super::trail::Trail;
 use hipleak_recording::Tracked;
@@ -43,7 +45,12 @@ impl ScriptFrames {
 #[derive(Default)]
 pub struct Weaver {
     running: Vec<Running>,
-    recent_ids: Memo<u64, u32>,
+    /// By content, each with whether its code is an installed package's.
+    recent_ids: Memo<u64, (u32, bool)>,
+    /// Such code is not compiled anew while the program runs, so its addresses tell it.
+    installed_ids: Memo<u64, u32>,
+    /// The process's interpreter, as of a generation of the loader's.
+    loaded: Option<(u64, Option<Interpreter>)>,
 }
 
 impl Weaver {
@@ -90,16 +97,62 @@ impl Weaver {
     #[inline]
     fn word(&mut self, python: &Interpreter, ids: &ScriptFrames, index: usize) -> Tracked<u64> {
         let frame = &self.running[index];
+        let addresses = python.key_by_addresses(frame);
+        if let Some(&id) = self.installed_ids.get(addresses) {
+            return Ok(RawFrame::Interpreted { id }.to_word());
+        }
         let key = python.key(frame);
-        let id = match self.recent_ids.get(key) {
-            Some(&id) => id,
+        let (id, is_installed) = match self.recent_ids.get(key) {
+            Some(&known) => known,
             None => {
-                let id = ids.id(python.describe(frame))?;
-                self.recent_ids.insert(key, id);
-                id
+                let described = python.describe(frame);
+                let is_installed = described.file.contains("-packages/");
+                let known = (ids.id(described)?, is_installed);
+                self.recent_ids.insert(key, known);
+                known
             }
         };
+        if is_installed {
+            self.installed_ids.insert(addresses, id);
+        }
         Ok(RawFrame::Interpreted { id }.to_word())
+    }
+
+    /// Adds at most `depth` Python frames of this thread, innermost first, without any native walk.
+    #[inline]
+    pub fn add_all(
+        &mut self,
+        ids: &ScriptFrames,
+        depth: usize,
+        out: &mut Vec<u64>,
+    ) -> Tracked<Option<Interpreter>> {
+        let Some(python) = self.interpreter() else { return Ok(None) };
+        self.running.clear();
+        // SAFETY: it is loaded, and stays so while it has a frame on this thread.
+        unsafe {
+            if python.may_have_frames() {
+                python.frames(std::iter::empty(), depth, &mut self.running);
+            }
+        }
+        for index in 0..self.running.len() {
+            out.push(self.word(&python, ids, index)?);
+        }
+        Ok(Some(python))
+    }
+
+    #[inline]
+    fn interpreter(&mut self) -> Option<Interpreter> {
+        loader::catch_up();
+        let generation = loader::generation();
+        if self.loaded.is_none_or(|(seen, _)| seen != generation) {
+            let mut found = None;
+            for_each_object(|object| {
+                found = Interpreter::in_object(object);
+                found.is_none()
+            });
+            self.loaded = Some((generation, found));
+        }
+        self.loaded?.1
     }
 }
 

@@ -68,7 +68,7 @@ fn examine(session: &Session, since: u64, until: u64) -> Answer {
     let Some(owes) = guarded(session, || Ok(session.tracker.owes_any(since, until))) else {
         return stopped();
     };
-    if !owes && gaps.is_empty() && !session.journal.has_gap() {
+    if !owes && gaps.is_empty() && !session.journal.has_gap() && !crate::pools::any_unrecognised() {
         return Answer::Clean;
     }
     if !hipleak_sys::sandbox::allows_files() {

@@ -3,6 +3,7 @@
 //!
 //! None of them starts a session: a process that never uses HIP leaves no file.
 
+mod blocks;
 mod check;
 mod marks;
 mod scopes;

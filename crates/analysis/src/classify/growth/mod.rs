@@ -77,7 +77,7 @@ pub fn climbs(recording: &Recording) -> Vec<(Vec<u32>, Growth)> {
 /// The places of each call, kind and device.
 fn families(recording: &Recording) -> impl Iterator<Item = Vec<Slots>> {
     let mut families = BTreeMap::<(CallId, Kind, u16, u8, i16), BTreeMap<Place, Slots>>::new();
-    for (slot, site) in recording.sites.slots().filter(|(_, site)| !site.is_ignored()) {
+    for (slot, site) in recording.sites.slots().filter(|(_, site)| !site.is_ignored() && !site.is_segment()) {
         if let Some(kind) = site.kind().filter(|&kind| kind != Kind::Scratch) {
             let family =
                 families.entry((site.place.call(), kind, site.layer, site.vendor, site.device)).or_default();
@@ -139,8 +139,8 @@ impl<'b> Judge<'_, 'b> {
     fn add_finding(&mut self, slots: &[u32], stack: Stack, growth: Growth, examples: &[u32]) {
         let site = self.site(slots[0]);
         let Some(at_site) = self.case.site_finding(FindingType::Growth, site) else { return };
-        let scopes = if slots.len() == 1 { at_site.scopes } else { Vec::new() };
-        let mut finding = growth_finding(at_site.kind, at_site.call, stack, growth);
+        let scopes = if slots.len() == 1 { at_site.scopes.clone() } else { Vec::new() };
+        let mut finding = growth_finding(&at_site, stack, growth);
         for &slot in examples {
             let place = self.site(slot).place;
             self.case.relate(&mut finding, Role::Created, place);
@@ -152,7 +152,7 @@ impl<'b> Judge<'_, 'b> {
 /// A released parent is told of by the finding of what holds it.
 fn left_over(recording: &Recording) -> FxHashMap<u32, u32> {
     let mut tellers = FxHashMap::default();
-    for handle in recording.handles.records().filter(|handle| super::live::is_owed(handle)) {
+    for handle in recording.handles.records().filter(|handle| super::live::is_judged(recording, handle)) {
         tellers.insert(handle.site, handle.site);
         let pinned = recording.parent(handle).filter(|_| handle.has(HandleRecord::PINS_PARENT));
         if let Some(parent) = pinned.filter(|parent| parent.has(HandleRecord::RELEASED)) {
@@ -162,13 +162,16 @@ fn left_over(recording: &Recording) -> FxHashMap<u32, u32> {
     tellers
 }
 
-pub fn growth_finding(kind: Kind, call: Option<String>, stack: Stack, growth: Growth) -> Finding {
-    let finding = Finding::new(FindingType::Growth, kind, call, stack);
-    Finding {
+/// With the kind, call and allocator of `like`.
+pub fn growth_finding(like: &Finding, stack: Stack, growth: Growth) -> Finding {
+    let usual_advice = super::advice::growth(like.kind, &growth);
+    let finding = Finding {
         count: growth.peak_count,
         bytes: growth.peak_bytes,
-        advice: super::caches::advice(&finding).or_else(|| Some(super::advice::growth(kind, &growth))),
+        allocator: like.allocator.clone(),
         growth: Some(growth),
-        ..finding
-    }
+        ..Finding::new(FindingType::Growth, like.kind, like.call.clone(), stack)
+    };
+    let advice = super::blocks::advice(&finding).or_else(|| super::caches::advice(&finding));
+    Finding { advice: advice.or(Some(usual_advice)), ..finding }
 }

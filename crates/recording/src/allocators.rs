@@ -1,0 +1,57 @@
+//! The layer above handles. An *allocator* takes *segments* from a runtime, and carves them into
+//! *blocks*. A handle counts as a segment from its first block on.
+
+use serde::{Deserialize, Serialize};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::kind::Kind;
+use crate::{DeviceRecord, Recording, SiteRecord};
+
+/// A framework's pool, or an arena of the program's own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Allocator {
+    /// The `layer` of its sites.
+    pub id: u16,
+    pub name: String,
+    /// The program tells of its blocks through `hipleak.h`, and owes the release of each.
+    pub is_declared: bool,
+    /// Its segments stay until the process ends, and nobody is expected to release them.
+    pub keeps_segments: bool,
+    /// The path of its library, if that is of a version whose blocks cannot be seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unrecognised: Option<String>,
+}
+
+/// When an allocation failed: of the allocator that refused it, or else of all on the device.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct PoolState {
+    /// The id of that allocator, or 0 where a runtime refused.
+    pub allocator: u64,
+    pub in_use_bytes: u64,
+    pub reserved_bytes: u64,
+}
+
+impl SiteRecord {
+    pub fn is_block(&self) -> bool {
+        self.kind == Kind::Block as u8
+    }
+
+    /// Whether it has taken over another site's handles, since blocks are carved from them.
+    pub fn is_segment(&self) -> bool {
+        self.layer != 0 && !self.is_block()
+    }
+}
+
+impl Recording {
+    /// The one whose blocks or segments the site has.
+    pub fn allocator(&self, site: &SiteRecord) -> Option<&Allocator> {
+        self.allocators.get(&site.layer)
+    }
+
+    /// Each device once, with blocks in place of their segments.
+    pub fn devices_in_use(&self) -> impl Iterator<Item = &DeviceRecord> {
+        self.devices.records().filter(|device| device.layer == 0)
+    }
+}

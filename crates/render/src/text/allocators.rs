@@ -1,0 +1,37 @@
+//! What each framework's pool and each arena had in use, against what it had reserved.
+
+use std::cmp::Reverse;
+use std::io;
+
+use hipleak_report::Report;
+
+use super::page::{PLAIN, Page};
+use super::{TextOptions, bytes};
+
+const MAX_SHOWN: usize = 4;
+
+pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
+    let all = report
+        .processes
+        .iter()
+        .flat_map(|process| process.allocators.iter().map(move |pool| (process, pool)));
+    let mut pools: Vec<_> = all.filter(|(_, pool)| options.all || pool.device.is_some()).collect();
+    pools.sort_by_key(|(_, pool)| (pool.device, &pool.title, Reverse(pool.peak_reserved_bytes)));
+    if !options.all {
+        // Of many processes, the one that reserved the most speaks for each device.
+        pools.dedup_by_key(|(_, pool)| (pool.device, &pool.title));
+        pools.truncate(MAX_SHOWN);
+    }
+    for (process, pool) in pools {
+        let place = pool.device.map_or_else(|| "the host".to_owned(), |device| format!("device {device}"));
+        let owner =
+            if report.processes.len() > 1 { format!(" in {}", process.label()) } else { String::new() };
+        let peak = pool.peak_in_use_bytes.zip(pool.peak_reserved_bytes).map(|(in_use, reserved)| {
+            format!("{} in use at the peak and reserved up to {}; it had ", bytes(in_use), bytes(reserved))
+        });
+        let end = format!("{} in use of {} at the end", bytes(pool.in_use_bytes), bytes(pool.reserved_bytes));
+        let text = format!("On {place}{owner}, {} had {}{end}.", pool.title, peak.unwrap_or_default());
+        page.paragraph(0, (PLAIN, ""), &text)?;
+    }
+    Ok(())
+}

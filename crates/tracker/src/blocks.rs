@@ -1,0 +1,74 @@
+//! What allocators carve from handles. Once it has its device, a block is a handle like any other.
+
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{Place, Tracked};
+
+use crate::index::Live;
+use crate::shards::AllShards;
+use crate::{Caller, Creation, Device, Handle, Hold, Issuer, Layer, Provenance, Tracker};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub allocator: Layer,
+    pub address: u64,
+    pub bytes: u64,
+    pub place: Place,
+    pub scope: u32,
+    pub now_ns: u64,
+}
+
+impl Layer {
+    #[inline]
+    pub fn block(self, address: u64) -> Handle {
+        Issuer { layer: self, ..Issuer::default() }.handle(Kind::Block, address)
+    }
+}
+
+impl Block {
+    #[inline]
+    pub fn creation(&self, device: Device) -> Creation {
+        let Block { allocator, address, bytes, place, scope, now_ns } = *self;
+        let handle = allocator.block(address);
+        Creation { handle, bytes, references: 1, place, device, scope, now_ns, ..Creation::default() }
+    }
+}
+
+impl Tracker {
+    /// Returns the device that it counts towards. It has none in the host's memory, or where
+    /// `is_in_block_of` says that the allocator which owns the segment has counted these bytes.
+    ///
+    /// If it `is_owed`, it is a leak should its segment go first.
+    #[inline]
+    pub fn acquire_block(
+        &self,
+        caller: &Caller,
+        block: &Block,
+        is_owed: bool,
+        is_in_block_of: impl FnOnce(Layer) -> bool,
+    ) -> Tracked<Device> {
+        let segment = self.segment_under(block.allocator, block.address, block.bytes)?;
+        let counted =
+            segment.filter(|segment| segment.carver == block.allocator || !is_in_block_of(segment.carver));
+        let mut creation = block.creation(counted.map_or(Device::NONE, |segment| segment.device));
+        if let Some(segment) = segment.filter(|_| is_owed) {
+            creation.provenance = Provenance::Parent(segment.handle, Hold::LiesIn);
+        }
+        self.acquire(caller, &creation)?;
+        Ok(creation.device)
+    }
+}
+
+impl AllShards<'_> {
+    /// It looks at every handle, since an index by address would slow every block down.
+    pub fn find_block_around(&self, address: u64) -> Option<(Handle, Live)> {
+        self.0.iter().find_map(|shard| {
+            let around = shard
+                .handles
+                .slots()
+                .filter(|(_, record)| address.wrapping_sub(record.handle) < record.bytes);
+            let mut blocks =
+                around.map(|(slot, _)| shard.handle(slot)).filter(|handle| handle.kind == Kind::Block);
+            blocks.find_map(|block| Some((block, shard.common.index.live(block)?)))
+        })
+    }
+}

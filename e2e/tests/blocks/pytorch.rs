@@ -1,0 +1,59 @@
+use hipleak_e2e::{MIB, Outcome, Runtime, culprit_line, marked_line, python, repository};
+
+fn train(version: &str, mode: &str, steps: u32) -> Option<Outcome> {
+    python()?;
+    let hip = Runtime::any();
+    let library = hip.build(&format!("frameworks/site-packages/{version}/libtorch_cpu.so"));
+    let script =
+        hip.script("frameworks/torch_stand_in.py").arg(library.parent()?).args([mode, &steps.to_string()]);
+    Some(script.env("HIP_LIBRARY", hip.library()).env("PYTHONPATH", repository().join("python")).run())
+}
+
+fn line(mode: &str) -> u64 {
+    marked_line("torch_stand_in.py", &format!("# kept: {mode}"))
+}
+
+#[test]
+fn weights_that_are_live_at_exit_are_no_finding_and_the_profiler_still_hears_all() {
+    let Some(outcome) = train("known", "ok", 100) else { return };
+    outcome.assert_code(0).assert_stdout_has("check CLEAN").assert_counted_alike(&["end"]);
+    assert_eq!(outcome.figure("profiled"), 101 * MIB.cast_signed());
+    outcome.report().assert_clean();
+}
+
+#[test]
+fn one_line_is_one_finding_whatever_thread_or_native_site_made_its_tensors() {
+    for (mode, bytes_per_step) in [("graph", 2 * MIB), ("gradient", MIB)] {
+        let Some(outcome) = train("known", mode, 100) else { return };
+        outcome.assert_code(23).assert_stdout_has("check LEAKED").assert_counted_alike(&["end"]);
+        let report = outcome.assert_stderr_has(".detach().cpu()").report();
+        let finding = report.only_open();
+        assert_eq!(
+            [&finding["type"], &finding["kind"], &finding["allocator"]],
+            ["growth", "block", "pytorch"]
+        );
+        assert_eq!(culprit_line(&finding), line(mode));
+        assert_eq!(finding["growth"]["bytes_per_step"].as_f64().map(f64::round), Some(bytes_per_step as f64));
+        let again = outcome.folder.hipleak(["report", "--format", "json", "report.json"]).report();
+        assert_eq!(again.only_open().bytes(), finding.bytes());
+    }
+}
+
+#[test]
+fn running_out_names_the_holders_and_says_that_the_memory_was_full() {
+    let Some(outcome) = train("known", "gradient", 1000) else { return };
+    let report = outcome.assert_stderr_has("The memory was full").report();
+    let failure = &report.process()["out_of_memory"][0];
+    let figures =
+        [&failure["requested_bytes"], &failure["pool"]["in_use_bytes"], &failure["pool"]["reserved_bytes"]];
+    assert_eq!(figures, [MIB, 252 * MIB, 256 * MIB]);
+    assert_eq!(culprit_line(&failure["holders"][0]), line("gradient"));
+}
+
+#[test]
+fn of_an_unknown_version_the_report_says_so_and_a_check_is_incomplete() {
+    let Some(outcome) = train("unknown", "ok", 10) else { return };
+    outcome.assert_code(0).assert_stdout_has("check INCOMPLETE");
+    outcome.assert_stderr_has("only the outside").assert_stderr_has("PYTORCH_NO_HIP_MEMORY_CACHING=1");
+    assert_eq!(outcome.report().created("block"), 0);
+}

@@ -1,0 +1,189 @@
+//! What every framework's adapter tells, and how that reaches the tracker.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use hipleak_recording::{Allocator, CallId, Note, Place, StackId, Tracked, Vendor};
+use hipleak_sys::detour::{self, Detour};
+use hipleak_sys::elf::Object;
+use hipleak_tracker::{Block, Device, Layer};
+use hipleak_unwind::{Loan, Registers};
+use parking_lot::Mutex;
+
+use crate::session::thread::Thread;
+use crate::session::{Session, started_session};
+
+/// The layers below this one are the frameworks'.
+pub const FIRST_ARENA: u16 = 16;
+
+pub struct Facts {
+    pub layer: Layer,
+    pub name: &'static str,
+    /// What a report calls the function that makes a block.
+    pub call: &'static str,
+    /// How many are kept of a stack that has Python frames: enough to tell the framework's own caches.
+    pub native_frames: usize,
+    pub keeps_segments: bool,
+}
+
+pub struct Pool {
+    facts: Facts,
+    call: OnceLock<CallId>,
+    /// The path of a library that the adapter could not get into.
+    unrecognised: OnceLock<String>,
+    is_noted_as_unrecognised: AtomicBool,
+    last_device: AtomicU32,
+    /// The addresses of blocks whose free tells only of some object that stands for them.
+    by_owner: Mutex<BTreeMap<usize, u64>>,
+}
+
+/// Blocks start no session: their segments have, unless they lie in the host's own memory.
+#[inline(always)]
+pub fn tracking<T>(work: impl FnOnce(&'static Session, &Thread) -> Tracked<T>) -> Option<T> {
+    let (session, thread) = (started_session()?, Thread::current());
+    session.guarded(thread, || work(session, thread))
+}
+
+#[inline]
+pub fn release(session: &Session, thread: &Thread, allocator: Layer, address: u64) -> Tracked {
+    let now_ns = session.journal.coarse_now_ns();
+    session.tracker.end(&thread.caller, allocator.block(address), Place::default(), now_ns)
+}
+
+#[inline]
+pub fn block(
+    session: &Session,
+    thread: &Thread,
+    allocator: Layer,
+    address: u64,
+    bytes: u64,
+    place: Place,
+) -> Block {
+    let now_ns = session.journal.coarse_now_ns();
+    thread.caller.begins_creation(|| now_ns);
+    Block { allocator, address, bytes, place, scope: thread.scope.get(), now_ns }
+}
+
+impl Pool {
+    pub const fn new(facts: Facts) -> Pool {
+        Pool {
+            facts,
+            call: OnceLock::new(),
+            unrecognised: OnceLock::new(),
+            is_noted_as_unrecognised: AtomicBool::new(false),
+            last_device: AtomicU32::new(0),
+            by_owner: Mutex::new(BTreeMap::new()),
+        }
+    }
+
+    /// Call it once the allocator has handed the block out. Returns its device.
+    #[inline(never)]
+    pub fn made(&self, address: u64, bytes: u64, loan: Option<&Loan>) -> Option<Device> {
+        let start = Registers::here();
+        tracking(|session, thread| {
+            let stack = session.stacks.capture_briefly(start, self.facts.native_frames, loan)?;
+            let block = self.block(session, thread, address, bytes, stack)?;
+            let is_in_block =
+                |layer: Layer| layer.0 < FIRST_ARENA || super::arenas::has_block_at(session, layer, address);
+            let device = session.tracker.acquire_block(&thread.caller, &block, false, is_in_block)?;
+            let word = (device.vendor as u32) << 16 | device.ordinal as u32;
+            if device.ordinal >= 0 && self.last_device.load(Relaxed) != word {
+                self.last_device.store(word, Relaxed);
+            }
+            Ok(device)
+        })
+    }
+
+    /// Call it before the allocator can hand the block out again.
+    #[inline]
+    pub fn freed(&self, address: u64) {
+        tracking(|session, thread| release(session, thread, self.facts.layer, address));
+    }
+
+    pub fn made_for(&self, owner: usize, address: u64, bytes: u64) {
+        self.made(address, bytes, None);
+        tracking(|_, _| Ok(self.by_owner.lock().insert(owner, address)));
+    }
+
+    pub fn freed_by(&self, owner: usize) {
+        if let Some(Some(address)) = tracking(|_, _| Ok(self.by_owner.lock().remove(&owner))) {
+            self.freed(address);
+        }
+    }
+
+    /// That of its latest block on any device.
+    pub fn last_device(&self) -> Device {
+        let word = self.last_device.load(Relaxed);
+        Device { vendor: Vendor::from_repr((word >> 16) as u8).unwrap_or_default(), ordinal: word as i16 }
+    }
+
+    /// The allocator has given up on a request.
+    #[cold]
+    pub fn ran_out(&self, bytes: u64, device: Device, loan: Option<&Loan>) {
+        let start = Registers::here();
+        tracking(|session, thread| {
+            let stack = session.stacks.capture_briefly(start, self.facts.native_frames, loan)?;
+            session.tracker.ran_out(&self.block(session, thread, 0, bytes, stack)?.creation(device))
+        });
+    }
+
+    #[inline]
+    fn block(
+        &self,
+        session: &Session,
+        thread: &Thread,
+        address: u64,
+        bytes: u64,
+        stack: StackId,
+    ) -> Tracked<Block> {
+        let call = self.call.get().map_or_else(|| self.introduce(session), |&call| Ok(call))?;
+        Ok(block(session, thread, self.facts.layer, address, bytes, Place::new(call, stack)))
+    }
+
+    #[cold]
+    fn introduce(&self, session: &Session) -> Tracked<CallId> {
+        self.note(session)?;
+        let call = session.calls.id(session.journal, self.facts.call)?;
+        Ok(*self.call.get_or_init(|| call))
+    }
+
+    fn note(&self, session: &Session) -> Tracked {
+        let Facts { layer: Layer(id), name, keeps_segments, .. } = self.facts;
+        let (name, unrecognised) = (name.to_owned(), self.unrecognised.get().cloned());
+        session.journal.note(&Note::Allocator(Allocator {
+            id,
+            name,
+            is_declared: false,
+            keeps_segments,
+            unrecognised,
+        }))
+    }
+
+    /// The library is the framework's, and its blocks will not be seen.
+    pub fn cannot_see_into(&self, library: &Object) {
+        self.cannot_see_into_file(&library.path.to_string_lossy());
+    }
+
+    pub fn cannot_see_into_file(&self, path: &str) {
+        self.unrecognised.get_or_init(|| path.to_owned());
+    }
+
+    pub fn is_unrecognised(&self) -> bool {
+        self.unrecognised.get().is_some()
+    }
+
+    pub fn note_if_unrecognised(&self) {
+        if self.is_unrecognised()
+            && started_session().is_some()
+            && !self.is_noted_as_unrecognised.swap(true, Relaxed)
+        {
+            tracking(|session, _| self.note(session));
+        }
+    }
+}
+
+/// Whether the detours are attached to this library, now or from before.
+pub fn attach(detours: &[&Detour], library: &Object) -> bool {
+    detour::attach(detours, |object| object.bias == library.bias).unwrap_or(false)
+}

@@ -1,0 +1,29 @@
+"""Serves requests from a small random language model. Usage: torch_generate.py ok|cache REQUESTS"""
+
+import sys
+
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
+
+config = LlamaConfig(
+    vocab_size=1000,
+    hidden_size=128,
+    intermediate_size=256,
+    num_hidden_layers=2,
+    num_attention_heads=4,
+)
+model = LlamaForCausalLM(config).cuda().eval()
+sessions = {}
+
+
+def answer(request: int) -> list[int]:
+    prompt = torch.randint(3, 1000, (1, 8 + request % 5), device="cuda")
+    options = {"max_new_tokens": 6, "min_new_tokens": 6, "pad_token_id": 0}
+    result = model.generate(prompt, return_dict_in_generate=True, **options)  # kept: cache
+    if sys.argv[1] == "cache":
+        sessions[request] = result.past_key_values
+    return list(result.sequences[0].tolist())
+
+
+for request in range(int(sys.argv[2])):
+    answer(request)

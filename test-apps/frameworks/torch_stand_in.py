@@ -1,0 +1,50 @@
+"""Trains on the stand-in for PyTorch. Usage: torch_stand_in.py FOLDER MODE STEPS"""
+
+import ctypes
+import os
+import sys
+from ctypes import byref, c_size_t, c_void_p
+
+from points import point
+
+import hipleak
+
+MODE, STEPS, MIB = sys.argv[2], int(sys.argv[3]), 1 << 20
+# First, since it may need a newer libstdc++ than the system's.
+ctypes.CDLL(os.environ["HIP_LIBRARY"])
+torch = ctypes.CDLL(f"{sys.argv[1]}/libtorch_cpu.so")
+torch.tensor_new.restype = torch.backward.restype = c_void_p
+torch.tensor_delete.argtypes = [c_void_p, c_size_t]
+
+
+class Tensor:
+    def __init__(self, block: int | None) -> None:
+        self.block = block
+        if block is None:
+            raise MemoryError
+
+    def __del__(self) -> None:
+        if self.block:
+            torch.tensor_delete(self.block, MIB)
+
+
+weights = [torch.tensor_new(4 * MIB) for _ in range(3)]
+kept: list[Tensor] = []
+
+
+def step() -> None:
+    result, saved = c_void_p(), c_void_p()
+    torch.on_the_cpu(MIB)
+    torch.linear(MIB, byref(result), byref(saved))  # kept: graph
+    graph = [Tensor(result.value), Tensor(saved.value)]
+    gradient = Tensor(torch.backward(MIB))  # kept: gradient
+    kept.extend({"graph": graph, "gradient": [gradient]}.get(MODE, []))
+
+
+for _ in range(STEPS):
+    step()
+since = hipleak.mark()
+step()
+print("check", hipleak.check(since).status.name)
+print("profiled", torch.profiled_bytes() - torch.memory_allocated())
+point("end", torch.memory_allocated(), reserved_bytes=torch.memory_reserved())
