@@ -108,7 +108,7 @@ pub fn look_at(pid: u32) -> Sighting {
     match lost {
         Some(reason) => Sighting::Hidden(reason),
         None if has("libhipleak") => Sighting::Waiting,
-        None if has("libamdhip64") => {
+        None if has("libamdhip64") || has("libcuda.so") => {
             Sighting::Hidden(format!("it has loaded HIP without hipleak; {HOW_TO_START}"))
         }
         None => Sighting::Unrelated,

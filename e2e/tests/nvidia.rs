@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use hipleak_e2e::{MIB, Program, Row, Runtime, build, leak, repository, table, tools_dir};
+use hipleak_e2e::{MIB, Program, Row, Runtime, build, hipleak_path, leak, repository, table, tools_dir};
 use serde_json::json;
 
 fn app(name: &str) -> Program {
@@ -65,6 +65,21 @@ fn a_free_after_the_runtimes_end_is_shown() {
     assert_eq!(outcome.assert_stderr_has("released too late").figure("status"), 4);
     let report = outcome.report();
     assert_eq!(report.find(&leak("device"))["related"][0]["call"], "cudaFree");
+}
+
+#[test]
+fn the_api_and_the_live_view_see_a_block() {
+    let look = format!("'{}' watch $PPID --count 1", hipleak_path().display());
+    let outcome = app("hip").arg("looked_at").env("LOOK", look).run();
+    outcome.assert_code(0).assert_stdout_has("device hipMalloc in").assert_stderr_has("Call hipFree");
+    assert_eq!(outcome.figure("check"), 1);
+}
+
+/// So that one baseline serves both.
+#[test]
+fn a_leak_has_one_id_on_both_vendors() {
+    let id = |program: Program| program.arg("leaks").run().report().find(&leak("event"))["id"].clone();
+    assert_eq!(id(app("hip")), id(Runtime::any().app("nvidia/on_amd")));
 }
 
 #[test]

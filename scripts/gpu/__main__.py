@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 
-from . import cost, frameworks, hip, libraries, pools, rules
+from . import cost, frameworks, hip, kernels, libraries, pools, rules
 from .rig import Check, run_checks
 
 AT_ONCE = 14
@@ -17,6 +17,7 @@ Part = Callable[[], Iterable[Check]]
 SHARING: dict[str, Part] = {
     "pools": pools.checks,
     "frameworks": frameworks.checks,
+    "kernels": kernels.checks,
     "libraries": libraries.checks,
     "rules": rules.checks,
     "hip": hip.checks,
@@ -32,10 +33,17 @@ ALONE: dict[str, Part] = {
 known = [*SHARING, *ALONE]
 chosen = sys.argv[1:] or known
 if unknown := set(chosen) - set(known):
-    sys.exit(f"test-gpu: no part {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
+    sys.exit(
+        f"test-gpu: no part {', '.join(sorted(unknown))}; choose from {', '.join(known)}"
+    )
+subprocess.run(
+    ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"],
+    check=True,
+)
 passed = [
-    run_checks([check for name in parts if name in chosen for check in parts[name]()], at_once)
+    run_checks(
+        [check for name in parts if name in chosen for check in parts[name]()], at_once
+    )
     for parts, at_once in [(SHARING, AT_ONCE), (ALONE, 1)]
 ]
 sys.exit(0 if all(passed) else 1)

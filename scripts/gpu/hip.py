@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from .rig import Check, watched
+from .rig import MIB, Check, watched
 
-MIB = 1 << 20
 #: Each command, and the kind and bytes of each leak in its leaky form.
 HIP_SCENARIOS: dict[str, list[tuple[str, int]]] = {
     "mipmaps level0": [],
@@ -26,7 +25,10 @@ def check_hip(words: str, leaks: list[tuple[str, int]]) -> None:
     name, command = words.replace(" ", "-"), f"apps/{words}".split()
     watched(f"{name}-fixed", [*command, "fixed"]).assert_clean()
     outcome = watched(name, command)
-    found = [(finding["type"], finding["kind"], finding["bytes"]) for finding in outcome.findings()]
+    found = [
+        (finding["type"], finding["kind"], finding["bytes"])
+        for finding in outcome.findings()
+    ]
     assert found == [("leak", *leak) for leak in leaks], found
     if words.startswith("pools"):
         (pool,) = outcome.report["processes"][0]["pools"]

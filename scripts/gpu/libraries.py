@@ -19,13 +19,24 @@ LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo"}
 
 
 def check_fixed(library: str) -> None:
-    watched(f"{library}-fixed", [sys.executable, "nvidia/libraries.py", library, "fixed"], LOOPBACK).assert_clean()
+    watched(
+        f"{library}-fixed",
+        [sys.executable, "nvidia/libraries.py", library, "fixed"],
+        LOOPBACK,
+    ).assert_clean()
 
 
 def check_leaky(library: str, destroy: str | None) -> None:
-    found = watched(library, [sys.executable, "nvidia/libraries.py", library], LOOPBACK).findings()
-    said = [((finding.get("object") or {}).get("destroy"), finding["count"]) for finding in found]
-    assert said == ([(destroy, 3)] if destroy else []), [finding["summary"] for finding in found]
+    found = watched(
+        library, [sys.executable, "nvidia/libraries.py", library], LOOPBACK
+    ).findings()
+    said = [
+        ((finding.get("object") or {}).get("destroy"), finding["count"])
+        for finding in found
+    ]
+    assert said == ([(destroy, 3)] if destroy else []), [
+        finding["summary"] for finding in found
+    ]
 
 
 def checks() -> Iterator[Check]:

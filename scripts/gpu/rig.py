@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+MIB = 1 << 20
 RESULTS = Path(os.environ.get("RESULTS", "results")).resolve()
 TIME_OUT_SECONDS = int(os.environ.get("TIME_OUT", "240"))
 
@@ -29,25 +30,47 @@ class Outcome:
         return int(found[1])
 
     def findings(self) -> list[dict[str, Any]]:
-        return [finding for finding in self.report["findings"] if not finding["suppressed"]]
+        return [
+            finding for finding in self.report["findings"] if not finding["suppressed"]
+        ]
 
     def assert_clean(self) -> None:
         said = [finding["summary"] for finding in self.findings()]
-        assert (self.status, self.report["verdict"], said) == (0, "clean", []), f"status {self.status}: {said}"
+        assert (self.status, self.report["verdict"], said) == (0, "clean", []), (
+            f"status {self.status}: {said}"
+        )
 
 
-def bare(name: str, command: list[str], env: Mapping[str, str] | None = None) -> Outcome:
+def bare(
+    name: str, command: list[str], env: Mapping[str, str] | None = None
+) -> Outcome:
     RESULTS.mkdir(parents=True, exist_ok=True)
     with open(RESULTS / f"{name}.log", "w") as log:
         limited = ["timeout", "--kill-after=5", str(TIME_OUT_SECONDS), *command]
-        done = subprocess.run(limited, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, stderr=log, text=True)
+        done = subprocess.run(
+            limited,
+            env={**os.environ, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+        )
         print(done.stdout, file=log)
     return Outcome(done.returncode, done.stdout, {})
 
 
-def watched(name: str, command: list[str], env: Mapping[str, str] | None = None) -> Outcome:
+def watched(
+    name: str, command: list[str], env: Mapping[str, str] | None = None
+) -> Outcome:
     report = RESULTS / f"{name}.json"
-    run = ["./hipleak", "run", "--report", str(report), "--output", str(RESULTS / name), "--"]
+    run = [
+        "./hipleak",
+        "run",
+        "--report",
+        str(report),
+        "--output",
+        str(RESULTS / name),
+        "--",
+    ]
     outcome = bare(name, run + command, env)
     outcome.report = json.loads(report.read_text())
     return outcome

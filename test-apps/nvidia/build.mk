@@ -20,6 +20,10 @@ $(OBJ)/nvidia/%.o: nvidia/%.cpp
 	$(call compile_with,$(CUDA13))
 $(OBJ)/nvidia/cuda11.o: nvidia/program.cpp
 	$(call compile_with,$(CUDA11))
+$(OBJ)/nvidia/registered.o: nvidia/registered.cpp
+	$(call compile_with,$(CUDA11))
+$(OBJ)/nvidia/on_amd.o: nvidia/program.cpp
+	$(call compile_with,-DON_AMD)
 $(OBJ)/nvidia/per_thread.o: nvidia/driver.cpp
 	$(call compile_with,$(CUDA13) -DCUDA_API_PER_THREAD_DEFAULT_STREAM)
 $(OBJ)/nvidia/hip/%.o: nvidia/%.cpp
@@ -49,7 +53,7 @@ $(REAL)/libcudart.so.11.0: $(NVIDIA)/cuda_runtime/lib/libcudart.so.11.0
 
 NVIDIA_APPS := driver per_thread cuda_shared cuda_static hip
 MOCK_APPS := $(addprefix $(MOCK)/,$(NVIDIA_APPS))
-REAL_APPS := $(addprefix $(REAL)/,$(NVIDIA_APPS) cuda11 cuda12 cuda12_static cost $(HIP_SCENARIOS))
+REAL_APPS := $(addprefix $(REAL)/,$(NVIDIA_APPS) cuda11 cuda12 cuda12_static registered11 registered12 cost $(HIP_SCENARIOS))
 in_both = $(MOCK)/$(1) $(REAL)/$(1)
 
 $(call in_both,driver): $(OBJ)/nvidia/driver.o
@@ -57,16 +61,17 @@ $(call in_both,per_thread): $(OBJ)/nvidia/per_thread.o
 $(call in_both,cuda_shared) $(call in_both,cuda_static): $(OBJ)/nvidia/program.o
 $(call in_both,hip): $(OBJ)/nvidia/hip/program.o
 $(addprefix $(REAL)/,cuda11 cuda12 cuda12_static): $(OBJ)/nvidia/cuda11.o
+$(REAL)/registered11 $(REAL)/registered12: $(OBJ)/nvidia/registered.o
 $(REAL)/cost: $(OBJ)/nvidia/cost.o
 $(addprefix $(REAL)/,$(HIP_SCENARIOS)): $(REAL)/%: $(OBJ)/nvidia/hip/%.o $(OBJ)/nvidia/hip/work.o
 
 $(MOCK)/cuda_shared $(MOCK)/hip: $(MOCK)/libcudart.so.13
 $(MOCK)/cuda_static: $(OBJ)/nvidia/mock_runtime.o
 $(REAL)/cuda_shared: $(REAL)/libcudart.so.13
-$(REAL)/cuda12: $(REAL)/libcudart.so.12
+$(REAL)/cuda12 $(REAL)/registered12: $(REAL)/libcudart.so.12
 $(REAL)/cuda12_static: $(CUDA12_LIB)/libcudart_static.a
 $(REAL)/cuda_static $(REAL)/cost: $(NVIDIA)/cu13/lib/libcudart_static.a
-$(addprefix $(REAL)/,cuda11 hip $(HIP_SCENARIOS)): $(REAL)/libcudart.so.11.0
+$(addprefix $(REAL)/,cuda11 registered11 hip $(HIP_SCENARIOS)): $(REAL)/libcudart.so.11.0
 
 $(MOCK_APPS) $(REAL_APPS): $(MOCK)/libcuda.so.1
 	@mkdir -p $(@D)

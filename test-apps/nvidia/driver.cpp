@@ -279,6 +279,24 @@ static void captured(bool fixed) {
   MUST(cuDeviceGraphMemTrim(0));
 }
 
+// The body of a conditional node is the node's, though the end of a capture returns it.
+static void conditional(bool) {
+  CUgraph graph, body;
+  CUgraphNode node;
+  CUgraphNodeParams parameters = {};
+  parameters.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  parameters.conditional.size = 1;
+  parameters.conditional.ctx = primary;
+  MUST(cuGraphCreate(&graph, 0));
+  MUST(cuGraphConditionalHandleCreate(&parameters.conditional.handle, graph, primary, 0, 0));
+  MUST(cuGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters));
+  CUgraph given = parameters.conditional.phGraph_out[0];
+  MUST(cuStreamBeginCaptureToGraph(stream, given, nullptr, nullptr, 0, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  MUST(cuStreamEndCapture(stream, &body));
+  REQUIRE(body == given);
+  MUST(cuGraphDestroy(graph));
+}
+
 SITE void out_of_memory(bool) {
   CUdeviceptr held = make_block(), block;
   REQUIRE(cuMemAlloc(&block, size_t{1} << 42) == CUDA_ERROR_OUT_OF_MEMORY);
@@ -307,6 +325,7 @@ int main(int argc, char** argv) {
                              {"primary_released", primary_released},
                              {"primary_reset", primary_reset},
                              {"captured", captured},
+                             {"conditional", conditional},
                              {"out_of_memory", out_of_memory}});
   print_figure("lost", before - free_bytes());
   MUST(cuStreamDestroy(stream));

@@ -12,7 +12,14 @@ def train(prepare=lambda model: model, steps=30):
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.use_deterministic_algorithms(True)
     torch.manual_seed(0)
-    layers = [nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Flatten(), nn.Linear(8 * 14 * 14, 64), nn.GELU(), nn.Linear(64, 1)]
+    layers = [
+        nn.Conv2d(3, 8, 3),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(8 * 14 * 14, 64),
+        nn.GELU(),
+        nn.Linear(64, 1),
+    ]
     model = prepare(nn.Sequential(*layers).cuda())
     optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(steps):
@@ -27,7 +34,33 @@ def train(prepare=lambda model: model, steps=30):
 def compiled():
     import torch
 
-    return torch.compile(lambda x: (x.sin() * 2).sum())(torch.arange(1024.0, device="cuda")).item()
+    return torch.compile(lambda x: (x.sin() * 2).sum())(
+        torch.arange(1024.0, device="cuda")
+    ).item()
+
+
+def compiled_training():
+    import torch
+
+    return train(lambda model: torch.compile(model, mode="reduce-overhead"), steps=5)
+
+
+def surrounded():
+    """Under the profiler, with a loader's forked workers, and with streams and events of its own."""
+    import torch
+
+    total = torch.zeros(1, device="cuda")
+    with torch.profiler.profile():
+        for batch in torch.utils.data.DataLoader(
+            range(64), batch_size=8, num_workers=2, pin_memory=True
+        ):
+            side = torch.cuda.Stream()
+            with torch.cuda.stream(side):
+                moved = batch.cuda(non_blocking=True)
+            side.record_event().wait()
+            moved.record_stream(torch.cuda.current_stream())
+            total += moved.sum()
+    return total.item()
 
 
 def nccl():
@@ -35,7 +68,9 @@ def nccl():
     import torch.distributed as dist
 
     with tempfile.TemporaryDirectory() as folder:
-        dist.init_process_group("nccl", init_method=f"file://{folder}/store", rank=0, world_size=1)
+        dist.init_process_group(
+            "nccl", init_method=f"file://{folder}/store", rank=0, world_size=1
+        )
         loss = train(torch.nn.parallel.DistributedDataParallel)
         dist.barrier()
         dist.destroy_process_group()
@@ -54,7 +89,14 @@ def libraries():
     with torch.cuda.graph(graph):
         doubled = x * 2
     graph.replay()
-    parts = [torch.fft.fft(x).abs(), torch.linalg.inv(x), x.to_sparse_csr() @ x, torch.special.i1(x), attended, doubled]
+    parts = [
+        torch.fft.fft(x).abs(),
+        torch.linalg.inv(x),
+        x.to_sparse_csr() @ x,
+        torch.special.i1(x),
+        attended,
+        doubled,
+    ]
     return [round(part.float().mean().item(), 3) for part in parts]
 
 
@@ -64,7 +106,9 @@ def cupy():
     x = cp.random.RandomState(0).rand(256, 256, dtype=cp.float32)
     for _ in range(30):
         x = cp.tanh(x @ x.T / 256)
-    return float(cp.abs(cp.fft.fft(x)).sum())
+    return float(cp.abs(cp.fft.fft(x)).sum()), float(
+        cp.linalg.inv(x + cp.eye(256)).sum()
+    )
 
 
 def jax():
@@ -76,7 +120,10 @@ def jax():
     weights = jnp.eye(256)
     for _ in range(30):
         weights = step(weights)
-    return round(float(weights.mean()), 3)
+    return [
+        round(float(part.mean()), 3)
+        for part in (weights, jnp.linalg.inv(weights), abs(jnp.fft.fft(weights)))
+    ]
 
 
 print("result", globals()[sys.argv[1]]())

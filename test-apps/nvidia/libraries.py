@@ -7,7 +7,11 @@ from pathlib import Path
 
 def load(name):
     """From NVIDIA's wheels, or else from the system."""
-    found = [file for folder in sys.path for file in Path(folder).glob(f"nvidia/*/lib/lib{name}.so.*")]
+    found = [
+        file
+        for folder in sys.path
+        for file in Path(folder).glob(f"nvidia/*/lib/lib{name}.so.*")
+    ]
     library = CDLL(str(found[0]) if found else f"lib{name}.so")
 
     def call(function, *arguments):
@@ -20,7 +24,23 @@ def load(name):
 def cublas(call, handle):
     call("cublasCreate_v2", byref(handle))
     one = byref(c_float(1))
-    call("cublasSgemm_v2", handle, 0, 0, 64, 64, 64, one, source, 64, source, 64, one, target, 64)
+    call(
+        "cublasSgemm_v2",
+        handle,
+        0,
+        0,
+        64,
+        64,
+        64,
+        one,
+        source,
+        64,
+        source,
+        64,
+        one,
+        target,
+        64,
+    )
     return "cublasDestroy_v2"
 
 
@@ -52,7 +72,14 @@ def nccl(call, communicator):
     return "ncclCommDestroy"
 
 
-USES = {"cublas": cublas, "cublasLt": cublas_lt, "cudnn": cudnn, "cufft": cufft, "curand": curand, "nccl": nccl}
+USES = {
+    "cublas": cublas,
+    "cublasLt": cublas_lt,
+    "cudnn": cudnn,
+    "cufft": cufft,
+    "curand": curand,
+    "nccl": nccl,
+}
 runtime, library = load("cudart"), load(sys.argv[1])
 source, target = c_void_p(), c_void_p()
 for block in (source, target):

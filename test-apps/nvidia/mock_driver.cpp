@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <utility>
 
 using u64 = uint64_t;
 enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONTEXT = 201, NOT_FOUND = 500, ALREADY_REGISTERED = 712 };
@@ -25,7 +26,7 @@ auto& mappings = *new std::map<u64, u64>;
 auto& registered = *new std::map<u64, u64>;
 std::recursive_mutex mutex;
 unsigned primary_references;
-u64 vram_used;
+u64 vram_used, capture_target;
 thread_local u64 contexts[8], depth;
 
 #define LOCKED std::lock_guard<std::recursive_mutex> locked(mutex)
@@ -129,7 +130,15 @@ int cuMemHostUnregister(u64 start) { return registered.erase(start) ? SUCCESS : 
 int cuMemAllocAsync(u64* block, u64 bytes) { return make(block, BLOCK, bytes, 0); }
 int cuMemAllocFromPoolAsync(u64* block, u64 bytes) { return make(block, BLOCK, bytes, 0); }
 int cuMemFreeAsync(u64 block) { return end(block, BLOCK); }
-int cuStreamEndCapture(u64, u64* graph) { return make(graph, OTHER, 0, 0); }
+int cuStreamBeginCaptureToGraph(u64, u64 graph) { return capture_target = graph, SUCCESS; }
+int cuStreamEndCapture(u64, u64* graph) {
+  return (*graph = std::exchange(capture_target, 0)) ? SUCCESS : make(graph, OTHER, 0, 0);
+}
+// A conditional node, with one body.
+int cuGraphAddNode_v2(u64, u64 graph, u64, u64, u64, u64** parameters) {
+  return make(parameters[4] = new u64, OTHER, 0, 0, graph);
+}
+PER_THREAD_TOO(cuStreamBeginCaptureToGraph, (u64, u64))
 PER_THREAD_TOO(cuMemAllocAsync, (u64*, u64))
 PER_THREAD_TOO(cuMemAllocFromPoolAsync, (u64*, u64))
 PER_THREAD_TOO(cuMemFreeAsync, (u64))

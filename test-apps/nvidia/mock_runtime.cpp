@@ -50,5 +50,6 @@ int cudaStreamCreate(void* stream) { return call("cuStreamCreate", stream, 0); }
 int cudaStreamDestroy(u64 stream) { return call("cuStreamDestroy", stream); }
 int cudaEventCreate(void* event) { return call("cuEventCreate", event, 0); }
 int cudaEventDestroy(u64 event) { return call("cuEventDestroy", event); }
+int cudaDeviceSynchronize() { return call("cuCtxSynchronize", 0); }
 int cudaDeviceReset() { return call("cuDevicePrimaryCtxReset", 0); }
 }

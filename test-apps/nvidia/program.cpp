@@ -1,5 +1,5 @@
 // usage: PROGRAM SCENARIO [fixed]. One source, built as a CUDA program and as a HIP one.
-#ifdef __HIP_PLATFORM_NVIDIA__
+#if defined(__HIP_PLATFORM_NVIDIA__) || defined(ON_AMD)
 #include <hip/hip_runtime_api.h>
 #define GPU(name) hip##name
 #define PIN(block, bytes) hipHostMalloc(block, bytes, 0)
@@ -11,11 +11,14 @@
 #define UNPIN cudaFreeHost
 #endif
 
+#include <vector>
+
+#include "../include/hipleak.h"
 #include "common/checks.h"
 
 SITE float* make_block() {
   float* block;
-#ifdef __HIP_PLATFORM_NVIDIA__
+#if defined(__HIP_PLATFORM_NVIDIA__) || defined(ON_AMD)
   MUST(hipMalloc(reinterpret_cast<void**>(&block), 64 * MiB));
 #else
   MUST(cudaMalloc(&block, 64 * MiB));  // Through the header's overload.
@@ -53,6 +56,29 @@ SITE void reset(bool fixed) {
   MUST(GPU(Free)(make_block()));
 }
 
+// Each step keeps its result, and all are freed in the end.
+SITE void climb(bool fixed) {
+  std::vector<void*> results(100);
+  for (void*& result : results) {
+    MUST(GPU(Malloc)(&result, MiB));
+    float* input = make_block();
+    MUST(GPU(DeviceSynchronize)());
+    MUST(GPU(Free)(input));
+    if (fixed) MUST(GPU(Free)(result));
+  }
+  if (fixed) return;
+  for (void* result : results) MUST(GPU(Free)(result));
+}
+
+// While it holds a block, it checks itself and runs the shell command in $LOOK.
+SITE void looked_at(bool) {
+  float* block = make_block();
+  print_figure("check", hipleak_check(HIPLEAK_START));
+  std::fflush(stdout);
+  REQUIRE(std::system(std::getenv("LOOK")) == 0);
+  MUST(GPU(Free)(block));
+}
+
 // Constructed before the first call, so destroyed after the runtime.
 static struct Holder {
   float* block;
@@ -71,5 +97,10 @@ SITE void late_free(bool fixed) {
 int main(int argc, char** argv) {
   MUST(GPU(Free)(nullptr));
   return run_scenario(argc, argv,
-                      {{"leaks", leaks}, {"second_free", second_free}, {"reset", reset}, {"late_free", late_free}});
+                      {{"leaks", leaks},
+                       {"second_free", second_free},
+                       {"reset", reset},
+                       {"climb", climb},
+                       {"looked_at", looked_at},
+                       {"late_free", late_free}});
 }

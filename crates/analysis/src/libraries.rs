@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use hipleak_report::Finding;
 use serde::Deserialize;
 
 use crate::pattern;
@@ -15,11 +16,21 @@ pub static LIBRARIES: LazyLock<Vec<Library>> =
 #[serde(default, deny_unknown_fields)]
 pub struct Library {
     pub name: String,
+    /// That of NVIDIA's library with the same functions.
+    name_on_nvidia: Option<String>,
     /// Suppression rules for what it keeps until the process ends. Users' builds are stripped, and
     /// Python's frames may be unreadable, so each cache needs a rule by exports and modules alone.
     pub caches: Vec<String>,
     pub objects: Vec<Object>,
     pub pools: Vec<Pool>,
+}
+
+impl Library {
+    /// For the library that made the finding's handles.
+    pub fn name_in(&self, finding: &Finding) -> &str {
+        let is_cuda = finding.call.as_deref().is_some_and(|call| call.starts_with("cu"));
+        self.name_on_nvidia.as_ref().filter(|_| is_cuda).unwrap_or(&self.name)
+    }
 }
 
 /// What one call of the library makes and another destroys.

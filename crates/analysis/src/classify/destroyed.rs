@@ -29,8 +29,11 @@ pub fn find(case: &mut Case) {
     }
     let ids: Vec<StackId> = recording.stacks.keys().copied().filter(|_| !emptied.is_empty()).collect();
     let stacks: Vec<_> = ids.into_iter().map(|id| case.stacks.get(id)).collect();
+    // A library may destroy objects of its own, as cuFFT does while it makes a plan.
+    let calls = stacks.iter().flat_map(|stack| stack.windows(2));
+    let from_outside = calls.filter(|pair| !pair[0].library || pair[0].module != pair[1].module);
     let called: FxHashSet<_> =
-        stacks.iter().flat_map(|stack| stack.iter()).filter_map(|frame| frame.function.as_deref()).collect();
+        from_outside.filter_map(|pair| Some(pair[0].function.as_deref()?.trim_end_matches("_v2"))).collect();
 
     leaks.sort_by_key(|(entry, _)| !entry.creates());
     let mut forgotten: Vec<Entry> = Vec::new();
@@ -49,7 +52,8 @@ pub fn find(case: &mut Case) {
             finding.advice = Some(format!(
                 "{} kept this although you called {}, so it is the library's own leak or cache. Tell its makers; \
                  until then, --format suppressions writes a rule for it.",
-                known.library.name, known.object.destroy
+                known.library.name_in(finding),
+                known.object.destroy
             ));
         }
     }

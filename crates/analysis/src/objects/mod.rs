@@ -194,7 +194,7 @@ impl Call {
         };
         finding.object = Some(LibraryObject {
             entry,
-            noun: known.map(|known| format!("{} {}", known.library.name, known.object.noun)),
+            noun: known.map(|known| format!("{} {}", known.library.name_in(&parts[0]), known.object.noun)),
             destroy: known.map(|known| known.object.destroy.clone()),
             made_here: known.is_none_or(|known| known.creates),
         });
