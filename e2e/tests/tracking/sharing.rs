@@ -1,0 +1,34 @@
+//! Mappings that outlive another process's block. The app is `test-apps/hsa/sharing.cpp`.
+
+use hipleak_e2e::{MIB, Runtime, dangling};
+
+use crate::Pair;
+
+const BATCH: u64 = 8 * MIB;
+
+fn expect(hip: Runtime, scenario: &str, count: u64) -> Pair {
+    let expected = dangling("ipc").count(count).bytes(count * BATCH).site("map_batch");
+    let expected = expected.related("parent_created", "make_batch").related("parent_released", "drop_batch");
+    Pair::expect(hip.app("hsa/sharing").arg(scenario), &[expected])
+}
+
+#[test]
+fn a_cache_of_mappings_pins_what_the_driver_says() {
+    for hip in Runtime::on_null_gpu() {
+        for scenario in ["cache", "hsa_cache"] {
+            let pair = expect(hip, scenario, 12);
+            assert_eq!(pair.leaky.figure("pinned") - pair.fixed.figure("pinned"), 11 * BATCH as i64, "{scenario}");
+        }
+    }
+}
+
+#[test]
+fn a_mapping_that_also_leaks_or_climbs_is_one_finding() {
+    expect(Runtime::any(), "never_closed", 12);
+    expect(Runtime::any(), "long_cache", 300);
+}
+
+#[test]
+fn one_mapping_dangles_after_a_second() {
+    expect(Runtime::any(), "idle", 1);
+}

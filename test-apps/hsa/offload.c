@@ -1,0 +1,34 @@
+/* usage: offload [fixed]
+   Maps an array in each of five steps, and unless fixed forgets `target exit data`. */
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ELEMENTS = 16 << 20, STEPS = 5 };
+
+/* Without an image for the GPU, the runtime would not start it. */
+#pragma omp declare target
+int image_anchor = 1;
+#pragma omp end declare target
+
+int hipMalloc(void **, size_t), hipFree(void *);
+
+__attribute__((noinline)) void step(int fixed) {
+  float *values = calloc(ELEMENTS, sizeof *values);
+#pragma omp target enter data map(alloc : values[0 : ELEMENTS])
+#pragma omp target update to(values[0 : 4])
+  if (fixed) {
+#pragma omp target exit data map(delete : values[0 : ELEMENTS])
+  }
+}
+
+int main(int argc, char **argv) {
+  if (omp_get_num_devices() < 1) return 77;
+#ifdef WITH_HIP
+  void *block;
+  if (hipMalloc(&block, 4096) || hipFree(block)) return 77;
+#endif
+  /* The runtime keeps a small block for the next request. */
+  omp_target_free(omp_target_alloc(64, 0), 0);
+  for (int i = 0; i < STEPS; i++) step(argc > 1 && !strcmp(argv[1], "fixed"));
+}
