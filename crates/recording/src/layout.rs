@@ -11,7 +11,7 @@ use crate::journal::Slot;
 use crate::kind::Kind;
 
 pub const MAGIC: [u8; 8] = *b"HIPLEAK\0";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The first chunk starts here.
 pub const HEADER_BYTES: u64 = 256;
 

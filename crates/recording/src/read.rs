@@ -175,6 +175,8 @@ impl Recording {
             let age_ns = started.elapsed().unwrap_or_default().as_nanos() as u64;
             recording.header.updated_ns = recording.header.updated_ns.max(age_ns);
         }
+        // Room that is never touched costs nothing, and growing would need the table twice.
+        let _ = recording.handles.0.try_reserve(source.size()? as usize / size_of::<crate::HandleRecord>());
         for chunk in chunks(source) {
             let chunk = chunk?;
             recording.add_chunk(&chunk, source).with_context(|| {

@@ -2,7 +2,7 @@
 //! clock, so a busy machine gives the same figures as an idle one.
 
 use strum::FromRepr;
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
 use crate::layout::{Amount, Link, Record, Tag};
 
@@ -135,9 +135,15 @@ impl Record for TrailRecord {
 
 impl TrailRecord {
     pub fn starting_with(first: Sample) -> TrailRecord {
-        let mut samples = [Sample::default(); TRAIL_SAMPLES];
-        samples[0] = first;
-        TrailRecord { used: 1, shift: 0, pauses: 0, jumps: 0, last_size: 0, samples }
+        let mut trail = TrailRecord::new_zeroed();
+        trail.start_with(first, 0);
+        trail
+    }
+
+    /// In place, since it is too large for the stack of a hook.
+    pub fn start_with(&mut self, first: Sample, size: u64) {
+        (self.samples[0], self.last_size) = (first, size);
+        self.used = 1;
     }
 
     pub fn samples(&self) -> &[Sample] {
@@ -171,8 +177,8 @@ impl TrailRecord {
 
     #[cold]
     fn coarsen_and_add(&mut self, sample: &Sample) {
-        let mut coarser = TrailRecord { used: 1, shift: self.shift + 1, ..*self };
-        self.samples[1..].iter().chain([sample]).for_each(|sample| coarser.add(sample));
-        *self = coarser;
+        let samples = self.samples[1..].to_vec();
+        (self.used, self.shift) = (1, self.shift + 1);
+        samples.iter().chain([sample]).for_each(|sample| self.add(sample));
     }
 }

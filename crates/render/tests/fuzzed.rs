@@ -37,7 +37,7 @@ fn a_table_that_would_take_far_more_than_its_bytes_is_refused() {
             of_notes(Header::default(), &[Note::Process(Process { pid: 1, ..Process::default() })]);
         file.extend(chunk_word(tag, 8 + 16 * 2000).to_le_bytes());
         file.extend(16u64.to_le_bytes());
-        file.extend([1; 16 * 2000]);
+        file.extend((1..=2000u128).flat_map(u128::to_le_bytes));
         let error = Recording::read(&file.as_slice(), false).unwrap_err();
         assert!(format!("{error:#}").contains(cause), "{error:#}");
     }

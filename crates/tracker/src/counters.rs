@@ -5,7 +5,7 @@ use hipleak_recording::layout::MAX_SITES;
 use hipleak_recording::{Amount, HandleRecord, SiteRecord, Tracked, Trouble};
 use rustc_hash::FxHashMap;
 
-use crate::history::Window;
+use crate::window::Window;
 use crate::peak::{GaugeId, Gauges};
 use crate::shards::ShardId;
 use crate::sites::{SiteKey, SiteSlot};

@@ -2,6 +2,7 @@
 //!
 //! Whoever turns an entry from live to released owns the end of its record.
 
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use dashmap::DashMap;
@@ -9,7 +10,6 @@ use hipleak_recording::Place;
 use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::MAX_SITES;
-use rustc_hash::FxBuildHasher;
 use strum::IntoEnumIterator;
 
 use crate::Handle;
@@ -41,6 +41,33 @@ pub fn namespaces() -> impl Iterator<Item = Kind> {
 fn key(Handle { issuer, kind, value }: Handle) -> u64 {
     let scope = u64::from(issuer.layer.0) << 16 | u64::from(issuer.runtime.0) << 8 | namespace(kind) as u64;
     value ^ scope.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Sends neighbouring addresses to one shard of the map. A thread's blocks lie together, so it keeps
+/// to a few shards, and their locks stay in its own cache.
+#[derive(Default)]
+struct ByNeighbourhood(u64);
+
+impl Hasher for ByNeighbourhood {
+    #[inline]
+    fn write_u64(&mut self, key: u64) {
+        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+        const NEIGHBOURHOOD_BITS: u32 = 16;
+        // dashmap takes the shard from the bits below the top seven.
+        const SHARD_BITS: u64 = !(u64::MAX >> MAP_SHARDS.ilog2()) >> 7;
+        let product = u128::from(key) * u128::from(ODD);
+        let shard = (key >> NEIGHBOURHOOD_BITS).wrapping_mul(ODD) >> 7;
+        self.0 = shard & SHARD_BITS | (product as u64 ^ (product >> 64) as u64) & !SHARD_BITS;
+    }
+
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("every key is a word")
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,7 +150,7 @@ impl Packed {
 struct Countdown(AtomicIsize);
 
 pub struct Index {
-    entries: DashMap<u64, Packed, FxBuildHasher>,
+    entries: DashMap<u64, Packed, BuildHasherDefault<ByNeighbourhood>>,
     epoch: AtomicU8,
     releases_until_sweep: Countdown,
     /// The keys of live streams that were used lately, so that a launch takes no lock. One is put
@@ -134,7 +161,7 @@ pub struct Index {
 impl Index {
     pub fn new() -> Index {
         Index {
-            entries: DashMap::with_hasher_and_shard_amount(FxBuildHasher, MAP_SHARDS),
+            entries: DashMap::with_hasher_and_shard_amount(Default::default(), MAP_SHARDS),
             epoch: AtomicU8::new(0),
             releases_until_sweep: Countdown(AtomicIsize::new(REMEMBERED_RELEASES as isize)),
             busy_streams: [const { AtomicU64::new(0) }; BUSY_STREAMS],
@@ -219,7 +246,7 @@ impl Index {
     }
 
     /// Replaces an entry where `replacement` gives one, in one step. Returns the entry that it had.
-    #[inline]
+    #[inline(always)]
     pub fn update(&self, handle: Handle, replacement: impl FnOnce(Entry) -> Option<Entry>) -> Option<Entry> {
         let mut packed = self.entries.get_mut(&key(handle))?;
         let entry = packed.entry();

@@ -31,6 +31,7 @@ mod sites;
 mod tests;
 mod trace;
 mod trails;
+mod window;
 mod work;
 
 use std::sync::atomic::AtomicUsize;

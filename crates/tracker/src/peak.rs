@@ -10,7 +10,7 @@ use hipleak_recording::journal::{Journal, Slot, Table};
 use hipleak_recording::{Amount, DeviceKey, DeviceRecord, HandleRecord, Tracked};
 
 use crate::Device;
-use crate::history::Window;
+use crate::window::Window;
 use crate::shard::Shard;
 use crate::shards::{AllShards, ShardId, Shards};
 use crate::sites::SiteSlot;

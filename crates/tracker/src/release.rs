@@ -66,7 +66,7 @@ impl Release {
 }
 
 impl Tracker {
-    #[inline]
+    #[inline(always)]
     pub fn begin_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
         let Release { handle, place, .. } = *release;
         let is_simple =
@@ -189,7 +189,7 @@ impl Tracker {
     }
 
     /// The runtime has accepted the call. `sees_all` says that it has no call that we do not know.
-    #[inline]
+    #[inline(always)]
     pub fn accepted(
         &self,
         caller: &Caller,

@@ -71,9 +71,7 @@ impl Trails {
         }
         let Activity { last: work, last_ns: time_ns, rounds, .. } = site.activity;
         let first = Sample { work, time_ns, rounds, floor: Amount::default(), most_bytes: site.most.bytes };
-        let mut trail = TrailRecord::starting_with(first);
-        trail.last_size = bytes;
-        self.records.insert(trail).map(Some)
+        self.records.insert_in_place(|trail| trail.start_with(first, bytes)).map(Some)
     }
 
     /// Leaves the site as if it had never made anything.

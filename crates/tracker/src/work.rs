@@ -7,7 +7,9 @@ use hipleak_recording::journal::Journal;
 use hipleak_recording::layout::Tag;
 use hipleak_recording::{Effort, Tracked, WORK_LANE_WORDS, Work};
 
-const LANES: usize = 32;
+/// The first threads get a lane each, and need no atomic addition. Later ones share as many again.
+const OWN_LANES: usize = 32;
+const LANES: usize = 2 * OWN_LANES;
 /// A thread looks at the other lanes after so many creations and releases, and after each tick.
 const MAX_UNREAD: u32 = 256;
 const MIN_PAUSE_NS: u64 = 500_000;
@@ -64,7 +66,12 @@ impl WorkClock {
     #[inline]
     fn count(&self, worker: &Worker, effort: Effort) {
         let lane = worker.lane.get().unwrap_or_else(|| self.join(worker));
-        self.lanes[usize::from(lane)][effort as usize].fetch_add(1, Relaxed);
+        let count = &self.lanes[usize::from(lane)][effort as usize];
+        if usize::from(lane) < OWN_LANES {
+            count.store(count.load(Relaxed) + 1, Relaxed);
+        } else {
+            count.fetch_add(1, Relaxed);
+        }
         worker.seen.set(worker.seen.get().plus(effort, 1));
         if effort != Effort::Other {
             worker.made_ns.set(None);
@@ -73,7 +80,8 @@ impl WorkClock {
 
     #[cold]
     fn join(&self, worker: &Worker) -> u8 {
-        let lane = (self.threads.fetch_add(1, Relaxed) % LANES) as u8;
+        let earlier = self.threads.fetch_add(1, Relaxed);
+        let lane = earlier.min(OWN_LANES + earlier % OWN_LANES) as u8;
         worker.lane.set(Some(lane));
         lane
     }

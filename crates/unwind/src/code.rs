@@ -21,6 +21,13 @@ pub struct CallSite {
     pub rule: Rule,
 }
 
+/// The end of a stack.
+impl Default for CallSite {
+    fn default() -> CallSite {
+        CallSite { frame: OURS, rule: Form::Outermost.into() }
+    }
+}
+
 /// Stands for a frame of this library, which no stack shows.
 pub const OURS: u64 = 0;
 
@@ -77,7 +84,7 @@ impl Code {
     fn learn(&self, return_address: usize) -> Tracked<CallSite> {
         // Some fibers end their stack so.
         if return_address == 0 {
-            return Ok(CallSite { frame: OURS, rule: Form::Outermost.into() });
+            return Ok(CallSite::default());
         }
         let (mut found, mut is_ours, mut python) = (None, false, None);
         for_each_object(|object| {

@@ -6,26 +6,24 @@ use hipleak_recording::layout::MAX_STACKS;
 use hipleak_recording::{RawFrame, StackId, Trouble};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_128;
+use zerocopy::IntoBytes;
 
 use crate::memo::Key;
 
-/// Stands for a list of frames, so that no copy of it is kept or compared. It has 128 bits, and a
-/// recording at most 2^22 stacks, so no two of them share one by chance.
+/// Stands for a list of frames among the few thousand that one thread remembers, so that 64 bits are
+/// plenty. It is packed, to take less of the cache beside an id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Fingerprint([u64; 2]);
+#[repr(C, packed(4))]
+pub struct Fingerprint(u64);
 
 impl Fingerprint {
+    /// As in MurmurHash3, the slow part does not wait for the frames before.
     #[inline]
     pub fn with(self, frame: u64) -> Fingerprint {
-        let mix = |state: u64, odd: u64| {
-            let product = u128::from(state) * u128::from(odd);
-            product as u64 ^ (product >> 64) as u64
-        };
-        let [first, second] = self.0;
-        Fingerprint([
-            mix(first ^ frame, 0x9e37_79b9_7f4a_7c15),
-            mix(second.wrapping_add(frame), 0xd6e8_feb8_6659_fd93),
-        ])
+        let product = u128::from(frame) * 0x9e37_79b9_7f4a_7c15;
+        let mixed = product as u64 ^ (product >> 64) as u64;
+        Fingerprint(self.0.rotate_left(27).wrapping_mul(5).wrapping_add(mixed))
     }
 
     /// `frames` run from the innermost outward, and a fingerprint grows the other way.
@@ -35,15 +33,18 @@ impl Fingerprint {
 }
 
 impl Key for Fingerprint {
+    const NONE: Fingerprint = Fingerprint(u64::MAX);
+
     #[inline]
     fn spread(self) -> usize {
-        self.0[0] as usize
+        (self.0 ^ self.0 >> 32) as usize
     }
 }
 
 pub struct Interner {
     journal: &'static Journal,
-    ids: Mutex<FxHashMap<Fingerprint, StackId>>,
+    /// By a hash of the frames. A recording has at most 2^22 stacks, so no two share one by chance.
+    ids: Mutex<FxHashMap<[u64; 2], StackId>>,
 }
 
 impl Interner {
@@ -52,9 +53,13 @@ impl Interner {
     }
 
     /// The stack is in the recording before any thread learns its id.
-    pub fn id(&self, fingerprint: Fingerprint, frames: impl Iterator<Item = u64>) -> Tracked<StackId> {
+    #[cold]
+    pub fn id(&self, frames: impl Iterator<Item = u64>) -> Tracked<StackId> {
+        let frames: Vec<u64> = frames.collect();
+        let hash = xxh3_128(frames.as_bytes());
+        let hash = [hash as u64, (hash >> 64) as u64];
         let mut ids = self.ids.lock();
-        if let Some(&id) = ids.get(&fingerprint) {
+        if let Some(&id) = ids.get(&hash) {
             return Ok(id);
         }
         let id = StackId(ids.len() as u32 + 1);
@@ -62,8 +67,8 @@ impl Interner {
             return Err(Trouble::Limit);
         }
         ids.try_reserve(1).map_err(|_| Trouble::NoRoom)?;
-        self.journal.stack(id, frames.map(RawFrame::from_word))?;
-        ids.insert(fingerprint, id);
+        self.journal.stack(id, frames.into_iter().map(RawFrame::from_word))?;
+        ids.insert(hash, id);
         Ok(id)
     }
 }

@@ -114,7 +114,7 @@ impl Unwinder {
         if let Some(&id) = recent.get(fingerprint) {
             return Ok(id);
         }
-        let id = self.interner.id(fingerprint, frames)?;
+        let id = self.interner.id(frames)?;
         recent.insert(fingerprint, id);
         Ok(id)
     }

@@ -8,20 +8,27 @@ const MAX_ENTRIES: usize = 32 << 10;
 const FIRST_SLOTS: usize = 256;
 
 pub trait Key: Copy + Eq {
+    /// Marks a free slot. Its answer is the default one.
+    const NONE: Self;
+
     /// Its low bits must be well spread.
     fn spread(self) -> usize;
 }
 
 /// An address.
 impl Key for usize {
+    const NONE: usize = usize::MAX;
+
     #[inline]
     fn spread(self) -> usize {
-        self.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40
+        self ^ self >> 9
     }
 }
 
 /// A hash.
 impl Key for u64 {
+    const NONE: u64 = u64::MAX;
+
     #[inline]
     fn spread(self) -> usize {
         self as usize
@@ -30,19 +37,19 @@ impl Key for u64 {
 
 pub struct Memo<K, V> {
     /// A power of two of them, at most half in use.
-    slots: Box<[Option<(K, V)>]>,
+    slots: Box<[(K, V)]>,
     used: usize,
 }
 
-impl<K: Key, V: Copy> Default for Memo<K, V> {
+impl<K: Key, V: Copy + Default> Default for Memo<K, V> {
     fn default() -> Self {
         Memo::with_slots(FIRST_SLOTS)
     }
 }
 
-impl<K: Key, V: Copy> Memo<K, V> {
+impl<K: Key, V: Copy + Default> Memo<K, V> {
     fn with_slots(count: usize) -> Self {
-        Memo { slots: vec![None; count].into(), used: 0 }
+        Memo { slots: vec![(K::NONE, V::default()); count].into(), used: 0 }
     }
 
     #[inline]
@@ -50,9 +57,9 @@ impl<K: Key, V: Copy> Memo<K, V> {
         let mut at = key.spread();
         loop {
             match &self.slots[at & (self.slots.len() - 1)] {
-                Some((known, value)) if *known == key => return Some(value),
-                Some(_) => at = at.wrapping_add(1),
-                None => return None,
+                (known, value) if *known == key => return Some(value),
+                (known, _) if *known == K::NONE => return None,
+                _ => at = at.wrapping_add(1),
             }
         }
     }
@@ -64,14 +71,15 @@ impl<K: Key, V: Copy> Memo<K, V> {
             *self = Memo::default();
         } else if 2 * self.used == self.slots.len() {
             let full = std::mem::replace(self, Memo::with_slots(2 * self.slots.len()));
-            full.slots.into_iter().flatten().for_each(|(key, value)| self.insert(key, value));
+            let known = full.slots.into_iter().filter(|&(key, _)| key != K::NONE);
+            known.for_each(|(key, value)| self.insert(key, value));
         }
         let mask = self.slots.len() - 1;
         let mut at = key.spread() & mask;
-        while self.slots[at].is_some() {
+        while self.slots[at].0 != K::NONE {
             at = (at + 1) & mask;
         }
-        self.slots[at] = Some((key, value));
+        self.slots[at] = (key, value);
         self.used += 1;
     }
 }

@@ -11,7 +11,7 @@ use gimli::{
 
 use crate::libgcc;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Rule {
     pub form: Form,
     /// At least a word, and at least `saved_bp`.

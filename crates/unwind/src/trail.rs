@@ -2,10 +2,13 @@
 //!
 //! A walk depends only on the registers that it starts from and the words that it reads: return
 //! addresses, and some saved frame pointers. Where those words all still have their values, a walk
-//! from the same registers would find the same frames.
+//! from the same registers would find the same frames. A new return address with the old rule, as
+//! when a function calls from another line, changes one frame and leaves the others in place.
 
-use crate::code::OURS;
+use crate::code::{CallSite, OURS};
 use crate::intern::Fingerprint;
+use crate::memo::Memo;
+use crate::rule::{Form, Rule};
 
 #[derive(Clone, Copy)]
 pub struct Registers {
@@ -18,8 +21,7 @@ pub struct Registers {
 /// A frame that a walk has just passed.
 pub struct Step {
     pub registers: Registers,
-    pub frame: u64,
-    pub uses_bp: bool,
+    pub site: CallSite,
     /// Where it keeps its caller's `rbp`, or 0.
     pub saved_bp_at: usize,
 }
@@ -28,6 +30,7 @@ pub struct Step {
 struct Level {
     registers: Registers,
     frame: u64,
+    rule: Rule,
     fingerprint: Fingerprint,
     /// Where its callee keeps its `rbp`, if that is needed, or else 0.
     bp_at: usize,
@@ -52,23 +55,33 @@ impl Trail {
         self.has_frame_pointers = false;
     }
 
-    /// Drops the frames that would no longer return to the same callers.
+    /// Follows the return addresses that have changed, and drops the frames whose callers have moved.
     ///
     /// # Safety
     /// The trail was read from the stack that `sp` is in.
     #[inline]
-    pub unsafe fn keep_unchanged(&mut self, sp: usize) {
+    pub unsafe fn refresh(&mut self, sp: usize, sites: &Memo<usize, CallSite>) {
         // SAFETY: the last walk read these words, and a thread's stack does not shrink.
         let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
         let above = self.levels.iter().rposition(|level| level.registers.sp > sp).map_or(0, |last| last + 1);
         let returns_elsewhere = |level: &Level| word(level.registers.sp - 8) != level.registers.ip;
         let mut kept = self.levels[..above].iter().position(returns_elsewhere).unwrap_or(above);
+        let (outer, changed) = self.levels[..above].split_at_mut(kept);
+        let (mut fingerprint, mut shown) = sums(outer);
+        for level in changed {
+            let ip = word(level.registers.sp - 8);
+            let Some(&CallSite { frame, .. }) = sites.get(ip).filter(|site| site.rule == level.rule) else { break };
+            if frame != OURS {
+                (fingerprint, shown) = (fingerprint.with(frame), shown + 1);
+            }
+            (level.registers.ip, level.frame, level.fingerprint, level.shown) = (ip, frame, fingerprint, shown);
+            kept += 1;
+        }
         if self.has_frame_pointers {
             let has_new_bp = |level: &Level| level.bp_at != 0 && word(level.bp_at) != level.registers.bp;
             kept = self.levels[..kept].iter().position(has_new_bp).unwrap_or(kept);
         }
-        // The first frame with a new callee may itself be unchanged.
-        self.levels.truncate(kept + 1);
+        self.levels.truncate(kept);
     }
 
     /// A walk cannot meet the trail below this stack pointer.
@@ -92,16 +105,17 @@ impl Trail {
     /// says whether one of them has a frame pointer.
     #[inline(always)]
     pub fn extend(&mut self, steps: &[Step], any_uses_bp: bool) {
-        let (mut fingerprint, mut shown) = (self.fingerprint(), self.depth() as u32);
+        let (mut fingerprint, mut shown) = sums(&self.levels);
         let first = self.levels.len();
         // `extend` would keep the running values in memory, and `push` the length.
         self.levels.reserve(steps.len());
         for (level, step) in self.levels.spare_capacity_mut().iter_mut().zip(steps.iter().rev()) {
-            let Step { registers, frame, .. } = *step;
+            let Step { registers: Registers { ip, sp, bp }, site: CallSite { frame, rule }, .. } = *step;
+            let registers = Registers { ip, sp, bp };
             if frame != OURS {
                 (fingerprint, shown) = (fingerprint.with(frame), shown + 1);
             }
-            level.write(Level { registers, frame, fingerprint, bp_at: 0, shown, needs_bp: false });
+            level.write(Level { registers, frame, rule, fingerprint, bp_at: 0, shown, needs_bp: false });
         }
         // SAFETY: a level was written for each step.
         unsafe { self.levels.set_len(first + steps.len()) };
@@ -120,18 +134,18 @@ impl Trail {
             if let Some(caller) = caller {
                 caller.bp_at = step.saved_bp_at;
             }
-            self.levels[index].needs_bp = step.uses_bp || is_passed_on;
+            self.levels[index].needs_bp = step.site.rule.form == Form::FramePointer || is_passed_on;
         }
     }
 
     #[inline]
     pub fn fingerprint(&self) -> Fingerprint {
-        self.levels.last().map(|level| level.fingerprint).unwrap_or_default()
+        sums(&self.levels).0
     }
 
     #[inline]
     pub fn depth(&self) -> usize {
-        self.levels.last().map_or(0, |level| level.shown as usize)
+        sums(&self.levels).1 as usize
     }
 
     /// The frames that are not ours, innermost first.
@@ -140,4 +154,10 @@ impl Trail {
         let shown = self.levels.iter().rev().filter(|level| level.frame != OURS);
         shown.map(|level| (level.registers, level.frame))
     }
+}
+
+/// The fingerprint of the levels, and how many are not ours.
+#[inline]
+fn sums(levels: &[Level]) -> (Fingerprint, u32) {
+    levels.last().map(|level| (level.fingerprint, level.shown)).unwrap_or_default()
 }

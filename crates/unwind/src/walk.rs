@@ -88,7 +88,7 @@ impl Walker {
         let mut memory = Memory::new(&self.thread_stack, sp);
         if std::mem::take(&mut self.is_reusable) && memory.at_home {
             // SAFETY: that walk and this one are both on the thread's own stack.
-            unsafe { self.trail.keep_unchanged(sp) };
+            unsafe { self.trail.refresh(sp, &self.sites) };
         } else {
             self.trail.clear();
         }
@@ -101,17 +101,17 @@ impl Walker {
             if sp >= self.trail.nearest_sp() && self.trail.meets(Registers { ip, sp, bp }) {
                 break true;
             }
-            let Some(site) = self.sites.get(ip) else {
+            let Some(&site) = self.sites.get(ip) else {
                 self.learn_site(code, ip)?;
                 continue;
             };
-            let (frame, rule) = (site.frame, site.rule);
+            let CallSite { frame, rule } = site;
             let uses_bp = rule.form == Form::FramePointer;
             any_uses_bp |= uses_bp;
             let caller_sp = if uses_bp { bp } else { sp }.wrapping_add(rule.size as usize);
             let saved_bp_at =
                 if rule.saved_bp == 0 { 0 } else { caller_sp.wrapping_sub(rule.saved_bp.into()) };
-            self.steps.push(Step { registers: Registers { ip, sp, bp }, frame, uses_bp, saved_bp_at });
+            self.steps.push(Step { registers: Registers { ip, sp, bp }, site, saved_bp_at });
             depth -= usize::from(frame != OURS);
             if rule.form == Form::Outermost || depth == 0 {
                 self.trail.clear();
@@ -152,7 +152,7 @@ impl Walker {
                 break;
             }
             let saved_bp_at = if rule.saved_bp == 0 { 0 } else { caller_sp - usize::from(rule.saved_bp) };
-            step.write(Step { registers: Registers { ip, sp, bp }, frame, uses_bp: false, saved_bp_at });
+            step.write(Step { registers: Registers { ip, sp, bp }, site: CallSite { frame, rule }, saved_bp_at });
             (taken, left) = (taken + 1, left - usize::from(frame != OURS));
             // SAFETY: by a fixed rule, both words lie in the frame, all of which is readable.
             let word = |address: usize| unsafe { (address as *const usize).read_unaligned() };

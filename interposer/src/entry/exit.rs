@@ -1,10 +1,11 @@
 //! The end of the process, after every destructor and exit handler. It never calls HIP, whose own
 //! state is gone by now.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
-use hipleak_recording::{Source, Trouble};
+use hipleak_recording::{Recording, Source, Trouble};
 use hipleak_render::at_exit;
 use hipleak_report::Verdict;
 use hipleak_sys::{Uncancellable, heap, mapping};
@@ -70,7 +71,9 @@ impl Session {
     }
 
     fn report(&self, path: Option<&Path>) -> bool {
-        let recording = super::api::copy_recording(self);
+        // Read through the mapping, each handle would be resident twice.
+        let from_file = path.and_then(|path| Recording::read(&File::open(path).ok()?, false).ok());
+        let recording = from_file.map_or_else(|| super::api::copy_recording(self), Ok);
         let Ok(recording) = recording.inspect_err(|error| startup().say(&format!("{error:#}"))) else {
             return false;
         };

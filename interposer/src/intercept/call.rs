@@ -186,7 +186,7 @@ impl Call<'_> {
     }
 
     /// Captures the stack, if that has not been done.
-    #[inline]
+    #[inline(always)]
     pub fn origin(&mut self) -> Tracked<Origin> {
         if let Some(origin) = self.origin {
             return Ok(origin);
@@ -242,7 +242,7 @@ impl Call<'_> {
     }
 
     /// Keeps a claim or a suspicion until the runtime has answered.
-    #[inline]
+    #[inline(always)]
     pub fn defer(&mut self, pending: Pending) {
         if self.first_pending.is_empty() {
             (self.first_pending, self.deferred_ns) = (pending, self.now_ns());
@@ -251,11 +251,12 @@ impl Call<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, accepted: bool) -> Tracked {
-        if self.first_pending.is_empty() {
-            return Ok(());
-        }
+        if self.first_pending.is_empty() { Ok(()) } else { self.settle_all(accepted) }
+    }
+
+    fn settle_all(&mut self, accepted: bool) -> Tracked {
         let first = std::mem::take(&mut self.first_pending);
         self.settle_one(first, accepted)?;
         if self.more_pending.is_empty() {

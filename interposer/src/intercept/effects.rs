@@ -222,7 +222,7 @@ impl Effect for Acquires {
         let Acquires { bytes, provenance, parent, references, .. } = self;
         let provenance =
             parent.map_or(provenance, |(parent, hold)| Provenance::Parent(runtime.handle(parent), hold));
-        let rules = (runtime.table.kind_rules)(handle.kind);
+        let rules = runtime.rules(handle.kind);
         let (place, device, scope) = (origin.place, call.device(ordinal), call.thread.scope.get());
         let creation = Creation {
             handle,
@@ -351,7 +351,7 @@ impl Effect for Releases {
             &call.thread.caller,
             &Release {
                 handle: call.runtime.handle(self.handle),
-                rules: (call.runtime.table.kind_rules)(self.handle.kind),
+                rules: call.runtime.rules(self.handle.kind),
                 references: self.references,
                 place: origin.place,
                 strict: self.strict && !origin.is_runtime,

@@ -6,10 +6,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, Ordering};
 
+use hipleak_recording::kind::Kind;
 use hipleak_recording::{Api, CallId, Note, Tracked, Version};
 use hipleak_symbols::x86;
 use hipleak_sys::elf::{Export, Object};
-use hipleak_tracker::{Handle, Issuer};
+use hipleak_tracker::{Handle, Issuer, KindRules};
 use rustc_hash::FxHashSet;
 
 use super::Status;
@@ -66,6 +67,8 @@ pub struct Runtime {
     pub(super) vendor: Box<dyn Vendor>,
     addresses: Range<usize>,
     slots: Box<[Slot]>,
+    /// By the kind's number.
+    kind_rules: Box<[KindRules]>,
     oldest_possible: Since,
     exact_version: OnceLock<Version>,
     unknown_calls: Vec<String>,
@@ -104,6 +107,7 @@ impl Runtime {
             vendor: (table.vendor)(object),
             addresses: object.addresses(),
             slots: exports.iter().map(slot).collect(),
+            kind_rules: (0..=u8::MAX).map(|kind| Kind::from_repr(kind).map(table.kind_rules).unwrap_or_default()).collect(),
             oldest_possible: newest_export.map_or(Since(0, 0), |found| found.1),
             exact_version: OnceLock::new(),
             unknown_calls,
@@ -130,6 +134,11 @@ impl Runtime {
     #[inline]
     pub fn handle(&self, Named { kind, value }: Named) -> Handle {
         self.issuer().handle(kind, value)
+    }
+
+    #[inline]
+    pub fn rules(&self, kind: Kind) -> KindRules {
+        self.kind_rules[kind as usize]
     }
 
     #[inline]

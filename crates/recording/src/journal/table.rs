@@ -117,6 +117,15 @@ impl<R: Record> Table<R> {
         Ok(slot)
     }
 
+    /// For a large record of a table that never removes one. `fill` gets zeros, and sets the first
+    /// word last.
+    pub fn insert_in_place(&mut self, fill: impl FnOnce(&mut R)) -> Tracked<Slot<R>> {
+        let slot = self.reserve()?;
+        self.in_use += 1;
+        fill(&mut self[slot]);
+        Ok(slot)
+    }
+
     /// For a record that must know its slot. Readers see nothing until it is filled.
     #[inline]
     pub fn reserve(&mut self) -> Tracked<Slot<R>> {

@@ -7,7 +7,8 @@ use hipleak_recording::{Amount, DeviceKey, Subject, Tracked};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{History, Window};
+use super::History;
+use crate::window::Window;
 use crate::Tracker;
 use crate::ledger::Ledger;
 use crate::shards::AllShards;

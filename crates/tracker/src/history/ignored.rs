@@ -3,7 +3,8 @@
 use hipleak_recording::journal::Slot;
 use hipleak_recording::{DeviceKey, HandleRecord, HistoryRecord};
 
-use super::{History, Window};
+use super::History;
+use crate::window::Window;
 
 impl History {
     /// The same for a device, given a shard's share of its open bucket.

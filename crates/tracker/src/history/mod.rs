@@ -11,6 +11,7 @@ use zerocopy::FromZeros;
 
 pub use clock::Clock;
 
+use crate::window::Window;
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::{Journal, Slot, Table};
 
@@ -22,32 +23,6 @@ const MAX_RECORDS: usize = 16 << 10;
 const LARGEST_SITES: usize = 8;
 const MAX_RECORDS_FOR_CHARTS: usize = 256;
 const MIN_BYTES_FOR_CHARTS: u64 = 64 << 10;
-
-/// What a subject has been through in the open bucket.
-#[derive(Default)]
-pub struct Window {
-    most_bytes: u64,
-    /// It held memory when the bucket began.
-    has_held: bool,
-    record: Option<Slot<HistoryRecord>>,
-}
-
-impl Window {
-    #[inline]
-    pub fn see(&mut self, live: Amount) {
-        self.most_bytes = self.most_bytes.max(live.bytes);
-    }
-
-    fn restart(&mut self, live: Amount) {
-        self.most_bytes = live.bytes;
-    }
-
-    /// Adds another shard's share, which starts anew at `live`.
-    fn absorb(&mut self, share: &mut Window, live: Amount) {
-        self.most_bytes = self.most_bytes.saturating_add(share.most_bytes);
-        share.restart(live);
-    }
-}
 
 pub struct History {
     records: Table<HistoryRecord>,

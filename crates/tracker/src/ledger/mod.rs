@@ -26,7 +26,7 @@ use self::gpus::{GpuSlot, Gpus};
 use self::piles::{PileSlot, Piles, Return};
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
-use crate::history::Window;
+use crate::window::Window;
 use crate::shard::HandleSlot;
 use crate::sites::SiteSlot;
 use hipleak_recording::Tracked;

@@ -1,0 +1,31 @@
+//! What a site or a device has been through in the open bucket of the history.
+
+use hipleak_recording::journal::Slot;
+use hipleak_recording::{Amount, HistoryRecord};
+
+
+#[derive(Default)]
+pub struct Window {
+    pub most_bytes: u64,
+    /// It held memory when the bucket began.
+    pub has_held: bool,
+    pub record: Option<Slot<HistoryRecord>>,
+}
+
+impl Window {
+    #[inline]
+    pub fn see(&mut self, live: Amount) {
+        self.most_bytes = self.most_bytes.max(live.bytes);
+    }
+
+    pub fn restart(&mut self, live: Amount) {
+        self.most_bytes = live.bytes;
+    }
+
+    /// Adds another shard's share, which starts anew at `live`.
+    pub fn absorb(&mut self, share: &mut Window, live: Amount) {
+        self.most_bytes = self.most_bytes.saturating_add(share.most_bytes);
+        share.restart(live);
+    }
+}
+
