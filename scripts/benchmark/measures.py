@@ -19,7 +19,10 @@ SHAPES = [
     ("Depth 60, one stack", 60, "hot", 1),
     ("Depth 60, 4,096 stacks", 60, "varied", 1),
     ("Depth 20, 4,096 stacks, two threads", 20, "varied", 2),
+    ("Depth 60, 4,096 stacks with frames of different sizes", 60, "uneven", 1),
 ]
+# The last is no part of the mean.
+SHAPES_IN_MEAN = 5
 
 
 @dataclass
@@ -69,7 +72,8 @@ def pairs(rig: Rig) -> Iterator[Row | Shape]:
             ):
                 loop = [program, api, depth, stacks]
                 times.append(added_ns(rig, tool, loop, threads, MILLION // threads))
-    means = [geometric_mean(one) for one in zip(*(shape.ratios for shape in shapes))]
+    by_round = zip(*(shape.ratios for shape in shapes[:SHAPES_IN_MEAN]))
+    means = [geometric_mean(ratios) for ratios in by_round]
     worst = max((shape.ratios for shape in shapes), key=median)
     title = "Time added to an allocate and free pair, over heaptrack's"
     yield Row(f"{title}: mean of five shapes", means, at_most=0.35)

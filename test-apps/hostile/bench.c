@@ -1,6 +1,7 @@
-/* usage: bench hip|malloc DEPTH hot|varied THREADS PAIRS
+/* usage: bench hip|malloc DEPTH hot|varied|uneven THREADS PAIRS
    Times PAIRS allocate/free pairs on each thread, DEPTH frames down. `hot` repeats one stack and
-   `varied` draws from 4,096. `malloc` runs the same loop for heap profilers such as heaptrack. */
+   `varied` draws from 4,096. So does `uneven`, whose frames differ in size, so that hardly any stays
+   in its place. `malloc` runs the same loop for heap profilers such as heaptrack. */
 #include "call_paths.h"
 #include <pthread.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 enum { MAX_THREADS = 64, VARIED_STACKS = 4096, BYTES = 64 };
 
 static void (*pair)(void);
-static int depth, varied;
+static int depth, varied, uneven;
 static long pairs;
 
 FRAME static void hip_pair(void) {
@@ -23,13 +24,33 @@ FRAME static void malloc_pair(void) {
   free(block);
 }
 
+FRAME static void any_frame(unsigned long path, int depth_left);
+
+FRAME static void large_frame(unsigned long path, int depth_left) {
+  volatile char room[80];
+  room[0] = 0;
+  any_frame(path + room[0], depth_left);
+}
+
+FRAME static void any_frame(unsigned long path, int depth_left) {
+  if (depth_left <= 0)
+    pair();
+  else if (path & 1)
+    large_frame(path >> 1, depth_left - 2);
+  else
+    any_frame(path >> 1, depth_left - 1);
+}
+
 static void *work(UNUSED void *nothing) {
   unsigned long random = 1;
   for (long i = 0; i < pairs; i++) {
     random = random * 6364136223846793005ul + 1442695040888963407ul;
     /* The odd multiplier spreads the stack's number over every frame of the path. */
     unsigned long path = (random >> 40) % VARIED_STACKS * 0x9e3779b97f4a7c15ul;
-    walk(varied ? path : 0, depth, pair);
+    if (uneven)
+      any_frame(path, depth);
+    else
+      walk(varied ? path : 0, depth, pair);
   }
   return NULL;
 }
@@ -45,6 +66,7 @@ int main(int argc, char **argv) {
   pair = strcmp(argv[1], "malloc") == 0 ? malloc_pair : hip_pair;
   depth = atoi(argv[2]);
   varied = strcmp(argv[3], "varied") == 0;
+  uneven = strcmp(argv[3], "uneven") == 0;
   int count = atoi(argv[4]);
   pairs = atol(argv[5]);
   REQUIRE(depth >= 0 && count >= 1 && count <= MAX_THREADS && pairs > 0);

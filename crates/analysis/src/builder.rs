@@ -10,6 +10,7 @@ use hipleak_recording::ranks::RanksSeen;
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 
 use crate::classify::{self, wording};
+use crate::sharing::Sharing;
 use hipleak_report::{FailedCommand, Findings, ProcessSummary, Report, SCHEMA};
 
 /// So that memory does not grow with the number of processes, only those with the largest peaks
@@ -35,6 +36,7 @@ pub struct Builder {
     /// Whether to name the holders of memory in a process that has nothing else to show.
     pub always_describe_usage: bool,
     findings: Findings,
+    sharing: Sharing,
     gaps: Vec<String>,
     remarks: BTreeSet<String>,
     runs_without_hip: BTreeSet<String>,
@@ -51,6 +53,7 @@ impl Builder {
             detailed: BinaryHeap::new(),
             always_describe_usage: true,
             findings: Findings::default(),
+            sharing: Sharing::default(),
             gaps: Vec::new(),
             remarks: BTreeSet::new(),
             runs_without_hip: BTreeSet::new(),
@@ -78,9 +81,10 @@ impl Builder {
             classify::describe_usage(&mut case);
         }
         let process = self.processes.len();
+        self.sharing.add(&mut case, process);
         for mut finding in case.findings.into_unsorted() {
             finding.place_in(process);
-            self.findings.add(finding);
+            self.sharing.set_aside(finding, process).into_iter().for_each(|finding| self.findings.add(finding));
         }
         self.gaps.extend(case.gaps);
         self.remarks.extend(case.remarks);
@@ -160,6 +164,7 @@ impl Builder {
 
     pub fn into_analysis(mut self) -> Analysis {
         self.gaps.extend(self.ranks.gaps());
+        self.sharing.into_findings(&self.processes).into_iter().for_each(|finding| self.findings.add(finding));
         let mut findings = self.findings.into_unsorted();
         hipleak_report::sort(&mut findings);
         for finding in &mut findings {

@@ -11,6 +11,7 @@ mod libraries;
 pub mod lifetimes;
 mod objects;
 mod pattern;
+mod sharing;
 mod totals;
 pub mod watch;
 

@@ -60,6 +60,8 @@ pub enum Kind {
     Context = 30,
     /// Carved from another handle's memory, by a framework's pool or the program's own arena.
     Block = 35,
+    Queue = 40,
+    Signal = 41,
 }
 
 impl Kind {

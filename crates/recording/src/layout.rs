@@ -142,6 +142,8 @@ pub enum Tag {
     Work = 18,
     /// A page of a table.
     Trails = 19,
+    /// A page of a table.
+    Shares = 32,
     Cases = 24,
 }
 
@@ -302,6 +304,8 @@ impl HandleRecord {
     pub const PINS_PARENT: u32 = 1 << 2;
     /// The program asked that it never be reported.
     pub const IGNORED: u32 = 1 << 3;
+    /// It has a [`super::ShareRecord`].
+    pub const SHARED: u32 = 1 << 12;
     /// The driver's ledger knows of it.
     pub const IN_LEDGER: u32 = 1 << 4;
     /// The program's release came after the runtime had shut down.

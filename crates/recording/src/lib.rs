@@ -22,6 +22,7 @@ mod scratch;
 pub mod seal;
 pub mod secrets;
 mod shards;
+mod sharing;
 mod since;
 mod trace;
 mod vendors;
@@ -48,6 +49,7 @@ pub use marks::MarkRecord;
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
+pub use sharing::ShareRecord;
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
 pub use vendors::FIRST_BESIDE_AMD;
 pub use work::{Activity, Effort, Sample, TrailRecord, WORK_LANE_WORDS, Work};
@@ -91,6 +93,7 @@ pub struct Recording {
     pub failures: Table<FailureRecord>,
     pub marks: Table<MarkRecord>,
     pub cases: Table<CaseRecord>,
+    pub shares: Table<ShareRecord>,
     pub scratch: Table<ScratchRecord>,
     pub driver_devices: Table<DriverDeviceRecord>,
     pub costs: Table<CostRecord>,

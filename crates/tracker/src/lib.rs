@@ -26,6 +26,7 @@ mod segments;
 mod seqlock;
 mod shard;
 mod shards;
+mod sharing;
 mod sites;
 #[cfg(test)]
 mod tests;
@@ -62,6 +63,7 @@ use self::segments::Segments;
 use self::seqlock::Seqlock;
 use self::shard::Shard;
 use self::shards::Shards;
+use self::sharing::Shares;
 use self::sites::SiteDirectory;
 use self::work::WorkClock;
 
@@ -82,6 +84,7 @@ struct Common {
     pools: Mutex<Pools>,
     segments: Segments,
     misuses: Mutex<Misuses>,
+    shares: Mutex<Shares>,
     ledger: SharedLedger,
     work: WorkClock,
     trails_wanted: AtomicUsize,
@@ -106,6 +109,7 @@ impl Tracker {
             pools: Mutex::new(Pools::new(journal)),
             segments: Segments::default(),
             misuses: Mutex::new(Misuses::new(journal)),
+            shares: Mutex::new(Shares::new(journal)),
             ledger: SharedLedger::new(journal),
             work: WorkClock::new(journal)?,
             trails_wanted: 0.into(),

@@ -199,6 +199,9 @@ impl Shard {
                     self.common.journal.flag(trouble);
                 }
             }
+            if record.has(HandleRecord::SHARED) {
+                self.common.shares.lock().end(record);
+            }
             self.counters.fall(caller, site, record.bytes);
             if let Some(pool) = record.pool.get() {
                 self.common.pools.lock().fall(pool, record.bytes);

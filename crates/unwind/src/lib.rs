@@ -87,8 +87,9 @@ impl Unwinder {
         }
         let (trail, link) = (&walker.trail, self.link(walker)?);
         let native = trail.frames().map(|(_, frame)| frame);
-        let id = if walker.python.is_none() && link.is_none() && trail.depth() <= self.depth {
-            self.id(recent_ids, trail.fingerprint(), native)?
+        let id = if walker.python.is_none() && trail.depth() <= self.depth {
+            let fingerprint = link.map_or(trail.fingerprint(), |link| trail.fingerprint().with(link));
+            self.id(recent_ids, fingerprint, native.chain(link))?
         } else {
             frames.clear();
             match &walker.python {

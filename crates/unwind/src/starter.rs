@@ -8,7 +8,6 @@ use std::sync::{Mutex, PoisonError};
 use hipleak_recording::{RawFrame, StackId, Tracked};
 use hipleak_sys::elf::for_each_object;
 
-use crate::intern::Fingerprint;
 use crate::walk::Walker;
 use crate::{Unwinder, libgcc};
 
@@ -78,7 +77,7 @@ impl Unwinder {
             Some(Stack::Recorded(id)) => Some(id),
             Some(Stack::Early(addresses)) => {
                 let frames = self.code.frames(addresses)?;
-                Some(self.interner.id(Fingerprint::of(&frames), frames.iter().copied())?)
+                Some(self.interner.id(frames.into_iter())?)
             }
         };
         let link = stack.map(|stack| RawFrame::StartedBy { stack }.to_word());

@@ -1,3 +1,4 @@
 //! Software that others wrote, on ROCm 7.2.4. Only `scripts/test-real` runs these tests.
 
 mod null_gpu;
+mod offload;

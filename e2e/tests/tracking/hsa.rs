@@ -45,6 +45,6 @@ fn what_hip_takes_from_hsa_is_no_handle() {
         assert_eq!((report.created("device"), report.created("signal")), (2, 0));
         assert_eq!(report.process()["devices"][0]["peak_bytes"], 12 * MIB);
         let outcome = hip.app("hsa/handles").arg("hip_alone").run();
-        assert_eq!(outcome.report().json["findings"], serde_json::json!([]));
+        assert_eq!(outcome.report()["findings"], serde_json::json!([]));
     }
 }

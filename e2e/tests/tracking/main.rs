@@ -4,12 +4,14 @@ mod differential;
 mod exports;
 mod field;
 mod graphs;
+mod hsa;
 mod kinds;
 mod leaks;
 mod mipmaps;
 mod misuse;
 mod ownership;
 mod pools;
+mod sharing;
 
 use hipleak_e2e::{Expected, MIB, Outcome, Program, Runtime};
 

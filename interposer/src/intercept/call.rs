@@ -290,7 +290,8 @@ impl Call<'_> {
 
     #[cold]
     fn note_unseen_handle(&self) -> Tracked {
-        if !self.runtime.is_first_gap(self.position) {
+        // The runtime above may have made it, and passed it on.
+        if self.runtime.table.layer == super::Layer::Below || !self.runtime.is_first_gap(self.position) {
             return Ok(());
         }
         let reason = format!(

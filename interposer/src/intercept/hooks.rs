@@ -5,12 +5,14 @@
 /// ```text
 /// name | alias (argument, argument: Type) => [effect, effect].fact().fact();
 /// name (argument) => { |real| expression };
+/// name (argument) => { [effect] for_all |real| expression };
 /// ```
 ///
 /// An argument without a type is a word: a pointer, a size, or a smaller integer that no effect
 /// reads. Each fact is a method of `CallFacts`. The second form is for a call that does not fit: it
-/// starts no session, and its expression must call `real` once and let no panic out. Both may use
-/// the runtime under the name given first.
+/// starts no session, and its expression must call `real` once and let no panic out. The third is
+/// for a runtime below another: its effects apply only to the program's own calls, and the part from
+/// `for_all` on, which may be left out, to all. Each may use the runtime under the name given first.
 macro_rules! hooks {
     (|$runtime:ident| $($($name:ident)|+ ($($arguments:tt)*) => $body:tt $(.$fact:ident $with:tt)*;)*) => {
         $crate::intercept::hooks!(@table $runtime $([$($name)+] (($($arguments)*) $body [$($fact $with)*]))*);
@@ -57,6 +59,19 @@ macro_rules! hooks {
         let $real = $call;
         $around
     }};
+    (@body $runtime:ident $position:ident ($call:expr) { [$($effect:expr),*] $(for_all |$real:ident| $around:expr)? }) => {{
+        let for_all = $call;
+        $(let for_all = || {
+            let $real = for_all;
+            $around
+        };)?
+        let creates = false $(|| $crate::intercept::effects::creates(|| $effect))*;
+        if $crate::intercept::below::is_called_by_program($runtime, $position, creates) {
+            hooks!(@body $runtime $position (for_all) [$($effect),*])
+        } else {
+            for_all()
+        }
+    }};
     (@body $runtime:ident $position:ident ($call:expr) [$($effect:expr),*]) => {
         $crate::intercept::intercept(
             $runtime,
@@ -78,6 +93,7 @@ macro_rules! hooks {
     (@listed [$($verb:ident($($with:tt)*) $(.$modifier:ident $modified:tt)*),*]) => {
         &[$((stringify!($verb), stringify!($($with)*))),*]
     };
+    (@listed { [$($effects:tt)*] $($rest:tt)* }) => { $crate::intercept::hooks!(@listed [$($effects)*]) };
     (@listed $around:tt) => { &[] };
 }
 

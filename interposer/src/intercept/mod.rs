@@ -2,6 +2,7 @@
 //! hooks, and each row's [`effects`] turn a call into events. Nothing here knows any one runtime.
 
 pub mod arguments;
+pub mod below;
 mod call;
 pub mod effects;
 pub mod graphs;
@@ -10,6 +11,7 @@ pub mod names;
 pub mod routing;
 mod runtime;
 mod seccomp;
+pub mod sharing;
 mod table;
 
 pub use call::{Call, intercept};

@@ -229,6 +229,12 @@ impl Runtime {
         Ok(id)
     }
 
+    /// Whether the program has called it.
+    #[inline]
+    pub(super) fn is_in_use(&self) -> bool {
+        self.is_noted.load(Ordering::Relaxed)
+    }
+
     /// True only the first time for each call.
     pub(super) fn is_first_gap(&self, position: usize) -> bool {
         !self.slots[position].gap_is_noted.swap(true, Ordering::Relaxed)

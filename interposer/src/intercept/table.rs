@@ -31,7 +31,7 @@ pub enum Layer {
     Runtime,
     /// It comes with a runtime, which speaks for it in the report.
     Companion,
-    /// A runtime is built on it. Where it cannot be hooked, the ledger still has the driver's blocks.
+    /// A runtime is built on it, and programs may call it too. Where it cannot be hooked, the ledger still has the driver's blocks.
     Below,
 }
 

@@ -45,6 +45,11 @@ pub fn layer_of(object: &Object) -> Option<Layer> {
     tables().find(|table| table.recognise(object).is_some()).map(|table| table.layer)
 }
 
+/// Whether a runtime for these GPUs has been loaded, other than one that lies below.
+pub fn has_runtime_for(gpus: hipleak_recording::Vendor) -> bool {
+    tables().any(|table| table.layer == Layer::Runtime && table.gpu_vendor == gpus && table.rows.loaded(0).is_some())
+}
+
 pub fn route_new_objects() {
     let mut gaps = Vec::new();
     let mut changed = false;

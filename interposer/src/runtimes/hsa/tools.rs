@@ -12,7 +12,8 @@ use hipleak_symbols::x86;
 use hipleak_sys::elf::Object;
 use hipleak_tracker::{DriverEvent, ScratchEvent};
 
-use crate::intercept::{Runtime, SUCCESS, Status, Vendor};
+use super::Hsa;
+use crate::intercept::{Runtime, SUCCESS, Status};
 use crate::ledger::{Purpose, report_plain, set_purpose};
 
 type Listener = unsafe extern "C-unwind" fn(*const Event) -> u32;
@@ -73,31 +74,29 @@ thread_local! {
     static STARTED_NS: [Cell<u64>; OPERATIONS.len()] = const { [const { Cell::new(0) }; OPERATIONS.len()] };
 }
 
-pub struct Hsa {
+pub struct Tools {
     /// The address of the variable that points to the table of core functions.
     core_variable: Option<u64>,
     /// Only the first user starts it, and the last one's end empties its tables.
     users: AtomicUsize,
 }
 
-impl Vendor for Hsa {}
-
-impl Hsa {
-    pub fn of(object: &Object) -> Hsa {
+impl Tools {
+    pub fn of(object: &Object) -> Tools {
         let code = |address: u64| object.bytes_at(address as usize);
         let core_variable = object.export(c"hsa_shut_down").and_then(|export| {
             let mut body = export.address as u64..(export.address + export.bytes) as u64;
             body.find_map(|address| x86::load_at(&code, address))
                 .filter(|&variable| code(variable).len() >= 8)
         });
-        Hsa { core_variable, users: AtomicUsize::new(0) }
+        Tools { core_variable, users: AtomicUsize::new(0) }
     }
 
     /// None before ROCm 6.1.
     ///
     /// # Safety
     /// HSA has started.
-    unsafe fn tools(&self) -> Option<&ToolsTable> {
+    unsafe fn table(&self) -> Option<&ToolsTable> {
         const LARGEST_API_TABLE: usize = 256;
         // SAFETY: the table of all tables lies just before the core one, and points to it. Each
         // starts with its version, which says how much more of it there is.
@@ -122,11 +121,12 @@ impl Hsa {
 /// displace one nor are displaced.
 pub fn starts(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
     let (status, hsa) = (real(), runtime.vendor::<Hsa>());
-    if status != SUCCESS || hsa.users.fetch_add(1, Ordering::Relaxed) > 0 {
+    if status != SUCCESS || hsa.tools.users.fetch_add(1, Ordering::Relaxed) > 0 {
         return status;
     }
+    hsa.agents.forget();
     // SAFETY: it has just started.
-    let Some(tools) = (unsafe { hsa.tools() }) else { return status };
+    let Some(tools) = (unsafe { hsa.tools.table() }) else { return status };
     for ((slot, listener), earlier) in tools.slots.iter().zip(LISTENERS).zip(&EARLIER) {
         let found = slot.swap(listener as usize, Ordering::AcqRel);
         if found != listener as usize {
@@ -140,7 +140,7 @@ pub fn starts(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
 pub fn shuts_down(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
     let status = real();
     if status == SUCCESS {
-        runtime.vendor::<Hsa>().users.fetch_sub(1, Ordering::Relaxed);
+        runtime.vendor::<Hsa>().tools.users.fetch_sub(1, Ordering::Relaxed);
     }
     status
 }
