@@ -8,6 +8,7 @@ pub mod diff;
 pub mod gate;
 pub mod in_process;
 mod libraries;
+mod library_entry;
 pub mod lifetimes;
 mod objects;
 mod pattern;

@@ -29,7 +29,7 @@ impl ShardId {
 
 pub struct Shards {
     common: &'static Common,
-    shards: [OnceLock<Box<Seqlock<Shard>>>; MAX_SHARDS],
+    shards: Box<[OnceLock<Box<Seqlock<Shard>>>; MAX_SHARDS]>,
     /// How many are in use. It changes only under the first one's lock.
     open: AtomicUsize,
 }
@@ -39,7 +39,7 @@ pub struct AllShards<'a>(pub Vec<Change<'a, Shard>>);
 
 impl Shards {
     pub fn new(common: &'static Common) -> Tracked<Shards> {
-        let shards = Shards { common, shards: [const { OnceLock::new() }; MAX_SHARDS], open: 0.into() };
+        let shards = Shards { common, shards: Box::new([const { OnceLock::new() }; MAX_SHARDS]), open: 0.into() };
         shards.open_next()?;
         Ok(shards)
     }
@@ -47,7 +47,7 @@ impl Shards {
     fn open_next(&self) -> Tracked {
         let (next, changes) = (self.count(), self.common.journal.counter(Tag::Changes)?);
         let shard = Shard::new(ShardId(next as u8), self.common);
-        self.shards[next].get_or_init(|| Box::new(Seqlock::new(shard, changes)));
+        let _ = self.shards[next].set(Box::new(Seqlock::new(shard, changes)));
         self.open.store(next + 1, Ordering::Release);
         Ok(())
     }

@@ -18,14 +18,16 @@ pub struct Shares {
     journal: &'static Journal,
     records: Table<ShareRecord>,
     open: FxHashMap<HandleId, Vec<Slot<ShareRecord>>>,
+    /// When the program asked to close a mapping. The runtime may take long over it.
+    closing: FxHashMap<HandleId, u64>,
     ends: usize,
     latest_ends: VecDeque<Slot<ShareRecord>>,
 }
 
 impl Shares {
     pub fn new(journal: &'static Journal) -> Shares {
-        let records = Table::new(journal);
-        Shares { journal, records, open: FxHashMap::default(), ends: 0, latest_ends: VecDeque::new() }
+        let (records, open, closing) = (Table::new(journal), FxHashMap::default(), FxHashMap::default());
+        Shares { journal, records, open, closing, ends: 0, latest_ends: VecDeque::new() }
     }
 
     fn add(&mut self, share: ShareRecord) -> Tracked {
@@ -38,9 +40,11 @@ impl Shares {
 
     #[cold]
     pub fn end(&mut self, handle: &HandleRecord) {
-        for slot in self.open.remove(&HandleId(handle.id)).unwrap_or_default() {
+        let id = HandleId(handle.id);
+        let ended_ns = self.closing.remove(&id).unwrap_or_else(|| self.journal.exact_now_ns());
+        for slot in self.open.remove(&id).unwrap_or_default() {
             self.records[slot].ended = handle.released;
-            self.records[slot].ended_ns = self.journal.exact_now_ns();
+            self.records[slot].ended_ns = ended_ns;
             self.ends += 1;
             if self.ends > KEPT_ENDS {
                 self.latest_ends.push_back(slot);
@@ -79,6 +83,14 @@ impl Tracker {
         let mut all = self.shards.change_all();
         let live = self.common.index.live(mapping).filter(|live| live.kind == Kind::Ipc);
         live.map_or(Ok(()), |live| self.share(&mut all, live, name))
+    }
+
+    pub fn begin_closing(&self, mapping: Handle) {
+        let Some(mapping) = self.describe(mapping) else { return };
+        let mut shares = self.common.shares.lock();
+        if shares.open.contains_key(&mapping.id) {
+            shares.closing.insert(mapping.id, self.common.journal.exact_now_ns());
+        }
     }
 
     fn share(&self, all: &mut AllShards, live: Live, name: u64) -> Tracked {

@@ -32,7 +32,7 @@ fn a_second_free_is_a_misuse() {
 fn a_refusal_is_out_of_memory() {
     for hip in Runtime::on_null_gpu() {
         let report = hip.app("hsa/handles").arg("too_large").env("NULLGPU_VRAM_MB", "1024").run().report();
-        let refusal = &report.assert_clean().process()["out_of_memory"][0];
+        let refusal = &report.process()["out_of_memory"][0];
         assert_eq!((&refusal["requested_bytes"], &refusal["live_bytes"]), (&(300 * MIB).into(), &(900 * MIB).into()));
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::arguments::field;
 use super::call::Call;
-use super::effects::{Effect, OnSuccess, named};
+use super::effects::{Before, Effect, OnSuccess, named};
 
 /// What an exporter hands to an importer starts with this much that tells the block. A runtime on top
 /// passes it on from the one below, so the two ends may use different runtimes.
@@ -36,4 +36,12 @@ pub unsafe fn imports_block(mapping: u64, name: u64) -> impl Effect {
     // SAFETY: as the caller vouches.
     let name = unsafe { hash_at(name) };
     OnSuccess(move |call: &mut Call| call.session.tracker.import(call.runtime.handle(named(Kind::Ipc, mapping)), name))
+}
+
+/// It comes before the effect that releases the mapping.
+pub fn closes_import(mapping: u64) -> impl Effect {
+    Before(move |call: &mut Call| {
+        call.session.tracker.begin_closing(call.runtime.handle(named(Kind::Ipc, mapping)));
+        Ok(())
+    })
 }

@@ -48,7 +48,7 @@ pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> Stri
              and left no frame; build with -fno-optimize-sibling-calls to see it."
         ),
         () => match library_entry(finding) {
-            Some(entry) => return crate::objects::unknown_advice(&entry),
+            Some(entry) => return crate::library_entry::unknown_advice(&entry),
             None if hides_late_releases(api, finding, recording) => format!(
                 "{release} when you are done with it, on error paths too. In a global's destructor it is too late: \
                  the runtime has shut down by then."

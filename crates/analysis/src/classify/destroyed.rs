@@ -5,7 +5,7 @@ use hipleak_report::{FindingType, Frame, site_key};
 use rustc_hash::FxHashSet;
 
 use super::Case;
-use crate::objects::{Entries, Entry};
+use crate::library_entry::{Entries, Entry};
 
 /// It names every stack of the recording.
 const MAX_STACKS: usize = 5_000;

@@ -2,7 +2,6 @@
 //!
 //! It follows the suppressions, since a library's caches lie among its objects' parts.
 
-mod entry;
 mod lines;
 
 use std::cmp::Reverse;
@@ -16,7 +15,7 @@ use hipleak_report::{
 };
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::entry::{Entries, Entry, Known};
+use crate::library_entry::{Entries, Entry, Known, unknown_advice};
 pub(crate) use self::lines::gather as gather_lines;
 use crate::classify::{pool_advice, wording};
 
@@ -233,12 +232,5 @@ fn destroy_advice(Known { object, .. }: Known) -> String {
     format!(
         "Call {} on each {} when you are done with it, on error paths too.{more}",
         object.destroy, object.noun
-    )
-}
-
-pub(crate) fn unknown_advice(entry: &str) -> String {
-    format!(
-        "{entry} made this for your code. Release what that call gave you, with the library's own \
-         function. If the library keeps it as a cache, --format suppressions writes a rule for it."
     )
 }

@@ -12,7 +12,7 @@ use crate::intercept::arguments::*;
 use crate::intercept::effects::*;
 use crate::intercept::graphs::*;
 use crate::intercept::hooks;
-use crate::intercept::sharing::{exports_block, imports_block};
+use crate::intercept::sharing::{closes_import, exports_block, imports_block};
 
 /// The flag that asks for a signal, which lives in host memory.
 const SIGNAL_MEMORY: u32 = 2;
@@ -217,7 +217,7 @@ hooks! { |hip|
     hipIpcGetMemHandle(out, pointer) => [exports_block(pointer, out)];
     hipIpcOpenMemHandle(out, handle: IpcHandle, flags) =>
         [acquires(Ipc, at(out)).bytes(handle.bytes()), imports_block(at(out), &raw const handle as u64)];
-    hipIpcCloseMemHandle(pointer) => [releases(Ipc, pointer)].usual_for([Ipc]);
+    hipIpcCloseMemHandle(pointer) => [closes_import(pointer), releases(Ipc, pointer)].usual_for([Ipc]);
     hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
     hipExternalMemoryGetMappedBuffer(out, memory, description) => [
         acquires(External, at(out))

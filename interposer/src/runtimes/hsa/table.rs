@@ -11,7 +11,7 @@ use super::{device_of, is_vram};
 use crate::intercept::arguments::at;
 use crate::intercept::effects::{acquires, named, releases, retains, unmaps};
 use crate::intercept::hooks;
-use crate::intercept::sharing::{exports_block, imports_block};
+use crate::intercept::sharing::{closes_import, exports_block, imports_block};
 use crate::ledger::{Purpose, cuts_piece, for_purpose, frees_piece};
 
 hooks! { |hsa|
@@ -51,7 +51,7 @@ hooks! { |hsa|
     hsa_amd_ipc_memory_create(pointer, size, out) => { [exports_block(pointer, out)] };
     hsa_amd_ipc_memory_attach(name, size, count, agents, out) =>
         { [acquires(Ipc, at(out)).bytes(size), imports_block(at(out), name)] };
-    hsa_amd_ipc_memory_detach(pointer) => { [releases(Ipc, pointer)] }.usual_for([Ipc]);
+    hsa_amd_ipc_memory_detach(pointer) => { [closes_import(pointer), releases(Ipc, pointer)] }.usual_for([Ipc]);
     hsa_amd_interop_map_buffer(count, agents, descriptor, flags, size, out, metadata_size, metadata) =>
         { [acquires(External, at(out)).bytes(at(size))] };
     hsa_amd_interop_unmap_buffer(pointer) => { [releases(External, pointer)] }.usual_for([External]);

@@ -78,3 +78,10 @@ impl Entries {
         })
     }
 }
+
+pub fn unknown_advice(entry: &str) -> String {
+    format!(
+        "{entry} made this for your code. Release what that call gave you, with the library's own \
+         function. If the library keeps it as a cache, --format suppressions writes a rule for it."
+    )
+}
