@@ -84,7 +84,10 @@ impl Builder {
         self.sharing.add(&mut case, process);
         for mut finding in case.findings.into_unsorted() {
             finding.place_in(process);
-            self.sharing.set_aside(finding, process).into_iter().for_each(|finding| self.findings.add(finding));
+            self.sharing
+                .set_aside(finding, process)
+                .into_iter()
+                .for_each(|finding| self.findings.add(finding));
         }
         self.gaps.extend(case.gaps);
         self.remarks.extend(case.remarks);
@@ -164,7 +167,10 @@ impl Builder {
 
     pub fn into_analysis(mut self) -> Analysis {
         self.gaps.extend(self.ranks.gaps());
-        self.sharing.into_findings(&self.processes).into_iter().for_each(|finding| self.findings.add(finding));
+        self.sharing
+            .into_findings(&self.processes)
+            .into_iter()
+            .for_each(|finding| self.findings.add(finding));
         let mut findings = self.findings.into_unsorted();
         hipleak_report::sort(&mut findings);
         for finding in &mut findings {

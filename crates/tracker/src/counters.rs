@@ -5,11 +5,11 @@ use hipleak_recording::layout::MAX_SITES;
 use hipleak_recording::{Amount, HandleRecord, SiteRecord, Tracked, Trouble};
 use rustc_hash::FxHashMap;
 
-use crate::window::Window;
 use crate::peak::{GaugeId, Gauges};
 use crate::shards::ShardId;
 use crate::sites::{SiteKey, SiteSlot};
 use crate::trails::{self, Trails};
+use crate::window::Window;
 use crate::{Caller, Common, Handle};
 
 /// What the recording does not need of a site.

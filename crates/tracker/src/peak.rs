@@ -10,10 +10,10 @@ use hipleak_recording::journal::{Journal, Slot, Table};
 use hipleak_recording::{Amount, DeviceKey, DeviceRecord, HandleRecord, Tracked};
 
 use crate::Device;
-use crate::window::Window;
 use crate::shard::Shard;
 use crate::shards::{AllShards, ShardId, Shards};
 use crate::sites::SiteSlot;
+use crate::window::Window;
 
 #[derive(Clone, Copy)]
 pub struct GaugeId(u32);

@@ -39,7 +39,8 @@ pub struct AllShards<'a>(pub Vec<Change<'a, Shard>>);
 
 impl Shards {
     pub fn new(common: &'static Common) -> Tracked<Shards> {
-        let shards = Shards { common, shards: Box::new([const { OnceLock::new() }; MAX_SHARDS]), open: 0.into() };
+        let shards =
+            Shards { common, shards: Box::new([const { OnceLock::new() }; MAX_SHARDS]), open: 0.into() };
         shards.open_next()?;
         Ok(shards)
     }

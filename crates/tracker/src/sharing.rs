@@ -71,11 +71,14 @@ impl Tracker {
     /// Other processes can now map the block around `pointer`. Another runtime may have made it.
     pub fn export(&self, pointer: u64, name: u64) -> Tracked {
         let mut all = self.shards.change_all();
-        let runtimes = self.common.sites.issuers().into_iter().filter(|issuer| issuer.layer == Layer::RUNTIME);
+        let runtimes =
+            self.common.sites.issuers().into_iter().filter(|issuer| issuer.layer == Layer::RUNTIME);
         let blocks: Vec<_> = runtimes.map(|runtime| runtime.handle(Kind::Device, pointer)).collect();
         let whole = blocks.iter().find_map(|&block| self.common.index.live(block));
         let block = whole.or_else(|| blocks.iter().find_map(|&block| Some(all.find(block)?.1)));
-        block.filter(|block| block.kind != Kind::Ipc).map_or(Ok(()), |block| self.share(&mut all, block, name))
+        block
+            .filter(|block| block.kind != Kind::Ipc)
+            .map_or(Ok(()), |block| self.share(&mut all, block, name))
     }
 
     /// The mapping is of the block that another process exported under this name.

@@ -3,7 +3,6 @@
 use hipleak_recording::journal::Slot;
 use hipleak_recording::{Amount, HistoryRecord};
 
-
 #[derive(Default)]
 pub struct Window {
     pub most_bytes: u64,
@@ -28,4 +27,3 @@ impl Window {
         share.restart(live);
     }
 }
-

@@ -70,11 +70,14 @@ impl Trail {
         let (mut fingerprint, mut shown) = sums(outer);
         for level in changed {
             let ip = word(level.registers.sp - 8);
-            let Some(&CallSite { frame, .. }) = sites.get(ip).filter(|site| site.rule == level.rule) else { break };
+            let Some(&CallSite { frame, .. }) = sites.get(ip).filter(|site| site.rule == level.rule) else {
+                break;
+            };
             if frame != OURS {
                 (fingerprint, shown) = (fingerprint.with(frame), shown + 1);
             }
-            (level.registers.ip, level.frame, level.fingerprint, level.shown) = (ip, frame, fingerprint, shown);
+            (level.registers.ip, level.frame, level.fingerprint, level.shown) =
+                (ip, frame, fingerprint, shown);
             kept += 1;
         }
         if self.has_frame_pointers {

@@ -152,7 +152,11 @@ impl Walker {
                 break;
             }
             let saved_bp_at = if rule.saved_bp == 0 { 0 } else { caller_sp - usize::from(rule.saved_bp) };
-            step.write(Step { registers: Registers { ip, sp, bp }, site: CallSite { frame, rule }, saved_bp_at });
+            step.write(Step {
+                registers: Registers { ip, sp, bp },
+                site: CallSite { frame, rule },
+                saved_bp_at,
+            });
             (taken, left) = (taken + 1, left - usize::from(frame != OURS));
             // SAFETY: by a fixed rule, both words lie in the frame, all of which is readable.
             let word = |address: usize| unsafe { (address as *const usize).read_unaligned() };

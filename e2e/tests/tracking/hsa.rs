@@ -33,7 +33,10 @@ fn a_refusal_is_out_of_memory() {
     for hip in Runtime::on_null_gpu() {
         let report = hip.app("hsa/handles").arg("too_large").env("NULLGPU_VRAM_MB", "1024").run().report();
         let refusal = &report.process()["out_of_memory"][0];
-        assert_eq!((&refusal["requested_bytes"], &refusal["live_bytes"]), (&(300 * MIB).into(), &(900 * MIB).into()));
+        assert_eq!(
+            (&refusal["requested_bytes"], &refusal["live_bytes"]),
+            (&(300 * MIB).into(), &(900 * MIB).into())
+        );
     }
 }
 

@@ -17,7 +17,11 @@ fn a_cache_of_mappings_pins_what_the_driver_says() {
     for hip in Runtime::on_null_gpu() {
         for scenario in ["cache", "hsa_cache"] {
             let pair = expect(hip, scenario, 12);
-            assert_eq!(pair.leaky.figure("pinned") - pair.fixed.figure("pinned"), 11 * BATCH as i64, "{scenario}");
+            // HIP 5 counts free memory by itself, and does not ask the driver.
+            if hip.name() != "hip5" {
+                let pinned = pair.leaky.figure("pinned") - pair.fixed.figure("pinned");
+                assert_eq!(pinned, 11 * BATCH as i64, "{scenario}");
+            }
         }
     }
 }

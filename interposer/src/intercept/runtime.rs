@@ -107,7 +107,9 @@ impl Runtime {
             vendor: (table.vendor)(object),
             addresses: object.addresses(),
             slots: exports.iter().map(slot).collect(),
-            kind_rules: (0..=u8::MAX).map(|kind| Kind::from_repr(kind).map(table.kind_rules).unwrap_or_default()).collect(),
+            kind_rules: (0..=u8::MAX)
+                .map(|kind| Kind::from_repr(kind).map(table.kind_rules).unwrap_or_default())
+                .collect(),
             oldest_possible: newest_export.map_or(Since(0, 0), |found| found.1),
             exact_version: OnceLock::new(),
             unknown_calls,

@@ -1,41 +1,24 @@
-//! The verbs for memory that processes share.
+//! The verbs for memory that processes share. A *name* is the part that tells the block, of what an
+//! exporter hands to an importer.
 
 use std::hash::BuildHasher;
 
 use hipleak_recording::kind::Kind;
 use rustc_hash::FxBuildHasher;
 
-use super::arguments::field;
 use super::call::Call;
 use super::effects::{Before, Effect, OnSuccess, named};
 
-/// What an exporter hands to an importer starts with this much that tells the block. A runtime on top
-/// passes it on from the one below, so the two ends may use different runtimes.
-type Name = [u64; 4];
-
-/// # Safety
-/// `name` is the address of what the runtime has stored, or is given.
-unsafe fn hash_at(name: u64) -> u64 {
-    // SAFETY: as the caller vouches.
-    FxBuildHasher.hash_one(unsafe { field::<Name>(name, 0) })
-}
-
-/// # Safety
-/// As for [`hash_at`].
-pub unsafe fn exports_block(pointer: u64, name: u64) -> impl Effect {
-    // SAFETY: as the caller vouches.
-    let name = unsafe { hash_at(name) };
-    OnSuccess(move |call: &mut Call| call.session.tracker.export(pointer, name))
+pub fn exports_block(pointer: u64, name: Vec<u64>) -> impl Effect {
+    OnSuccess(move |call: &mut Call| call.session.tracker.export(pointer, FxBuildHasher.hash_one(name)))
 }
 
 /// It follows the effect that acquires the mapping.
-///
-/// # Safety
-/// As for [`hash_at`].
-pub unsafe fn imports_block(mapping: u64, name: u64) -> impl Effect {
-    // SAFETY: as the caller vouches.
-    let name = unsafe { hash_at(name) };
-    OnSuccess(move |call: &mut Call| call.session.tracker.import(call.runtime.handle(named(Kind::Ipc, mapping)), name))
+pub fn imports_block(mapping: u64, name: Vec<u64>) -> impl Effect {
+    OnSuccess(move |call: &mut Call| {
+        let mapping = call.runtime.handle(named(Kind::Ipc, mapping));
+        call.session.tracker.import(mapping, FxBuildHasher.hash_one(name))
+    })
 }
 
 /// It comes before the effect that releases the mapping.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hipleak_recording::kind::Kind;
 use strum::IntoEnumIterator;
 
-use super::{TABLES, cuda, hip};
+use super::{TABLES, cuda, hip, hsa};
 use crate::intercept::Table;
 
 /// The kind that an effect's first argument names.
@@ -46,17 +46,25 @@ fn list_of_calls(tables: &[&Table]) -> String {
     }
     // These share their handles' values with another kind, and so its releasing calls.
     let views = (!tables[0].api().views_are_borrowed).then_some((Kind::View, Kind::Array));
-    for (kind, like) in [(Kind::Managed, Kind::Device)].into_iter().chain(views) {
-        kinds.get_mut(&kind).unwrap()[1] = kinds[&like][1].clone();
+    for (kind, like) in [(Kind::Managed, Kind::Device), (Kind::Pinned, Kind::Device)].into_iter().chain(views)
+    {
+        let releasers = kinds.get(&like).map(|[_, ended]| ended.clone()).unwrap_or_default();
+        kinds
+            .get_mut(&kind)
+            .filter(|[_, ended]| ended.is_empty())
+            .into_iter()
+            .for_each(|[_, ended]| *ended = releasers.clone());
     }
     let rows = kinds
         .iter()
         .map(|(kind, [made, ended])| format!("| `{kind}` | {} | {} |\n", quoted(made), quoted(ended)));
+    let checked = (!checked.is_empty())
+        .then(|| format!("**Checked for a use after release:** {}\n\n", quoted(&checked)));
     format!(
-        "| Kind | Made by | Released by |\n|---|---|---|\n{}\n**Checked for a use after release:** {}\n\n\
+        "| Kind | Made by | Released by |\n|---|---|---|\n{}\n{}\
          **Followed for growth, pools, graphs, devices, profilers, borrowed handles, or as a sign of use:** {}\n",
         rows.collect::<String>(),
-        quoted(&checked),
+        checked.unwrap_or_default(),
         quoted(&others)
     )
 }
@@ -67,10 +75,12 @@ fn the_manual_lists_the_table() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tracked.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let expected = format!(
-        "{}{MARK}{}\n## The calls of NVIDIA's driver\n\nEach stands for all its versions and per-thread forms.\n\n{}",
+        "{}{MARK}{}\n## The calls of NVIDIA's driver\n\nEach stands for all its versions and per-thread forms.\n\n{}\n\
+         ## The calls of HSA\n\n{}",
         manual.split_once(MARK).unwrap().0,
         list_of_calls(&[&hip::TABLE, &hip::rtc::TABLE]),
-        list_of_calls(&[&cuda::TABLE])
+        list_of_calls(&[&cuda::TABLE]),
+        list_of_calls(&[&hsa::TABLE])
     );
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &expected).unwrap();

@@ -25,7 +25,9 @@ pub fn copy(file: &File) -> Result<Image> {
         file.read_at(&mut word, chunk.offset - 8)?;
         bytes.extend(word);
         bytes.extend(match chunk.tag {
-            None | Some(Tag::Padding | Tag::Note | Tag::Stack | Tag::Changes | Tag::Work) => chunk.payload(file)?,
+            None | Some(Tag::Padding | Tag::Note | Tag::Stack | Tag::Changes | Tag::Work) => {
+                chunk.payload(file)?
+            }
             Some(_) => chunk.page(file, true)?.0,
         });
         bytes.resize(bytes.len().next_multiple_of(8), 0);

@@ -3,7 +3,7 @@
 
 use hipleak_report::{Frame, NAMES_IN_ID, own_frames};
 
-use crate::objects::{Entries, Entry};
+use crate::library_entry::{Entries, Entry};
 
 /// Each program has its own of these.
 const ENTRY_POINTS: [&str; 4] = ["main", "MAIN__", "<module>", "TestBody"];

@@ -11,7 +11,7 @@ use strum::IntoEnumIterator;
 use super::file::{read_text, statements};
 use super::route::Route;
 use super::rule_index::RuleIndex;
-use crate::objects::Entries;
+use crate::library_entry::Entries;
 use crate::pattern;
 
 /// Between a pattern and one for its place, or for any of its callers.

@@ -15,9 +15,9 @@ use hipleak_report::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::library_entry::{Entries, Entry, Known, unknown_advice};
 pub(crate) use self::lines::gather as gather_lines;
 use crate::classify::{pool_advice, wording};
+use crate::library_entry::{Entries, Entry, Known, unknown_advice};
 
 /// Each later call is compared with so many objects at most.
 const MAX_CANDIDATES: usize = 256;

@@ -60,7 +60,9 @@ impl Sharing {
         let booted_unix_ns = started_unix_ns.wrapping_sub(started_boot_ns);
         let instant = |ns: u64| started_boot_ns.saturating_add(ns);
         let (mut stories, mut sites) = (FxHashMap::default(), FxHashMap::default());
-        for &ShareRecord { handle, name, bytes, shared_ns, ended_ns, ended, site } in recording.shares.records() {
+        for &ShareRecord { handle, name, bytes, shared_ns, ended_ns, ended, site } in
+            recording.shares.records()
+        {
             let Some(record) = site.slot().and_then(|slot| recording.sites.get(slot)) else { continue };
             let (shared_ns, ended_ns) = (instant(shared_ns), (ended_ns != 0).then(|| instant(ended_ns)));
             if record.kind() != Some(Kind::Ipc) {
@@ -77,7 +79,12 @@ impl Sharing {
                     self.import_sites.len() - 1
                 });
                 let (closed_ns, is_closed) = (ended_ns.unwrap_or(instant(updated_ns)), ended_ns.is_some());
-                self.import_sites[position].imports.push(Import { name, opened_ns: shared_ns, closed_ns, is_closed });
+                self.import_sites[position].imports.push(Import {
+                    name,
+                    opened_ns: shared_ns,
+                    closed_ns,
+                    is_closed,
+                });
             }
         }
     }
@@ -124,12 +131,14 @@ impl Sharing {
         let (pairs, mappings): (Vec<_>, Vec<_>) = pairs
             .filter_map(|(import, export)| {
                 let (&Import { opened_ns, closed_ns, .. }, &Export { process, bytes, .. }) = (import, export);
-                let mapping = Mapping { exporter: process, bytes, opened_ns, freed_ns: export.freed_ns?, closed_ns };
+                let mapping =
+                    Mapping { exporter: process, bytes, opened_ns, freed_ns: export.freed_ns?, closed_ns };
                 Some(((import, export), mapping))
             })
             .unzip();
         let dangling = rule::dangling(&mappings);
-        let longest = &mappings[*dangling.iter().max_by_key(|&&position| mappings[position].outlived_ns())?];
+        let longest =
+            &mappings[*dangling.iter().max_by_key(|&&position| mappings[position].outlived_ns())?];
         let (mut finding, mut stories, mut unclosed) = (site.finding.clone(), FxHashSet::default(), 0);
         for (import, export) in dangling.iter().map(|&position| pairs[position]) {
             finding.count += 1;
@@ -138,10 +147,14 @@ impl Sharing {
                 finding.bytes = finding.bytes.saturating_add(export.bytes);
             }
             if stories.insert(export.story) {
-                finding.absorb(Finding { stack: finding.stack.clone(), ..self.export_stories[export.story].clone() });
+                finding.absorb(Finding {
+                    stack: finding.stack.clone(),
+                    ..self.export_stories[export.story].clone()
+                });
             }
         }
-        finding.occurrences = vec![Occurrence { process: site.process, count: finding.count, bytes: finding.bytes }];
+        finding.occurrences =
+            vec![Occurrence { process: site.process, count: finding.count, bytes: finding.bytes }];
         finding.advice = Some(format!(
             "Call {} on each mapping when its exporter frees the block, and take it out of any cache. Until then the \
              VRAM stays allocated: here for up to {} after {} had freed it.",

@@ -23,7 +23,8 @@ impl Mapping {
     }
 
     fn is_past_grace(&self) -> bool {
-        self.outlived_ns() >= (self.freed_ns.saturating_sub(self.opened_ns) / 10).clamp(GRACE_NS.0, GRACE_NS.1)
+        self.outlived_ns()
+            >= (self.freed_ns.saturating_sub(self.opened_ns) / 10).clamp(GRACE_NS.0, GRACE_NS.1)
     }
 }
 
@@ -40,7 +41,8 @@ pub fn dangling(mappings: &[Mapping]) -> Vec<usize> {
     let keeps_all = mappings.iter().all(|mapping| mapping.closed_ns >= last_opened_ns);
     let late: Vec<(usize, _)> = outliving().filter(|(_, mapping)| keeps_all || is_late(mapping)).collect();
     let moment = worst_moment(late.iter().map(|&(_, mapping)| mapping));
-    let pinning = late.into_iter().filter(|(_, mapping)| (mapping.freed_ns..mapping.closed_ns).contains(&moment));
+    let pinning =
+        late.into_iter().filter(|(_, mapping)| (mapping.freed_ns..mapping.closed_ns).contains(&moment));
     pinning.map(|(position, _)| position).collect()
 }
 
@@ -65,7 +67,9 @@ impl Successions {
     fn of(mappings: &[Mapping]) -> Successions {
         let mut all = FxHashMap::<usize, Vec<(u64, u64)>>::default();
         for mapping in mappings {
-            all.entry(mapping.exporter).or_default().push((mapping.opened_ns, mapping.freed_ns.max(mapping.opened_ns)));
+            all.entry(mapping.exporter)
+                .or_default()
+                .push((mapping.opened_ns, mapping.freed_ns.max(mapping.opened_ns)));
         }
         for lives in all.values_mut() {
             lives.sort_unstable();
@@ -80,7 +84,8 @@ impl Successions {
     fn have_passed(&self, mapping: &Mapping) -> bool {
         let lives = &self.0[&mapping.exporter];
         let next_free = |after: u64| Some(lives.get(lives.partition_point(|life| life.0 <= after))?.1);
-        let last = (0..GENERATIONS).try_fold(mapping.freed_ns.max(mapping.opened_ns), |freed, _| next_free(freed));
+        let last =
+            (0..GENERATIONS).try_fold(mapping.freed_ns.max(mapping.opened_ns), |freed, _| next_free(freed));
         last.is_some_and(|freed_ns| freed_ns < mapping.closed_ns)
     }
 }
@@ -92,7 +97,13 @@ mod tests {
     const SECOND: u64 = 1_000_000_000;
 
     fn count(lives: impl IntoIterator<Item = (u64, u64, u64)>) -> usize {
-        let mapping = |(opened_ns, freed_ns, closed_ns)| Mapping { exporter: 0, bytes: 8, opened_ns, freed_ns, closed_ns };
+        let mapping = |(opened_ns, freed_ns, closed_ns)| Mapping {
+            exporter: 0,
+            bytes: 8,
+            opened_ns,
+            freed_ns,
+            closed_ns,
+        };
         dangling(&Vec::from_iter(lives.into_iter().map(mapping))).len()
     }
 
@@ -112,7 +123,9 @@ mod tests {
 
     #[test]
     fn a_whole_set_may_be_replaced_before_the_old_one_is_closed() {
-        let round = |start: u64| (0..100).map(move |block| (start + block, start + 900 + block, start + 1100 + block));
+        let round = |start: u64| {
+            (0..100).map(move |block| (start + block, start + 900 + block, start + 1100 + block))
+        };
         assert_eq!(count((0..9).flat_map(|number| round(1000 * number))), 0);
     }
 

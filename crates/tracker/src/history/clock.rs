@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::History;
-use crate::window::Window;
 use crate::Tracker;
 use crate::ledger::Ledger;
 use crate::shards::AllShards;
 use crate::sites::SiteSlot;
+use crate::window::Window;
 
 pub struct Clock {
     /// When the open bucket ends, or 0 before the first handle.

@@ -26,9 +26,9 @@ use self::gpus::{GpuSlot, Gpus};
 use self::piles::{PileSlot, Piles, Return};
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
-use crate::window::Window;
 use crate::shard::HandleSlot;
 use crate::sites::SiteSlot;
+use crate::window::Window;
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::{Journal, Slot, Table};
 

@@ -47,7 +47,9 @@ pub fn layer_of(object: &Object) -> Option<Layer> {
 
 /// Whether a runtime for these GPUs has been loaded, other than one that lies below.
 pub fn has_runtime_for(gpus: hipleak_recording::Vendor) -> bool {
-    tables().any(|table| table.layer == Layer::Runtime && table.gpu_vendor == gpus && table.rows.loaded(0).is_some())
+    tables().any(|table| {
+        table.layer == Layer::Runtime && table.gpu_vendor == gpus && table.rows.loaded(0).is_some()
+    })
 }
 
 pub fn route_new_objects() {

@@ -13,6 +13,7 @@ use crate::intercept::arguments::*;
 use crate::intercept::effects::*;
 use crate::intercept::graphs::*;
 use crate::intercept::hooks;
+use crate::intercept::sharing::{closes_import, exports_block, imports_block};
 
 hooks! { |cuda|
     // Ways in
@@ -184,8 +185,10 @@ hooks! { |cuda|
     cuMemUnmap(start, size) => [unmaps(start, size)].usual_for([VmmMapping]);
 
     // What other processes and APIs share
-    cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2(out, handle: IpcHandle, flags) => [acquires(Ipc, at(out))];
-    cuIpcCloseMemHandle(pointer) => [releases(Ipc, pointer)].usual_for([Ipc]);
+    cuIpcGetMemHandle(out, pointer) => [exports_block(pointer, words(out, 8))];
+    cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2(out, handle: IpcHandle, flags) =>
+        [acquires(Ipc, at(out)), imports_block(at(out), words(&raw const handle as u64, 8))];
+    cuIpcCloseMemHandle(pointer) => [closes_import(pointer), releases(Ipc, pointer)].usual_for([Ipc]);
     cuImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
     cuExternalMemoryGetMappedBuffer(out, memory, description) =>
         [acquires(External, at(out)).bytes(field(description, 8)).holds(named(External, memory), Pins)].released_by("cuMemFree");

@@ -214,9 +214,10 @@ hooks! { |hip|
         .usual_for([VmmMapping]);
 
     // What other processes and APIs share
-    hipIpcGetMemHandle(out, pointer) => [exports_block(pointer, out)];
+    // The first four words are HSA's name for the block, so the two ends may use different runtimes.
+    hipIpcGetMemHandle(out, pointer) => [exports_block(pointer, words(out, 4))];
     hipIpcOpenMemHandle(out, handle: IpcHandle, flags) =>
-        [acquires(Ipc, at(out)).bytes(handle.bytes()), imports_block(at(out), &raw const handle as u64)];
+        [acquires(Ipc, at(out)).bytes(handle.bytes()), imports_block(at(out), words(&raw const handle as u64, 4))];
     hipIpcCloseMemHandle(pointer) => [closes_import(pointer), releases(Ipc, pointer)].usual_for([Ipc]);
     hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
     hipExternalMemoryGetMappedBuffer(out, memory, description) => [

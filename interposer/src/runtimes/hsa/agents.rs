@@ -65,8 +65,12 @@ impl Agents {
     }
 
     pub fn learn(&self, call: &Call) -> Tracked {
-        let Some(queries) = self.queries.as_ref().filter(|_| self.ordinals.read().is_none()) else { return Ok(()) };
-        let Some((version, gpus)) = call.ask(|| Some((queries.version()?, queries.gpus()))) else { return Ok(()) };
+        let Some(queries) = self.queries.as_ref().filter(|_| self.ordinals.read().is_none()) else {
+            return Ok(());
+        };
+        let Some((version, gpus)) = call.ask(|| Some((queries.version()?, queries.gpus()))) else {
+            return Ok(());
+        };
         let (mut ordinals, selection) = (FxHashMap::default(), selection_above(call));
         for (position, Gpu { agent, pools, bytes }) in gpus.into_iter().enumerate() {
             let selected = selection.iter().position(|&selected| selected == position);
@@ -83,7 +87,9 @@ impl Agents {
 /// The GPUs that a runtime on top of HSA offers. Its numbers hold for both, and the rest come after.
 fn selection_above(call: &Call) -> Vec<usize> {
     let lists = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"].into_iter().flat_map(std::env::var);
-    let list = lists.filter(|_| routing::has_runtime_for(call.runtime.table.gpu_vendor)).find(|list| !list.is_empty());
+    let list = lists
+        .filter(|_| routing::has_runtime_for(call.runtime.table.gpu_vendor))
+        .find(|list| !list.is_empty());
     list.iter().flat_map(|list| list.split(',')).map_while(|entry| entry.trim().parse().ok()).collect()
 }
 

@@ -8,7 +8,7 @@ use hipleak_tracker::Hold;
 
 use super::tools::{shuts_down, starts};
 use super::{device_of, is_vram};
-use crate::intercept::arguments::at;
+use crate::intercept::arguments::{at, words};
 use crate::intercept::effects::{acquires, named, releases, retains, unmaps};
 use crate::intercept::hooks;
 use crate::intercept::sharing::{closes_import, exports_block, imports_block};
@@ -48,9 +48,9 @@ hooks! { |hsa|
     hsa_amd_vmem_unmap(start, size) => { [unmaps(start, size)] }.usual_for([VmmMapping]);
 
     // Other processes and other APIs
-    hsa_amd_ipc_memory_create(pointer, size, out) => { [exports_block(pointer, out)] };
+    hsa_amd_ipc_memory_create(pointer, size, out) => { [exports_block(pointer, words(out, 4))] };
     hsa_amd_ipc_memory_attach(name, size, count, agents, out) =>
-        { [acquires(Ipc, at(out)).bytes(size), imports_block(at(out), name)] };
+        { [acquires(Ipc, at(out)).bytes(size), imports_block(at(out), words(name, 4))] };
     hsa_amd_ipc_memory_detach(pointer) => { [closes_import(pointer), releases(Ipc, pointer)] }.usual_for([Ipc]);
     hsa_amd_interop_map_buffer(count, agents, descriptor, flags, size, out, metadata_size, metadata) =>
         { [acquires(External, at(out)).bytes(at(size))] };

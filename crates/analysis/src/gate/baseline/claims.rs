@@ -10,7 +10,8 @@ use hipleak_report::{Finding, FindingType, Frame, ProcessSummary, id_frames, id_
 use super::{Amount, Key, Version};
 use crate::gate::route::Route;
 use crate::gate::suppressions::{CALLED_BY, family};
-use crate::objects::{Entries, objects_among};
+use crate::library_entry::Entries;
+use crate::objects::objects_among;
 
 /// One site's handles, or one library's objects, in one process.
 pub(super) struct Claim<'a> {
