@@ -1,6 +1,7 @@
 // usage: endings HOW
 // Ends in one of many ways, with nothing live unless HOW is leak or check.
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,7 @@ int main(int argc, char** argv) {
   if (how == "kill") raise(SIGKILL);
   if (how == "term") kill(getpid(), SIGTERM);
   if (how == "_exit") _exit(0);
+  if (how == "exit_group") syscall(SYS_exit_group, 0);
   if (how == "_Exit") std::_Exit(0);
   if (how == "quick_exit") std::quick_exit(0);
   if (how == "exec") execlp("true", "true", nullptr);

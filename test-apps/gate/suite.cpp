@@ -63,7 +63,7 @@ struct Sizes : testing::TestWithParam<int> {};
 TEST_P(Sizes, Fit) {
   solver::Buffer* buffer = solver::workspace(KiB);
   ASSERT_NE(GetParam(), 2);
-  if (GetParam() != 4500) delete buffer;
+  if (GetParam() != 4500 && GetParam() != 4600) delete buffer;
 }
 INSTANTIATE_TEST_SUITE_P(All, Sizes, testing::Range(0, 5000));
 

@@ -181,7 +181,9 @@ fn content_of(path: &Path) -> io::Result<Content> {
     let is_as_written = after_schema.is_some_and(|rest| rest.starts_with(",\"verdict\""));
     // A script may have sorted its keys.
     let is_sorted = || {
-        let whole = fields.starts_with("\"findings\":").then(|| fs::read(path).ok()).flatten();
+        let starts_so =
+            ["failed_commands", "findings"].iter().any(|key| fields.starts_with(&format!("\"{key}\":")));
+        let whole = starts_so.then(|| fs::read(path).ok()).flatten();
         whole.is_some_and(|bytes| hipleak_report::Report::from_json(&bytes).is_ok())
     };
     Ok(if is_as_written || is_sorted() { Content::Report } else { Content::Other })

@@ -49,6 +49,13 @@ pub struct Header {
     pub checksum: u64,
 }
 
+impl Header {
+    /// Whether its process has neither exited nor said that it leaves.
+    pub fn is_unexplained(&self) -> bool {
+        self.state == State::Open as u32 && self.leaving == Leaving::NotYet as u64
+    }
+}
+
 /// Tells, in [`State::Open`], a process that was killed from one that skipped its exit handlers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u64)]

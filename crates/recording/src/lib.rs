@@ -108,7 +108,7 @@ impl Recording {
 
     /// Whether its process has gone without a word, which only a signal makes it do.
     pub fn was_killed(&self) -> bool {
-        !self.running && self.state() == State::Open && self.header.leaving == Leaving::NotYet as u64
+        !self.running && self.header.is_unexplained()
     }
 
     pub fn troubles(&self) -> impl Iterator<Item = Trouble> {

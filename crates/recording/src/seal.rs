@@ -1,17 +1,33 @@
-//! The checksum of a finished recording, in which one flipped bit could hide a leak.
+//! What is written into a recording from outside: how its process left, and the checksum of a
+//! finished one, in which one flipped bit could hide a leak.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
 use std::mem::offset_of;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use xxhash_rust::xxh3::Xxh3Default;
 use zerocopy::{FromZeros, IntoBytes};
 
+use crate::layout::MAGIC;
 use crate::{Header, Leaving, Source, Trouble};
 
 const BLOCK_BYTES: usize = 64 << 10;
+
+/// Says for its process that it leaves on purpose. With a short path, it is safe in a signal handler.
+pub fn excuse(recording: &Path) -> io::Result<()> {
+    let (file, mut magic) = (File::open(recording)?, [0; MAGIC.len()]);
+    file.read_exact_at(&mut magic, 0)?;
+    if magic != MAGIC {
+        return Ok(());
+    }
+    // It is read-only until its process runs its exit handlers.
+    file.set_permissions(Permissions::from_mode(file.metadata()?.mode() | libc::S_IWUSR))?;
+    let file = File::options().write(true).open(recording)?;
+    file.write_all_at((Leaving::OnPurpose as u64).as_bytes(), offset_of!(Header, leaving) as u64)
+}
 
 /// Nothing may write to the file afterwards, but for what [`verify`] allows.
 pub fn seal(file: &File) -> io::Result<()> {

@@ -138,6 +138,8 @@ fn a_new_leak_through_the_same_wrappers_fails_whatever_its_size() {
 fn a_new_test_may_reach_a_known_leak_but_not_enlarge_it() {
     let later = ["Workspace.Small*", "Workspace.SmallAgain", "Workspace.Twice", "Workspace.Large"].map(suite);
     assert_eq!(statuses(suite("Workspace.Small"), later), [0, 0, 23, 23]);
+    let spread = ["All/Sizes.Fit/4500", "All/Sizes.Fit/450?:All/Sizes.Fit/4600"].map(suite);
+    assert_eq!(statuses(suite("All/Sizes.Fit/4500"), spread), [0, 23]);
     // What several tests left between them, one of another shard may leave alone.
     assert_eq!(statuses(suite("Workspace.Small*"), [suite("Workspace.Twice")]), [0]);
 }

@@ -19,7 +19,8 @@ fn a_stripped_suite_names_the_leaking_cases_among_thousands() {
     let (hip, folder) = (Runtime::any(), Folder::default());
     let stripped = folder.join("suite");
     Program::new("strip").arg("-o").arg(&stripped).arg(hip.build("gate/suite")).bare().assert_code(0);
-    let outcome = hip.command(stripped).arg("--gtest_filter=All/*").flags(["--report", "r.xml"]).run();
+    let outcome =
+        hip.command(stripped).arg("--gtest_filter=All/*:-*/4600").flags(["--report", "r.xml"]).run();
     let report = outcome.assert_code(1).report();
     assert_eq!(Vec::from_iter(tests(&report)), ["All/Sizes.Fit/2 failed", "All/Sizes.Fit/4500 passed"]);
     let scopes = serde_json::json!(["All/Sizes.Fit/2", "All/Sizes.Fit/4500"]);

@@ -83,6 +83,17 @@ fn leaving_on_purpose_with_nothing_live_is_fine() {
     let outcome = healthy.run();
     assert_eq!(outcome.assert_code(0).report().assert_clean()["processes"].as_array().unwrap().len(), 6);
     hipleak(&healthy.preloaded().folder, "check .").assert_code(0);
+    let as_in_go = ending("exit_group").flags(["--output", "out"]).run();
+    hipleak(&as_in_go.assert_code(0).folder, "check out").assert_code(0);
+}
+
+#[test]
+fn a_run_that_recorded_nothing_is_not_lost_among_others() {
+    for command in ["true", "false"] {
+        let folder = app("bias").flags(["--write-baseline", "known"]).run().folder.clone();
+        Runtime::any().command(command).in_folder(&folder).run();
+        hipleak(&folder, "check hipleak-out --baseline known").assert_code(24);
+    }
 }
 
 #[test]

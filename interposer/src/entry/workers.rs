@@ -2,14 +2,11 @@
 //! so the sender writes it into their recordings. That may be in a signal handler, so nothing here
 //! takes a lock or the heap.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::mem::offset_of;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
 
-use hipleak_recording::layout::MAGIC;
-use hipleak_recording::{Header, Leaving};
+use hipleak_recording::{Header, seal};
 use hipleak_sys::mapping::PAGE_BYTES;
 use hipleak_sys::{Uncancellable, maps, sandbox};
 
@@ -48,7 +45,7 @@ fn mark_recording_of(pid: u32) -> io::Result<()> {
                 && file.path.as_os_str().len() <= MAX_PATH_BYTES
         };
         if let Some(recording) = maps::files(&buffer[..whole]).find(is_recording) {
-            return mark(recording.path);
+            return seal::excuse(recording.path);
         }
         buffer.copy_within(whole..filled, 0);
         kept = (filled - whole) % LINE_BYTES;
@@ -60,17 +57,4 @@ fn in_proc<T>(pid: u32, name: &str, open: impl FnOnce(&str) -> io::Result<T>) ->
     let mut path = io::Cursor::new([0; 32]);
     write!(path, "/proc/{pid}/{name}")?;
     open(str::from_utf8(&path.get_ref()[..path.position() as usize]).unwrap_or_default())
-}
-
-fn mark(recording: &Path) -> io::Result<()> {
-    let (file, mut magic) = (File::open(recording)?, [0; MAGIC.len()]);
-    file.read_exact_at(&mut magic, 0)?;
-    if magic != MAGIC {
-        return Ok(());
-    }
-    // It is read-only while its process runs.
-    file.set_permissions(Permissions::from_mode(file.metadata()?.mode() | libc::S_IWUSR))?;
-    let (file, word) =
-        (File::options().write(true).open(recording)?, (Leaving::OnPurpose as u64).to_le_bytes());
-    file.write_all_at(&word, offset_of!(Header, leaving) as u64)
 }

@@ -9,7 +9,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hipleak_recording::ranks::Rank;
-use hipleak_recording::{is_being_written, privacy};
+use hipleak_recording::{Recording, is_being_written, privacy, read_header, seal};
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
@@ -71,6 +71,20 @@ impl Folder {
         if self.recordings().next().is_some() {
             let _ = fs::remove_file(&note);
         }
+    }
+
+    /// A runtime such as Go's exits by a bare system call, which its recording cannot tell from a kill.
+    pub fn note_exit_of(&self, pid: u32) {
+        let is_unexplained = |path: &PathBuf| {
+            path.file_name().unwrap_or_default().to_string_lossy().contains(&format!(".{pid}."))
+                && File::open(path)
+                    .is_ok_and(|file| read_header(&file).is_ok_and(|header| header.is_unexplained()))
+                && Recording::open(path).is_ok_and(|recording| {
+                    recording.was_killed()
+                        && (recording.process.pid, recording.process.host) == (pid, hipleak_sys::host_name())
+                })
+        };
+        self.recordings().filter(is_unexplained).for_each(|path| drop(seal::excuse(&path)));
     }
 
     pub fn recordings(&self) -> impl Iterator<Item = PathBuf> + use<> {

@@ -109,6 +109,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     })?;
     let left_running =
         supervisor.wait_for_stragglers(|| rank.is_none() && folder.is_being_recorded_into())?;
+    if ending.code().is_some() {
+        folder.note_exit_of(pid.as_raw() as u32);
+    }
     let gaps = supervisor.finish().leave_in(&folder.path);
     let failure = record.finish(ending);
     if !gaps.is_empty() {
@@ -127,13 +130,12 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let mut loaded = analyze(&args, &folder, Observed { pid, ending, failure, gaps })?;
     let verdict = judge.conclude(&mut loaded, &args.reports, io::stderr());
     let is_of_no_use =
-        !args.trace && shows_nothing(&loaded.analysis.report) || folder.recordings().next().is_none();
+        shows_nothing(&loaded.analysis.report) && (!args.trace || folder.recordings().next().is_none());
     // What still runs may yet record there.
     if is_of_no_use && verdict.is_ok() && !left_running {
         folder.discard();
     }
     if loaded.analysis.report.failed_for_no_hip() {
-        // It fails where the folder has been discarded.
         let _ = File::create(folder.path.join(NO_HIP_FILE));
     }
     if ending.success() {

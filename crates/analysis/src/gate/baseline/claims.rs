@@ -106,20 +106,18 @@ fn shares(finding: &Finding) -> BTreeMap<Option<usize>, (Amount, Vec<(Test<'_>, 
             totals.entry(process).or_default().add(Amount { count, bytes });
         }
         totals.iter().for_each(|(&process, &total)| parts.entry(process).or_default().0.push(total));
-        let mut add = |process, test, amount| {
-            parts.entry(process).or_default().1.entry(test).or_default().push(amount);
-        };
+        let mut in_tests = BTreeMap::<_, Amount>::new();
         for test in &part.tests {
             let Some(rest) = totals.get_mut(&Some(test.process)) else { continue };
             (rest.count, rest.bytes) =
                 (rest.count.saturating_sub(test.count), rest.bytes.saturating_sub(test.bytes));
-            add(
-                Some(test.process),
-                Some(test.name.as_str()),
-                Amount { count: test.count, bytes: test.bytes },
-            );
+            let key = (Some(test.process), Some(without_parameters(&test.name)));
+            in_tests.entry(key).or_default().add(Amount { count: test.count, bytes: test.bytes });
         }
-        totals.into_iter().for_each(|(process, rest)| add(process, None, rest));
+        in_tests.extend(totals.into_iter().map(|(process, rest)| ((process, None), rest)));
+        for ((process, test), amount) in in_tests {
+            parts.entry(process).or_default().1.entry(test).or_default().push(amount);
+        }
     }
     // A misuse is the same whatever the size of its block.
     let has_size = finding.finding_type != FindingType::Misuse;
@@ -133,6 +131,16 @@ fn shares(finding: &Finding) -> BTreeMap<Option<usize>, (Amount, Vec<(Test<'_>, 
         (process, (join(totals), tests.into_iter().map(|(test, amounts)| (test, join(amounts))).collect()))
     });
     joined.collect()
+}
+
+/// A leak that spreads to more of one test's parameters has grown. pytest puts them in brackets, and
+/// GoogleTest after a slash.
+fn without_parameters(test: &str) -> &str {
+    let end = match test.contains("::") {
+        true => test.find('['),
+        false => test.find('.').and_then(|dot| Some(dot + test[dot..].find('/')?)),
+    };
+    &test[..end.unwrap_or(test.len())]
 }
 
 /// One word. A script is its own program.
