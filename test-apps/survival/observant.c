@@ -35,6 +35,9 @@ int main(int argc, char **argv) {
   if (hipExtGetLastError) printf("of the last call: %d\n", hipExtGetLastError());
   printf("pending: %d\n", hipGetLastError());
   if (traces) hipRegisterTracerCallback(NULL);
+  void *on_device;
+  HIP(hipMalloc(&on_device, FREED_BYTES));
+  HIP(hipFree(on_device));
   HIP(hipDeviceReset());
   printf("status %d\n", hipHostFree(block));
 }

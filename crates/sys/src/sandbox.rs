@@ -1,4 +1,4 @@
-//! Which system calls the program's own seccomp filters would end it for.
+//! Which system calls the program's own seccomp filters would end it for, or always refuse.
 //!
 //! A program may forbid all that it has no more use for, and it does not know what we need. So each
 //! filter is read before it takes effect, and we then do without those calls.
@@ -45,12 +45,12 @@ const FILE_CALLS: [c_long; 28] = [
 ];
 
 /// One bit for each system call, by number.
-static FATAL: [AtomicU64; 8] = [const { AtomicU64::new(0) }; 8];
+static FORBIDDEN: [AtomicU64; 8] = [const { AtomicU64::new(0) }; 8];
 
 /// Whether these calls are safe to make. They may still fail.
 #[inline]
 pub fn allows(calls: &[c_long]) -> bool {
-    calls.iter().all(|&call| FATAL[call as usize / 64].load(Relaxed) & 1 << (call % 64) == 0)
+    calls.iter().all(|&call| FORBIDDEN[call as usize / 64].load(Relaxed) & 1 << (call % 64) == 0)
 }
 
 /// Whether it is safe to open, examine, map and remove files.
@@ -61,6 +61,8 @@ pub fn allows_files() -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     Allowed,
+    /// With some arguments.
+    Doubtful,
     Refused,
     Fatal,
 }
@@ -77,8 +79,8 @@ impl Filter<'_> {
 
     /// From now on, [`allows`] answers for this filter too, on every thread.
     pub fn obey(&self) {
-        for call in (0..64 * FATAL.len()).filter(|&call| self.fate(call as u32) == Fate::Fatal) {
-            FATAL[call / 64].fetch_or(1 << (call % 64), Relaxed);
+        for call in (0..64 * FORBIDDEN.len()).filter(|&call| self.fate(call as u32) >= Fate::Refused) {
+            FORBIDDEN[call / 64].fetch_or(1 << (call % 64), Relaxed);
         }
     }
 
@@ -86,12 +88,12 @@ impl Filter<'_> {
     fn fate(&self, call: u32) -> Fate {
         // The next instruction, and the accumulator where it is known. Jumps only go forward.
         let mut paths = BTreeSet::from([(0, None::<u32>)]);
-        let mut worst = Fate::Allowed;
+        let mut fates = BTreeSet::new();
         while let Some((at, value)) = paths.pop_first() {
             let Some(&sock_filter { code, jt, jf, k }) = self.0.get(at) else { return Fate::Fatal };
             let (code, next) = (u32::from(code), at + 1);
             match code & 7 {
-                BPF_RET => worst = worst.max(if code == BPF_RET | BPF_K { Fate::of(k) } else { Fate::Fatal }),
+                BPF_RET => _ = fates.insert(if code == BPF_RET | BPF_K { Fate::of(k) } else { Fate::Fatal }),
                 BPF_JMP if code == BPF_JMP | BPF_JA => _ = paths.insert((next + k as usize, value)),
                 BPF_JMP => {
                     let holds = value.and_then(|value| comparison(code & !BPF_JMP, value, k));
@@ -108,7 +110,10 @@ impl Filter<'_> {
                 _ => _ = paths.insert((next, None)),
             }
         }
-        worst
+        match (fates.first(), fates.last()) {
+            (Some(Fate::Allowed), Some(Fate::Refused)) => Fate::Doubtful,
+            (_, worst) => worst.copied().unwrap_or(Fate::Fatal),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Neither the program nor its profiler can tell that hipleak is there.
 
-use hipleak_e2e::{Program, Runtime, misuse};
+use hipleak_e2e::{Program, Runtime, leak, misuse};
 
 #[test]
 fn a_library_keeps_the_names_of_hsas_tools() {
@@ -16,9 +16,10 @@ fn the_runtime_is_known_without_a_call_that_shows() {
             let (bare, watched) = (program.bare(), program.run());
             assert_eq!(watched.stdout, bare.assert_code(0).stdout, "{scenario} on {hip}");
             let report = watched.report();
-            if bare.figure("status") != 0 {
-                report.assert_findings(&[misuse("pinned")]).assert_verdict("findings");
-            }
+            // The reset of 5.2 forgets the block without freeing it.
+            let expected = if hip == Runtime::Hip5 { leak("pinned") } else { misuse("pinned") };
+            assert_ne!(bare.figure("status"), 0);
+            report.assert_findings(&[expected]).assert_verdict("findings");
             (
                 report.process()["runtimes"][0]["version"].clone(),
                 report.process()["devices"][0]["total_bytes"].clone(),

@@ -97,7 +97,8 @@ fn prepare(filter: &Filter) {
         if let Some(session) = filter.hinders_files().then(crate::session::session).flatten() {
             let grow = || {
                 session.journal.grow_ahead();
-                Ok(())
+                // A thread's first capture asks where its stack is.
+                session.stacks.capture().map(drop)
             };
             crate::session::thread::THREAD.with(|thread| session.guarded(thread, grow));
         }

@@ -23,6 +23,9 @@ use self::calls::Calls;
 use self::destination::Destination;
 use self::startup::startup;
 
+/// The thread that makes the first call may have a stack as small as 64 KiB.
+const START_STACK_BYTES: usize = 512 << 10;
+
 /// Everything that exists once the process has used HIP. It is never dropped.
 pub struct Session {
     pub options: Options,
@@ -68,7 +71,12 @@ fn start_session() -> &'static Option<Session> {
     STARTING.store(true, Ordering::SeqCst);
     let session = SESSION.get_or_init(|| {
         panic::set_hook(Box::new(|panic| startup().say(&format!("internal fault: {panic}"))));
-        panic::catch_unwind(Session::start).ok().flatten()
+        // With no room for a stack, it fails at its first step, and says so.
+        let start = || match hipleak_sys::mapping::has_address_space(2 * START_STACK_BYTES) {
+            true => stacker::grow(START_STACK_BYTES, Session::start),
+            false => Session::start(),
+        };
+        panic::catch_unwind(start).ok().flatten()
     });
     THREAD.with(|thread| thread.busy.set(false));
     if let Some(started) = ON_START.get() {
