@@ -86,6 +86,11 @@ impl Runtime {
         if in_rocm7() { None } else { Self::Hip6.or_skip() }
     }
 
+    /// `None` under `scripts/test-real`, since `scripts/test` covers it.
+    pub fn mock() -> Option<Self> {
+        (!in_rocm7()).then_some(Self::Mock)
+    }
+
     /// 6.3.3 under `scripts/test`, and 7.2.4 under `scripts/test-real`.
     pub fn since_hip6() -> Option<Self> {
         if in_rocm7() { Some(Self::Hip7) } else { Self::hip6() }

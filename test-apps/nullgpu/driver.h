@@ -59,6 +59,7 @@ struct Queue {
   char* ring;
   u64 ring_bytes;
   u64 *read_index, *write_index;
+  u64 doorbell = 0;  // where in the backing file
   u64 kernel_started = 0;  // when the kernel at the head began, or 0
 };
 

@@ -52,6 +52,12 @@ bool barrier_is_open(const BarrierValuePacket& packet) {
   }
 }
 
+// Only a launch that needs scratch waits for its doorbell, since looking costs a system call.
+bool was_rung_for(const Driver& d, const Queue& q, int64_t index) {
+  int64_t rung;
+  return pread(d.backing, &rung, sizeof rung, q.doorbell) == sizeof rung && rung >= index;
+}
+
 // What the command processor puts in queue_inactive_signal. The queue halts until that is 0 again.
 constexpr int64_t kNeedScratch = 1, kTakeScratchBack = 512;
 
@@ -71,6 +77,7 @@ bool step_compute(Driver& d, Queue& q) {
     if (!q.kernel_started) {
       u64 scratch_per_wave = (load(&hsa->compute_tmpring_size) >> 12 & 0x1fff) * 1024;
       if (packet->private_segment_size * 64ull > scratch_per_wave) {
+        if (!was_rung_for(d, q, index)) return false;
         add_and_interrupt(d, hsa->queue_inactive_signal, kNeedScratch);
         return false;
       }
@@ -121,7 +128,8 @@ int create_queue(Driver& d, kfd_ioctl_create_queue_args& args) {
                        reinterpret_cast<u64*>(args.read_pointer_address),
                        reinterpret_cast<u64*>(args.write_pointer_address)};
   args.queue_id = id;
-  args.doorbell_offset = gpu * kDoorbellStride + id * 8;
+  args.doorbell_offset = d.queues[id].doorbell = gpu * kDoorbellStride + id * 8;
+  if (int64_t never = -1; pwrite(d.backing, &never, sizeof never, args.doorbell_offset) < 0) return errno;
   if (!std::exchange(d.processor_started, true)) {
     sigset_t all, before;  // the program's POSIX signals must not land on our thread
     sigfillset(&all);

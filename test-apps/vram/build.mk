@@ -1,4 +1,5 @@
 APPS += vram/bursts vram/piles vram/scratch vram/direct vram/direct_user.so vram/scratch_tool.so vram/workloads
+APPS += vram/losses vram/other_hsa.so
 
 # HSA's library lies beside HIP's.
 HSA_LINK = $(dir $(HIP_LIB))libhsa-runtime64.so.1

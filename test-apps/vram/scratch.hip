@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <vector>
 
 #include "agents.h"
 
@@ -63,6 +64,35 @@ static void sudden_end(bool) {
   _exit(0);
 }
 
+SITE void prepare_scene(hipStream_t stream) {
+  std::vector<void*> tiles;
+  while (free_device_bytes() >= 64 << 20) MUST(hipMallocAsync(&tiles.emplace_back(), 32 * MiB, stream));
+  for (; tiles.size() > 16; tiles.pop_back()) MUST(hipFreeAsync(tiles.back(), stream));
+  MUST(hipStreamSynchronize(stream));
+}
+
+SITE void render() { with_private_array<4 * LARGE><<<65536, 64>>>(result, 1); }
+
+// A pool that never shrinks keeps what a finished phase has freed, and the runtime aborts for want of scratch.
+static void starved(bool) {
+  hipMemPool_t pool;
+  uint64_t keep_all = UINT64_MAX;
+  MUST(hipDeviceGetDefaultMemPool(&pool, 0));
+  MUST(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &keep_all));
+  prepare_scene(nullptr);
+  render();
+  MUST(launch_kernel(nullptr));
+  MUST(hipDeviceSynchronize());
+}
+
+// The launch that needs scratch is neither the first nor the last.
+static void among_others(bool) {
+  MUST(launch_kernel(nullptr));
+  render();
+  MUST(launch_kernel(nullptr));
+  MUST(hipDeviceSynchronize());
+}
+
 int main(int argc, char** argv) {
   MUST(hipMalloc(&result, sizeof *result));
   print_figure("agents", agents().size());
@@ -77,6 +107,8 @@ int main(int argc, char** argv) {
                              {"array_sizes", array_sizes},
                              {"many_launches", many_launches},
                              {"sudden_end", sudden_end},
+                             {"starved", starved},
+                             {"among_others", among_others},
                              {"none", [](bool) {}}});
   print_figure("launch_rises", launch_rises);
   MUST(hipFree(result));

@@ -9,15 +9,20 @@
 
 constexpr int REPEATS = 64;
 
+static hipMemPool_t pool_that_keeps_all() {
+  hipMemPool_t pool;
+  MUST(hipDeviceGetDefaultMemPool(&pool, 0));
+  uint64_t keep_all = UINT64_MAX;
+  MUST(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &keep_all));
+  return pool;
+}
+
 // Every part of an accounting at once.
 static void every_part(bool) {
   hipStream_t stream;
   MUST(hipStreamCreate(&stream));
   MUST(launch_kernel(stream));
-  hipMemPool_t pool;
-  MUST(hipDeviceGetDefaultMemPool(&pool, 0));
-  uint64_t keep_all = UINT64_MAX;
-  MUST(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &keep_all));
+  hipMemPool_t pool = pool_that_keeps_all();
   void *spare, *pooled, *block;
   MUST(hipMallocAsync(&spare, 64 * MiB, stream));
   MUST(hipMallocAsync(&pooled, 16 * MiB, stream));
@@ -29,6 +34,51 @@ static void every_part(bool) {
   MUST(hipStreamSynchronize(stream));
   MUST(hipMemPoolTrimTo(pool, 0));
   MUST(hipStreamDestroy(stream));
+}
+
+static void borrow(size_t bytes, hipStream_t stream) {
+  void* block;
+  MUST(hipMallocAsync(&block, bytes, stream));
+  MUST(hipFreeAsync(block, stream));
+}
+
+// A pool that is never trimmed fills up with what no later request fits.
+static void varied_reserve(bool) {
+  pool_that_keeps_all();
+  hipStream_t stream;
+  MUST(hipStreamCreate(&stream));
+  for (size_t i = 1; i <= REPEATS; ++i) borrow((1 + i * 37 % 101) * MiB, stream);
+  for (size_t i = 1; i <= REPEATS; ++i) borrow(i * 3 * MiB, stream);
+  MUST(hipStreamDestroy(stream));
+}
+
+// What one stream has freed is not yet another's to use.
+static void reserve_for_each_stream(bool) {
+  pool_that_keeps_all();
+  std::vector<hipStream_t> streams(24);
+  for (hipStream_t& stream : streams) {
+    MUST(hipStreamCreate(&stream));
+    MUST(launch_kernel(stream));
+  }
+  nullgpu_hold_kernels(hip_major() < 7);  // HIP 7 waits for them when it fills its heap.
+  for (hipStream_t stream : streams) {
+    MUST(launch_kernel(stream));
+    borrow(32 * MiB, stream);
+  }
+  nullgpu_hold_kernels(0);
+  MUST(hipDeviceSynchronize());
+  for (hipStream_t stream : streams) MUST(hipStreamDestroy(stream));
+}
+
+// HSA caches twice as many empty blocks as are in use.
+static void cached_blocks(bool) {
+  std::vector<void*> kept(REPEATS), brief(REPEATS);
+  for (void*& block : kept) {
+    MUST(hipMalloc(&block, 2 * MiB - 4 * KiB));
+    for (void*& other : brief) MUST(hipMalloc(&other, MiB));
+    for (void* other : brief) MUST(hipFree(other));
+  }
+  for (void* block : kept) MUST(hipFree(block));
 }
 
 // A few small blocks keep many of the runtime's 2 MiB blocks.
@@ -171,6 +221,9 @@ int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"every_part", every_part},
                        {"fragments", fragments},
+                       {"varied_reserve", varied_reserve},
+                       {"reserve_for_each_stream", reserve_for_each_stream},
+                       {"cached_blocks", cached_blocks},
                        {"stream_churn", stream_churn},
                        {"late_frees", late_frees},
                        {"late_frees_in_destructor", late_frees_in_destructor},

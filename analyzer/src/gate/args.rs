@@ -35,6 +35,9 @@ pub struct GateArgs {
     /// Fail if any process has more than SIZE live on any device, such as 2G
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_peak: Option<u64>,
+    /// The same for all that the driver holds, which includes reserves, scratch and rounding
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_driver_peak: Option<u64>,
     /// Pass even if no HIP call made a handle, as when every test skips itself
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub allow_no_hip: Option<bool>,
@@ -81,6 +84,7 @@ impl GateArgs {
             baseline: baseline.as_deref().map(Baseline::read).transpose()?,
             max_bytes: args.max_bytes,
             max_peak: args.max_peak,
+            max_driver_peak: args.max_driver_peak,
             allow_no_hip: args.allow_no_hip == Some(true),
             allow_held: args.allow_held == Some(true),
             config: path.map(|path| path.display().to_string()),
@@ -119,6 +123,7 @@ impl GateArgs {
             fail_on: if self.fail_on.is_empty() { stored.fail_on } else { self.fail_on },
             max_bytes: self.max_bytes.or(stored.max_bytes),
             max_peak: self.max_peak.or(stored.max_peak),
+            max_driver_peak: self.max_driver_peak.or(stored.max_driver_peak),
             allow_no_hip: self.allow_no_hip.or(stored.allow_no_hip),
             allow_held: self.allow_held.or(stored.allow_held),
             config: self.config,

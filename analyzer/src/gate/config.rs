@@ -13,7 +13,7 @@ use super::args::{GateArgs, parse_types};
 
 const NAME: &str = "hipleak.toml";
 const KEYS: &str = "suppressions, no-default-suppressions, baseline, write-baseline, fail-on, max-bytes, \
-    max-peak, own-code, allow-no-hip and allow-held";
+    max-peak, max-driver-peak, own-code, allow-no-hip and allow-held";
 
 /// Suites run in a build folder, so this looks upward, as far as the repository's root. Anybody
 /// may have put a file into a folder such as /tmp, so it does not go up into one.
@@ -72,6 +72,7 @@ fn set(args: &mut GateArgs, key: &str, value: &Value, folder: &Path) -> Result<(
         }
         "max-bytes" => args.max_bytes = Some(size(value)?),
         "max-peak" => args.max_peak = Some(size(value)?),
+        "max-driver-peak" => args.max_driver_peak = Some(size(value)?),
         "own-code" => {
             args.own_code = strings(value)?.into_iter().map(String::from).collect();
             ensure!(

@@ -139,6 +139,10 @@ impl Builder {
                 device.timeline = None;
                 device.peak_holders.truncate(HOLDERS_OF_OTHERS);
                 device.peak_holders.shrink_to_fit();
+                if let Some(accounting) = &mut device.accounting {
+                    accounting.holders.truncate(HOLDERS_OF_OTHERS);
+                    accounting.holders.shrink_to_fit();
+                }
             }
         }
     }

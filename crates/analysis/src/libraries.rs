@@ -23,6 +23,26 @@ pub struct Library {
     pub caches: Vec<String>,
     pub objects: Vec<Object>,
     pub pools: Vec<Pool>,
+    pub retains: Vec<Retains>,
+}
+
+/// Calls of the library's under which a runtime may retain memory, and that its users can avoid.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retains {
+    /// A part of the path of a module on the stack.
+    module: String,
+    calls: Functions,
+    /// It follows "Until then, ".
+    pub way_round: String,
+}
+
+impl Retains {
+    pub fn fits(&self, finding: &hipleak_report::Finding) -> bool {
+        let mut modules = finding.stack.iter().filter_map(|frame| frame.module.as_deref());
+        finding.call.as_deref().is_some_and(|call| self.calls.has(call))
+            && modules.any(|path| path.contains(&self.module))
+    }
 }
 
 impl Library {

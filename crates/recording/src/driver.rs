@@ -2,6 +2,8 @@
 //!
 //! The driver hands out *blocks*. HSA cuts them into *pieces*, for HIP or for another library.
 
+use serde::{Deserialize, Serialize};
+use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::layout::{Amount, Link, Place, Record, Tag};
@@ -41,11 +43,15 @@ pub struct DriverDeviceRecord {
     pub scratch_use_once: u64,
     pub scratch_frees: u64,
     pub scratch_reclaims: u64,
+    /// Goes up each time that `peak` is written.
+    pub peak_number: u64,
 }
 
 impl DriverDeviceRecord {
     /// The runtime tells us of its scratch memory.
     pub const SCRATCH_KNOWN: u32 = 1;
+    /// The process got device memory in a way that we cannot follow.
+    pub const PARTIAL: u32 = 1 << 1;
 
     pub fn device(&self) -> Option<u32> {
         u32::try_from(self.device).ok()
@@ -67,6 +73,70 @@ pub struct CostRecord {
 
 impl Record for CostRecord {
     const TAG: Tag = Tag::DriverBlocks;
+}
+
+/// A line of the accounting that is not the program's handles.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, FromRepr, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+#[repr(u8)]
+pub enum Part {
+    #[default]
+    Runtime = 0,
+    PoolReserve = 1,
+    Rounding = 2,
+    Scratch = 3,
+}
+
+/// What one call has caused of one [`Part`] on one GPU.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct PartRecord {
+    /// A [`Part`], plus one.
+    pub part: u64,
+    /// The stack may start inside the runtime.
+    pub place: Place,
+    /// The slot of its [`DriverDeviceRecord`].
+    pub gpu: u32,
+    /// Of a reserve, the bytes are what the call has added less what it uses. They may be negative.
+    pub live: Amount,
+    /// As in a [`super::SiteRecord`].
+    pub saved_peak: u64,
+    pub saved: Amount,
+}
+
+impl PartRecord {
+    pub fn part(&self) -> Option<Part> {
+        Part::from_repr(u8::try_from(self.part.checked_sub(1)?).ok()?)
+    }
+
+    pub fn at_peak(&self, gpu: &DriverDeviceRecord) -> Amount {
+        if self.saved_peak == gpu.peak_number { self.saved } else { self.live }
+    }
+}
+
+impl Record for PartRecord {
+    const TAG: Tag = Tag::DriverParts;
+}
+
+/// What the driver held on a GPU when it refused more.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct DriverMoment {
+    pub balance: DriverBalance,
+    /// The largest. Each one's `site` is the slot of a [`PartRecord`].
+    pub shares: [crate::Holder; 8],
+}
+
+/// A call on a handle that may be why its memory stayed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromRepr)]
+#[repr(u8)]
+pub enum Cause {
+    Export = 1,
+    FailedRelease = 2,
+    /// It succeeded, and ended less than it was asked to.
+    PartialRelease = 3,
 }
 
 /// The pieces that the runtime took at one place, and for which the program owns no handle: it has
@@ -101,6 +171,15 @@ pub struct PileRecord {
     pub threads: u64,
     /// The most rises whose pieces came back with the release of one owner.
     pub rises_of_one_owner: u64,
+    pub bytes_returned_at_exit: u64,
+    /// The latest call with a [`Cause`], which `cause` names, on one of the handles.
+    pub caused: Place,
+    pub cause: u8,
+    /// A [`Part`]. A reserve's `place` is the call that took it, which may be a graph's launch.
+    pub part: u8,
+    /// 1 where these are what calls kept when the driver refused them more.
+    pub of_failed_calls: u8,
+    pub unused: u8,
 }
 
 impl Record for PileRecord {

@@ -96,6 +96,8 @@ pub struct FailureRecord {
     /// How many allocations of the process had failed by then. The clocks are too coarse to order two.
     pub number: u64,
     pub pool: crate::PoolState,
+    /// All zeros where the driver is not watched.
+    pub driver: crate::DriverMoment,
 }
 
 impl Record for FailureRecord {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::Cause;
 use crate::journal::Slot;
 use crate::kind::Kind;
 
@@ -143,6 +144,7 @@ pub enum Tag {
     DriverDevices = 14,
     Scratch = 15,
     Trace = 16,
+    DriverParts = 30,
     /// A counter, like [`Header::changes`], of one shard of the tables.
     Changes = 17,
     /// The lanes that add up to the process's [`super::Work`].
@@ -293,7 +295,7 @@ pub struct HandleRecord {
     pub holders: u32,
     /// How many of those keep its memory allocated.
     pub pins: u32,
-    /// Valid with [`Self::RELEASED`] or [`Self::RESET`].
+    /// Valid with [`Self::RELEASED`] or [`Self::RESET`]. Until then, see [`Self::cause`].
     pub released: Place,
     pub flags: u32,
     /// How many releases the program owes.
@@ -322,6 +324,16 @@ impl HandleRecord {
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
+    }
+
+    /// The latest such call on a handle that is live. The flags' top byte says which it was.
+    pub fn cause(&self) -> Option<(Cause, Place)> {
+        let cause = Cause::from_repr((self.flags >> 24) as u8)?;
+        (!self.has(Self::RELEASED | Self::RESET)).then_some((cause, self.released))
+    }
+
+    pub fn set_cause(&mut self, cause: Cause, place: Place) {
+        (self.released, self.flags) = (place, self.flags << 8 >> 8 | (cause as u32) << 24);
     }
 }
 
@@ -493,6 +505,8 @@ pub enum Misuse {
     UseAfterRelease = 4,
     /// A child was released after its parent, on a runtime that does not survive it.
     WrongOrder = 5,
+    /// A live range was registered again, on a runtime where one release ends both.
+    SecondRegistration = 6,
 }
 
 /// Equal misuses share one record.

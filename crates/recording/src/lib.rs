@@ -37,7 +37,10 @@ pub use allocators::{Allocator, PoolState};
 pub use api::{Api, CallFacts, Front};
 pub use bundle::Location;
 pub use cases::{CaseRecord, Cases, TestEnd};
-pub use driver::{CostRecord, DriverBalance, DriverDeviceRecord, HSA_CLIENTS, PileRecord};
+pub use driver::{
+    Cause, CostRecord, DriverBalance, DriverDeviceRecord, DriverMoment, HSA_CLIENTS, Part, PartRecord,
+    PileRecord,
+};
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use layout::{
@@ -98,6 +101,7 @@ pub struct Recording {
     pub driver_devices: Table<DriverDeviceRecord>,
     pub costs: Table<CostRecord>,
     pub piles: Table<PileRecord>,
+    pub driver_parts: Table<PartRecord>,
     pub hsa_clients: FxHashMap<u8, String>,
 }
 

@@ -228,6 +228,7 @@ impl Recording {
             Some(Tag::Failures) => self.failures.add_page(page()?),
             Some(Tag::DriverBlocks) => self.costs.add_page(page()?),
             Some(Tag::DriverSites) => self.piles.add_page(page()?),
+            Some(Tag::DriverParts) => self.driver_parts.add_page(page()?),
             Some(Tag::DriverDevices) => self.driver_devices.add_page(page()?),
             Some(Tag::Shares) => self.shares.add_page(page()?),
             Some(Tag::Scratch) => self.scratch.add_page(page()?),

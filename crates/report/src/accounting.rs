@@ -1,8 +1,9 @@
 //! Where a device's VRAM went, as the driver counts it. `docs/vram.md` explains each part.
 
+use hipleak_recording::Part;
 use serde::{Deserialize, Serialize};
 
-use crate::Finding;
+use crate::{Finding, Stack};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,6 +14,34 @@ pub struct Accounting {
     pub end: Balance,
     /// None where the runtime does not tell of its scratch memory.
     pub scratch: Option<ScratchSummary>,
+    /// Why the figures are too low, where some memory is known to have passed hipleak by.
+    pub partial: Option<String>,
+    /// Which calls caused the peak's other lines than the program's handles, largest first.
+    pub holders: Vec<PartHolding>,
+    /// The process works on another GPU, and has paid to wake this one.
+    pub barely_used: bool,
+}
+
+/// What one call had caused of one line of the accounting, at some moment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartHolding {
+    pub part: Part,
+    pub call: Option<String>,
+    pub count: u64,
+    pub bytes: u64,
+    #[serde(flatten, with = "crate::culprit")]
+    pub stack: Stack,
+}
+
+/// A line's name in a sentence.
+pub fn part_name(part: Part) -> &'static str {
+    match part {
+        Part::Runtime => "the runtime's own",
+        Part::PoolReserve => "pool reserve",
+        Part::Rounding => "emptied blocks",
+        Part::Scratch => "scratch",
+    }
 }
 
 /// All that the driver holds at one moment. The parts add up to `driver_bytes`.
@@ -125,6 +154,10 @@ pub struct Retention {
     pub repetitions: u64,
     pub bytes_per_repetition: u64,
     pub runtime_version: Option<String>,
+    /// The line of the accounting that has the memory.
+    pub part: Part,
+    /// The call kept it although it failed.
+    pub failed_call: bool,
 }
 
 impl Finding {

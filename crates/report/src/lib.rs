@@ -16,7 +16,9 @@ mod site;
 mod usage;
 pub mod wording;
 
-pub use accounting::{Accounting, AccountingLine, Balance, LibraryShare, Retention, ScratchSummary};
+pub use accounting::{
+    Accounting, AccountingLine, Balance, LibraryShare, PartHolding, Retention, ScratchSummary, part_name,
+};
 pub use allocators::{AllocatorSummary, PoolShare, PoolUse};
 pub use culprit::{culprit, culprit_frame, from_culprit, named_culprit};
 pub use ending::{FailedCommand, TestEnd, TestShare};

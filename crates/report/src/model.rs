@@ -285,6 +285,12 @@ pub enum Role {
     ChildCreated,
     /// A later call, under which a library added to its object.
     PartCreated,
+    /// The launch of the graph that has the allocation.
+    Launched,
+    Exported,
+    /// It succeeded, and ended less than it was asked to.
+    ReleaseFellShort,
+    ReleaseFailed,
 }
 
 /// From the caller of the HIP function outward. Many findings and processes share each stack.

@@ -18,6 +18,7 @@ pub struct Outcome {
     pub baseline: Option<Comparison>,
     pub max_bytes: Option<ByteLimit>,
     pub max_peak: Option<PeakLimit>,
+    pub max_driver_peak: Option<PeakLimit>,
 }
 
 /// What a rule or a set suppressed.
@@ -115,9 +116,26 @@ pub struct Peak {
     pub bytes: u64,
 }
 
+/// A peak, and the limit that it is over.
+#[derive(Clone, Copy)]
+pub struct Excess {
+    /// Without its dashes.
+    pub flag: &'static str,
+    pub limit: u64,
+    pub peak: Peak,
+}
+
 impl Outcome {
-    pub fn exceeded_peaks(&self) -> &[Peak] {
-        self.max_peak.as_ref().map_or(&[], |limit| &limit.exceeded)
+    /// Those that were set, each with its flag's name.
+    pub fn peak_limits(&self) -> impl Iterator<Item = (&'static str, &PeakLimit)> {
+        let limits = [("max-peak", &self.max_peak), ("max-driver-peak", &self.max_driver_peak)];
+        limits.into_iter().filter_map(|(flag, limit)| Some((flag, limit.as_ref()?)))
+    }
+
+    pub fn exceeded_peaks(&self) -> impl Iterator<Item = Excess> {
+        self.peak_limits().flat_map(|(flag, PeakLimit { limit, exceeded })| {
+            exceeded.iter().map(move |&peak| Excess { flag, limit: *limit, peak })
+        })
     }
 }
 

@@ -105,6 +105,10 @@ pub struct OutOfMemory {
     pub stack: Stack,
     /// Largest first.
     pub holders: Vec<Holding>,
+    /// All that the driver held on the device then, where it could be watched.
+    pub driver: Option<crate::Balance>,
+    /// As an accounting's `holders`.
+    pub driver_holders: Vec<crate::PartHolding>,
 }
 
 /// A device's memory in buckets of equal time. All series have one length, and their last bucket

@@ -3,12 +3,12 @@
 
 use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{PoolRecord, Tracked};
+use hipleak_recording::{Misuse, Place, PoolRecord, Tracked};
 
 use crate::index::Live;
 use crate::shard::{Placement, Shard};
 use crate::sites::SiteKey;
-use crate::{Caller, Creation, Device, Handle, HandleId, Hold, Provenance, Repeat, Tracker};
+use crate::{Caller, Creation, Device, Handle, HandleId, Hold, Provenance, Release, Repeat, Tracker};
 
 /// A creation's device, parent and pool, as far as they are known without a shard.
 struct Lineage {
@@ -25,6 +25,7 @@ impl Tracker {
     pub fn acquire(&self, caller: &Caller, creation: &Creation) -> Tracked<HandleId> {
         self.advance(creation.now_ns)?;
         self.common.work.count_creation(&caller.worker, creation.now_ns);
+        self.settle_refusal(caller);
         let lineage = match creation.provenance {
             Provenance::Alone if creation.handle.kind != Kind::Pool => {
                 Lineage { device: creation.device, parent: None, pool: None }
@@ -89,6 +90,13 @@ impl Tracker {
             let record = &mut all[common.shard_of(live)].handles[live.slot];
             record.references = record.references.saturating_add(creation.references);
             return Ok((HandleId(record.id), None));
+        }
+        if creation.rules.repeat == Repeat::IsMisuse
+            && let Some(live) = common.index.live(creation.handle)
+        {
+            let offence = Release { handle: creation.handle, place: creation.place, ..Release::default() };
+            self.add_misuse(&all, Misuse::SecondRegistration, &offence, Some(live.site), Place::default())?;
+            return Ok((HandleId(all[common.shard_of(live)].handles[live.slot].id), None));
         }
         let Lineage { mut device, parent, mut pool } = lineage;
         let parent = parent.and_then(|(parent, hold)| Some((all.find(parent)?.1, hold)));

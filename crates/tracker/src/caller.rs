@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::ledger::Refusal;
 use crate::shards::ShardId;
 use crate::work::Worker;
 
@@ -13,6 +14,7 @@ pub struct Caller {
     /// Rises when it waits for that shard, and falls when it does not.
     pub(crate) crowding: Cell<u8>,
     pub(crate) has_open_call: Cell<bool>,
+    pub(crate) refusal: Cell<Option<Refusal>>,
     pub(crate) worker: Worker,
 }
 
@@ -26,6 +28,7 @@ impl Caller {
             shard: Cell::new(ShardId::FIRST),
             crowding: Cell::new(0),
             has_open_call: Cell::new(false),
+            refusal: Cell::new(None),
             worker: Worker::new(),
         }
     }

@@ -96,6 +96,8 @@ pub enum Repeat {
     Counts,
     /// The runtime keeps both, and no release can reach the second.
     Hides,
+    /// The runtime accepts it, and one release ends both.
+    IsMisuse,
 }
 
 /// How a runtime treats one kind of handle.

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, FailureRecord, Holder, Place, PoolState, SiteRecord};
+use hipleak_recording::{Amount, DriverMoment, FailureRecord, Holder, Place, PoolState, SiteRecord};
 use rustc_hash::FxHashMap;
 
 use crate::Creation;
+use crate::caller::ThreadKey;
 use crate::sites::SiteSlot;
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::{Journal, Slot, Table};
@@ -19,17 +20,45 @@ pub struct Failures {
     records: Table<FailureRecord>,
     slots: FxHashMap<(Place, i16), Slot<FailureRecord>>,
     seen: u64,
+    /// For each thread, the record that its latest refusal changed, as it was.
+    earlier: FxHashMap<ThreadKey, ((Place, i16), Option<FailureRecord>)>,
 }
 
 impl Failures {
     pub fn new(journal: &'static Journal) -> Failures {
-        Failures { records: Table::new(journal), slots: FxHashMap::default(), seen: 0 }
+        Failures {
+            records: Table::new(journal),
+            slots: FxHashMap::default(),
+            seen: 0,
+            earlier: FxHashMap::default(),
+        }
+    }
+
+    /// Before a failure that may be taken back.
+    pub fn remember(&mut self, thread: ThreadKey, request: &Creation) {
+        let key = (request.place, request.device.ordinal);
+        self.earlier.insert(thread, (key, self.slots.get(&key).map(|&slot| self.records[slot])));
+    }
+
+    pub fn take_back(&mut self, thread: ThreadKey) {
+        let Some((key, earlier)) = self.earlier.remove(&thread) else { return };
+        let Some(&slot) = self.slots.get(&key) else { return };
+        // Other threads may have failed there since.
+        match (self.records[slot].count - 1, earlier) {
+            (0, _) => {
+                self.slots.remove(&key);
+                self.records.remove(slot);
+            }
+            (count, Some(earlier)) if earlier.count == count => self.records[slot] = earlier,
+            (count, _) => self.records[slot].count = count,
+        }
     }
 
     pub fn add<'a>(
         &mut self,
         request: &Creation,
         call: u64,
+        driver: DriverMoment,
         sites: impl Iterator<Item = &'a SiteRecord>,
     ) -> Tracked {
         let (place, device, kind) = (request.place, request.device.ordinal, request.handle.kind);
@@ -73,6 +102,7 @@ impl Failures {
             first_call: call,
             last_call: call,
             pool,
+            driver,
             ..FailureRecord::default()
         };
         for (holder, (_, Reverse(slot))) in

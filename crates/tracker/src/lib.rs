@@ -9,6 +9,7 @@
 mod acquire;
 mod blocks;
 mod caller;
+mod causes;
 mod counters;
 mod events;
 mod failures;
@@ -39,7 +40,7 @@ use std::sync::atomic::AtomicUsize;
 
 use hipleak_recording::journal::Journal;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Place, Tracked};
+use hipleak_recording::{Place, Tracked, Vendor};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -132,12 +133,21 @@ impl Tracker {
     }
 
     /// A creation that failed for lack of memory.
-    pub fn ran_out(&self, creation: &Creation) -> Tracked {
+    pub fn ran_out(&self, caller: &Caller, creation: &Creation) -> Tracked {
         self.advance(creation.now_ns)?;
+        self.settle_refusal(caller);
+        self.add_failure(creation)
+    }
+
+    fn add_failure(&self, creation: &Creation) -> Tracked {
         let all = self.shards.change_all();
+        let is_watched = creation.device.vendor == Vendor::Amd
+            && !matches!(creation.handle.kind, Kind::Pinned | Kind::Registered);
+        let driver = is_watched.then(|| self.common.ledger.state.lock().moment(creation.device.ordinal));
         self.failures.lock().add(
             creation,
             self.calls(),
+            driver.unwrap_or_default(),
             all.0.iter().flat_map(|shard| shard.counters.sites.slots()).map(|(_, site)| site),
         )
     }

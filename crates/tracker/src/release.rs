@@ -5,7 +5,7 @@
 
 use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Misuse, MisuseRecord, Place, Tracked};
+use hipleak_recording::{Cause, HandleRecord, Misuse, MisuseRecord, Place, Tracked};
 
 use crate::index::{Entry, Live};
 use crate::shards::AllShards;
@@ -77,6 +77,9 @@ impl Tracker {
         });
         match found {
             Some(Entry::Live(live)) if is_simple(live) => {
+                if release.rules.keeps_vram && release.rules.in_ledger {
+                    self.common.ledger.change(caller, |ledger| ledger.owners.begin_release(live.slot, place));
+                }
                 Ok(Pending { claim: Some(Claim::Whole { handle, live, place }), suspicion: None })
             }
             Some(Entry::Live(_)) => self.begin_unusual_release(caller, release),
@@ -228,7 +231,9 @@ impl Tracker {
                 let mut shard = self.shard_of(live).change();
                 let is_in_use = |entry| matches!(entry, Entry::Live(_) | Entry::Reset(_));
                 // Where the address is in use again, the runtime did end the handle.
-                if !index.set_unless(handle, Entry::Live(live), is_in_use) {
+                if index.set_unless(handle, Entry::Live(live), is_in_use) {
+                    shard.handles[live.slot].set_cause(Cause::FailedRelease, place);
+                } else {
                     shard.give_back(caller, live.slot, place);
                 }
             }
@@ -273,7 +278,7 @@ impl Tracker {
         self.accepted(caller, pending, true, now_ns).map(drop)
     }
 
-    fn add_misuse(
+    pub(crate) fn add_misuse(
         &self,
         all: &AllShards,
         misuse: Misuse,

@@ -40,7 +40,7 @@ const VERBS: [&str; 27] = [
 ];
 
 /// Starts of names that need no hook, with the reason.
-const EXCUSED: [(&str, &str); 27] = [
+const EXCUSED: [(&str, &str); 24] = [
     ("__hipRegister", "the compiler's own registration, undone at exit"),
     ("__hipUnregisterFatBinary", "the same"),
     ("hipCreateChannelDesc", "returns a plain value"),
@@ -53,11 +53,8 @@ const EXCUSED: [(&str, &str); 27] = [
     ("hipGraphRemoveDependencies", "an edge belongs to its graph"),
     ("hipGraphicsResourceGetMappedPointer", "the pointer is borrowed"),
     ("hipIpcGetEventHandle", "gives a name, which needs no release"),
-    ("hipIpcGetMemHandle", "the same"),
-    ("hipMemExportToShareableHandle", "gives a descriptor, which no HIP call closes"),
     ("hipMemGetAllocation", "only reads"),
     ("hipMemMapArrayAsync", "the runtime always refuses it"),
-    ("hipMemPoolExportPointer", "gives a name, which needs no release"),
     ("hipMemPoolExportToShareableHandle", "gives a descriptor, which no HIP call closes"),
     ("hipMemPoolTrimTo", "lowers only what is kept in reserve"),
     ("hipMipmappedArrayGetMemoryRequirements", "only reads"),
@@ -80,6 +77,7 @@ fn exports(library: &Path) -> BTreeSet<String> {
 fn needs_a_hook(name: &str) -> bool {
     // A C++ name goes on with its parameters' types.
     let function = name.split_once("PP").map_or(name, |(function, _)| function).to_lowercase();
+    let function = function.replace("semaphores", "");
     VERBS.iter().any(|verb| function.contains(verb))
         && !EXCUSED.iter().any(|(start, _)| name.starts_with(start))
 }
@@ -89,7 +87,7 @@ fn each_creating_or_releasing_export_is_hooked_or_excused() {
     for hip in Runtime::all() {
         let names: Vec<_> = exports(&hip.library()).into_iter().filter(|name| needs_a_hook(name)).collect();
         assert!(names.len() > 80, "{names:?}");
-        let outcome = scenario(hip, "hooked").stdin(names.join("\n")).run();
+        let outcome = scenario(hip, "hooked").stdin(names.join("\n")).flags(["--allow-no-hip"]).run();
         let (hooked, missed): (Vec<_>, Vec<_>) =
             outcome.stdout.lines().partition(|line| line.ends_with("/libhipleak.so"));
         assert_eq!((missed, hooked.len()), (Vec::new(), names.len()), "on {hip}");
@@ -99,7 +97,8 @@ fn each_creating_or_releasing_export_is_hooked_or_excused() {
 
 #[test]
 fn the_report_names_such_exports_of_a_newer_runtime() {
-    let outcome = scenario(Runtime::Mock, "interop fixed").run();
+    let Some(mock) = Runtime::mock() else { return };
+    let outcome = scenario(mock, "interop fixed").run();
     let unknown = json!(["hipNoveltyCreate", "hipNoveltyDestroy"]);
     assert_eq!(outcome.report().process()["runtimes"][0]["unknown_calls"], unknown);
     outcome.assert_stderr_has("hipNoveltyCreate").assert_stderr_has("hipNoveltyDestroy");

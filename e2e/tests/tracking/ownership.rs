@@ -33,7 +33,7 @@ fn borrowed_handles_and_releases_that_the_runtime_accepts_are_no_findings() {
 
 #[test]
 fn a_resource_is_on_the_device_of_its_stream_pool_or_properties() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let expected = [
         leak("array").bytes(ARRAY),
         leak("stream"),
@@ -55,10 +55,15 @@ fn host_alloc_takes_vram_before_6_3() {
 }
 
 #[test]
-fn each_registration_of_one_buffer_counts() {
+fn each_registration_of_one_buffer_counts_until_hip_7() {
     for hip in Runtime::on_null_gpu() {
         let expected = leak("registered").count(2).bytes(512 * KIB).site("registered_again");
-        Pair::expect(ownership(hip, "registered_again"), &[expected]);
+        let from_hip7 =
+            misuse("registered").count(2).field("misuse", "second_registration").site("registered_again");
+        Pair::expect(
+            ownership(hip, "registered_again"),
+            &[if hip == Runtime::Hip7 { from_hip7 } else { expected }],
+        );
     }
 }
 
@@ -71,7 +76,7 @@ fn a_dangling_texture_has_the_bytes_that_the_driver_still_holds() {
         Pair::expect(ownership(hip, "texture_on_block"), &textures(1, BLOCK, "make_block"))
             .assert_lost_about(BLOCK);
     }
-    if let Some(hip) = Runtime::hip6() {
+    if let Some(hip) = Runtime::since_hip6() {
         Pair::expect(ownership(hip, "texture_on_array"), &textures(2, ARRAY, "make_array"))
             .assert_lost_about(ARRAY);
     }
@@ -98,7 +103,7 @@ fn a_leaked_array_and_its_texture_are_one_leak() {
 
 #[test]
 fn virtual_memory_is_the_handles_while_that_is_live_and_else_the_mappings() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let made = |kind, bytes| leak(kind).count(1).bytes(bytes).site("map_memory");
     let everything = [made("vmm_handle", BLOCK), made("vmm_mapping", 0), made("vmm_range", 0)];
     ownership(hip, "mapped").run().report().assert_findings(&everything);
@@ -146,7 +151,7 @@ fn a_later_block_at_the_same_address_does_not_make_up_for_one_that_a_reset_ended
 
 #[test]
 fn a_reset_ends_pinned_memory_only_where_there_is_one_gpu() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     for (visible, survives) in [("0,1", true), ("0", false)] {
         let outcome = ownership(hip, "reset_pinned").env("HIP_VISIBLE_DEVICES", visible).run();
         outcome.report().assert_findings(&[leak("pinned").bytes(BLOCK)]);
@@ -159,7 +164,7 @@ fn a_reset_ends_pinned_memory_only_where_there_is_one_gpu() {
 
 #[test]
 fn a_reset_ends_textures_with_pinned_memory_and_captures_with_their_streams() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let outcome = ownership(hip, "reset_texture").env("HIP_VISIBLE_DEVICES", "0").run();
     assert_eq!(ended_by_reset(&outcome), ["texture"], "{outcome}");
     ownership(hip, "reset_capture").run().report().assert_findings(&[leak("stream").count(16)]);
@@ -167,7 +172,7 @@ fn a_reset_ends_textures_with_pinned_memory_and_captures_with_their_streams() {
 
 #[test]
 fn a_reset_ends_pools_and_their_blocks() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let outcome = ownership(hip, "reset_pool").run();
     let report = outcome.report();
     report.assert_findings(&[leak("device").bytes(BLOCK), leak("pool")]);

@@ -19,7 +19,7 @@ fn the_totals_are_the_drivers_and_the_handles_are_the_programs() {
         "scenarios/pools never_freed default",
     ];
     for hip in Runtime::on_null_gpu() {
-        for command in everywhere.iter().chain(since_hip6.iter().filter(|_| hip == Runtime::Hip6)) {
+        for command in everywhere.iter().chain(since_hip6.iter().filter(|_| hip != Runtime::Hip5)) {
             let report = accounted(&app(hip, command).run());
             for device in report.process()["devices"].as_array().unwrap() {
                 assert_eq!(device["accounting"]["end"]["handles_bytes"], device["live_bytes"], "{report}");
@@ -31,21 +31,23 @@ fn the_totals_are_the_drivers_and_the_handles_are_the_programs() {
 
 #[test]
 fn each_part_has_its_own_line() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let outcome = app(hip, "vram/workloads every_part").run();
     let report = accounted(&outcome);
     let peak = &accounting(report.assert_clean())["peak"];
     let parts = ["handles_bytes", "rounding_bytes", "pool_reserve_bytes", "scratch_bytes"];
-    assert_eq!(parts.map(|part| number(&peak[part])), [117 * MIB, MIB, 64 * MIB, 140 * MIB]);
+    // Whatever its threshold, 7.2.4 keeps only the rest of a chunk that is in use.
+    let reserve = if hip == Runtime::Hip7 { 16 } else { 64 };
+    assert_eq!(parts.map(|part| number(&peak[part])), [117 * MIB, MIB, reserve * MIB, 140 * MIB]);
     assert!((1..MIB).contains(&number(&peak["runtime_bytes"])), "{peak}");
     outcome
         .assert_stderr_has("VRAM on device 0, as the driver counts it\n      at peak      at end\n")
-        .assert_stderr_has("\n       64 MiB         0 B  pool reserves\n");
+        .assert_stderr_has(&format!("\n       {reserve} MiB         0 B  pool reserves\n"));
 }
 
 #[test]
 fn a_graphs_allocations_are_not_the_runtimes_own() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let report = accounted(&app(hip, "vram/workloads graph_allocations").run());
     let peak = &accounting(report.assert_clean())["peak"];
     assert_eq!(number(&peak["handles_bytes"]) + number(&peak["pool_reserve_bytes"]), 160 * MIB, "{peak}");
@@ -119,4 +121,20 @@ fn a_driver_that_cannot_be_watched_is_a_remark_and_no_gap() {
         let report = outcome.assert_stderr_has("Note: The GPU driver could not be watched").report();
         assert!(accounting(report.assert_findings(&[leak("device").bytes(4096)])).is_null());
     }
+}
+
+#[test]
+fn the_gate_can_limit_the_drivers_peak() {
+    let Some(hip) = Runtime::since_hip6() else { return };
+    let outcome = app(hip, "vram/workloads every_part").flags(["--max-peak", "118M"]).run();
+    let (peak, _) = ledger(outcome.assert_code(0))[&0];
+    let check = |limit: u64| {
+        outcome.folder.hipleak(["check", "report.json", "--max-driver-peak", &limit.to_string()])
+    };
+    check(peak).assert_code(0);
+    check(peak - 1).assert_code(23).assert_stdout_has("on device 0 is over --max-driver-peak");
+
+    let unwatched = Runtime::Mock.app("hostile/linked").arg("77");
+    let outcome = unwatched.flags(["--max-driver-peak", "1G", "--fail-on", "none"]).run();
+    outcome.assert_code(24).assert_stderr_has("--max-driver-peak cannot be checked");
 }

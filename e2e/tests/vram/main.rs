@@ -1,8 +1,10 @@
 //! The driver's ledger, against the null GPU's own: the accounting, `retained`, and scratch memory.
 
 mod accounting;
+mod losses;
 mod retained;
 mod scratch;
+mod sites;
 mod timeline;
 
 use std::collections::BTreeMap;

@@ -39,7 +39,7 @@ fn one_cause_gives_one_finding() {
 
 #[test]
 fn a_call_that_is_not_hooked_is_named_though_its_memory_came_back() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let report = accounted(&app(hip, "field/graph_update_per_step").run());
     report.assert_findings(&[finding("retained", "runtime").call("hipGraphExecUpdate")]);
     assert_eq!(report.findings()[0].functions(), ["refresh_graph", "main"]);
@@ -51,16 +51,19 @@ fn a_call_that_is_not_hooked_is_named_though_its_memory_came_back() {
 #[test]
 fn what_the_runtime_holds_for_good_reason_is_no_finding() {
     for hip in Runtime::on_null_gpu() {
-        for workload in ["fragments", "stream_churn", "many_graphs", "module_churn", "threads"] {
-            // On a slow machine, the lists that some of them fill are rightly `growth`.
-            accounted(app(hip, "vram/workloads").arg(workload).run().assert_code(0)).assert_verdict("clean");
+        for workload in
+            ["fragments", "cached_blocks", "stream_churn", "many_graphs", "module_churn", "threads"]
+        {
+            // The lists that some of them fill are rightly `growth`.
+            let program = app(hip, "vram/workloads").arg(workload).flags(["--fail-on", "leak,retained"]);
+            accounted(program.run().assert_code(0)).assert_verdict("clean");
         }
     }
 }
 
 #[test]
 fn frees_that_come_late_on_another_thread_are_no_finding() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     for workload in ["late_frees", "late_frees_in_destructor"] {
         let report = accounted(&app(hip, "vram/workloads").arg(workload).run());
         let piled_up = number(&accounting(report.assert_clean())["peak"]["runtime_bytes"]);
@@ -70,7 +73,7 @@ fn frees_that_come_late_on_another_thread_are_no_finding() {
 
 #[test]
 fn what_is_in_flight_when_a_run_is_cut_short_is_only_a_note() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let outcome = app(hip, "vram/workloads cut_short").run();
     outcome.assert_stderr_has("under hipGraphInstantiate. Queued work may still have needed it");
     assert_eq!(retained_calls(&outcome), [""; 0]);
@@ -86,11 +89,12 @@ fn a_run_that_is_cut_short_still_shows_a_true_pile() {
 
 #[test]
 fn idle_streams_do_not_hide_a_pile() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let retained = finding("retained", "runtime").call("hipGraphExecUpdate");
     accounted(app(hip, "vram/piles bystanders").run().assert_code(23)).assert_findings(&[retained]);
 
-    // No release shows whose the pile is.
+    // No release shows whose the pile is. On 7.2.4 it rises often enough without.
+    let Some(hip) = Runtime::hip6() else { return };
     let outcome = app(hip, "vram/piles bystanders_cut_short").run();
     outcome.assert_stderr_has("under hipGraphExecUpdate. That may be set-up for 42 streams");
     assert_eq!(retained_calls(&outcome), [""; 0]);

@@ -29,7 +29,7 @@ fn told_to_other_tool(outcome: &Outcome) -> Vec<Event> {
 fn recorded(outcome: &Outcome) -> Option<Vec<Event>> {
     const SCRIPT: &str = "import json, sqlite3; print(json.dumps(sqlite3.connect('run.db').execute('''
         SELECT replace(lower(operation), 'alloc', 'allocate'), queue_id, alloc_flags, size, agent_type_index, duration
-        FROM scratch_memory''').fetchall()))";
+        FROM scratch_memory ORDER BY start + duration''').fetchall()))";
     outcome.folder.hipleak(["report", "kept", "--output", "run.db"]).assert_code(0);
     let rows = Program::new(python()?).args(["-c", SCRIPT]).in_folder(&outcome.folder).bare();
     let rows: Vec<[Value; 6]> = serde_json::from_str(&rows.assert_code(0).stdout).expect("rows");
@@ -42,7 +42,7 @@ fn recorded(outcome: &Outcome) -> Option<Vec<Event>> {
 
 #[test]
 fn each_event_is_recorded_and_still_reaches_another_tool() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let program = |scenario| keeping(hip, scenario).preload(hip.build("vram/scratch_tool.so"));
     let scratch_at_peak = |report: &_| number(&accounting(report)["peak"]["scratch_bytes"]);
     let reserve = scratch_at_peak(&accounted(&program("none").run()));
@@ -78,7 +78,7 @@ fn each_event_is_recorded_and_still_reaches_another_tool() {
 
 #[test]
 fn scratch_that_a_live_queue_keeps_is_no_leak() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let outcome = app(hip, "vram/scratch sudden_end").run();
     let report = accounted(&outcome);
     let current = &accounting(report.assert_clean())["scratch"]["current_bytes"];
@@ -88,7 +88,7 @@ fn scratch_that_a_live_queue_keeps_is_no_leak() {
 
 #[test]
 fn the_recording_keeps_the_latest_events_unless_it_traces() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let program = keeping(hip, "many_launches");
     let count = |outcome: Outcome| {
         assert_eq!(accounting(&outcome.report())["scratch"]["allocations"], 600);

@@ -2,7 +2,7 @@
 
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Effort, Tracked};
-use hipleak_tracker::{Creation, Hold, Provenance, Release, Tracker};
+use hipleak_tracker::{Creation, Hold, Provenance, Release, Repeat, Tracker};
 
 use super::SUCCESS;
 use super::call::Call;
@@ -139,6 +139,7 @@ pub struct Acquires {
     stream: u64,
     applies: bool,
     may_be_live: bool,
+    repeat: Option<Repeat>,
 }
 
 #[inline]
@@ -154,6 +155,7 @@ pub fn acquires(kind: Kind, value: u64) -> Acquires {
         stream: 0,
         applies: true,
         may_be_live: false,
+        repeat: None,
     }
 }
 
@@ -192,6 +194,11 @@ impl Acquires {
         Acquires { applies, ..self }
     }
 
+    /// Where that holds, it is a misuse to make a handle that is live.
+    pub fn only_once_if(self, holds: bool) -> Acquires {
+        Acquires { repeat: holds.then_some(Repeat::IsMisuse), ..self }
+    }
+
     /// The call may return a handle that the program already owns.
     pub fn unless_live(self) -> Acquires {
         Acquires { may_be_live: true, ..self }
@@ -222,7 +229,8 @@ impl Effect for Acquires {
         let Acquires { bytes, provenance, parent, references, .. } = self;
         let provenance =
             parent.map_or(provenance, |(parent, hold)| Provenance::Parent(runtime.handle(parent), hold));
-        let rules = runtime.rules(handle.kind);
+        let mut rules = runtime.rules(handle.kind);
+        rules.repeat = self.repeat.unwrap_or(rules.repeat);
         let (place, device, scope) = (origin.place, call.device(ordinal), call.thread.scope.get());
         let creation = Creation {
             handle,
@@ -238,7 +246,7 @@ impl Effect for Acquires {
         if call.status != SUCCESS || handle.value == 0 {
             // A runtime may report success when a pool runs out of memory.
             return if call.status != SUCCESS || bytes > 0 {
-                session.tracker.ran_out(&creation)
+                session.tracker.ran_out(&call.thread.caller, &creation)
             } else {
                 Ok(())
             };
@@ -368,20 +376,25 @@ pub fn releases_each(kind: Kind, values: Vec<u64>) -> impl Effect {
     Before(move |call: &mut Call| values.into_iter().try_for_each(|value| releases(kind, value).apply(call)))
 }
 
+/// `start`, and those of the mappings that follow it within `bytes`.
+pub fn mappings_from(call: &Call, start: u64, bytes: u64) -> Vec<u64> {
+    let size_at = |value| {
+        call.session
+            .tracker
+            .describe(call.runtime.handle(named(Kind::VmmMapping, value)))
+            .map(|mapping| mapping.bytes)
+    };
+    let next = |&address: &u64| {
+        let next = address.checked_add(size_at(address).filter(|&size| size > 0)?)?;
+        (next - start < bytes && size_at(next).is_some()).then_some(next)
+    };
+    std::iter::successors(Some(start), next).collect()
+}
+
 /// Ends the mapping at `start`, and those that follow it within `bytes`.
 pub fn unmaps(start: u64, bytes: u64) -> impl Effect {
     Before(move |call: &mut Call| {
-        let size_at = |value| {
-            call.session
-                .tracker
-                .describe(call.runtime.handle(named(Kind::VmmMapping, value)))
-                .map(|mapping| mapping.bytes)
-        };
-        let next = |&address: &u64| {
-            let next = address.checked_add(size_at(address).filter(|&size| size > 0)?)?;
-            (next - start < bytes && size_at(next).is_some()).then_some(next)
-        };
-        releases_each(Kind::VmmMapping, std::iter::successors(Some(start), next).collect()).apply(call)
+        releases_each(Kind::VmmMapping, mappings_from(call, start, bytes)).apply(call)
     })
 }
 

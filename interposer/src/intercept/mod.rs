@@ -4,6 +4,7 @@
 pub mod arguments;
 pub mod below;
 mod call;
+pub mod causes;
 pub mod effects;
 pub mod graphs;
 mod hooks;

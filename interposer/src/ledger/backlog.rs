@@ -15,6 +15,7 @@ enum Topic {
     Piece(u64),
     Queue(u32),
     Tools,
+    Sight,
     /// A queue's ring, and which of its two areas.
     Scratch(u64, bool),
     Other,
@@ -43,7 +44,10 @@ fn topic(event: &DriverEvent) -> (Topic, bool) {
             let is_alternate = event.flags & hipleak_recording::ScratchRecord::ALTERNATE != 0;
             (Topic::Scratch(event.ring, is_alternate), event.bytes == 0)
         }
-        DriverEvent::CallEnded | DriverEvent::ExitBegan => (Topic::Other, true),
+        DriverEvent::LostSight => (Topic::Sight, false),
+        DriverEvent::BlockRefused { .. } | DriverEvent::CallEnded | DriverEvent::ExitBegan => {
+            (Topic::Other, true)
+        }
     }
 }
 

@@ -1,11 +1,14 @@
 //! The kernel driver's requests, which HSA makes through libc's `ioctl`. The layouts are those of
-//! Linux's `kfd_ioctl.h`.
+//! Linux's `kfd_ioctl.h` and `drm.h`.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_ulong, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipleak_sys::SavedErrno;
-use hipleak_tracker::{DriverEvent, Requester};
+use hipleak_tracker::DriverEvent;
 
+use super::names::{Name, Names};
 use super::{PURPOSE, Purpose, enter, gpus, is_in_call, lock, report, requester, watch};
 
 const DESTROY_QUEUE: u32 = 0xC008_4B03;
@@ -16,6 +19,24 @@ const FREE_MEMORY_OF_GPU: u32 = 0x4008_4B17;
 /// Its arguments grow between releases, and a request's number holds their size.
 const CREATE_QUEUE: u32 = 0xC000_4B02;
 const SIZE_MASK: u32 = 0x3FFF << 16;
+const DRM_IMPORT: u32 = 0xC00C_642E;
+const DRM_CLOSE: u32 = 0x4008_6409;
+
+/// Until then, a program's own use of DRM is left alone.
+static HAS_DRM_NAMES: AtomicBool = AtomicBool::new(false);
+
+/// The physical block that HSA is making on a thread.
+#[derive(Clone, Copy)]
+struct Making {
+    block: u64,
+    /// The name that it has freed already, and that we go on knowing the block by.
+    freed: Option<Name>,
+}
+
+thread_local! {
+    static MAKING: Cell<Option<Making>> = const { Cell::new(None) };
+    static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
+}
 
 const VRAM: u32 = 1;
 /// A queue's ring, which is mapped twice, and asked for at twice its size.
@@ -48,7 +69,7 @@ redhook::hook! {
         // The kernel reads only these bits, and some callers extend the sign.
         let request = request as u32;
         // SAFETY: `real` makes this request with this argument.
-        if is_watched(request) { unsafe { watched(request, argument, real) } } else { real() }
+        if is_watched(request) { unsafe { watched(descriptor, request, argument, real) } } else { real() }
     }
 }
 
@@ -66,6 +87,8 @@ fn is_watched(request: u32) -> bool {
         request,
         DESTROY_QUEUE | SET_SCRATCH_BACKING_VA | ACQUIRE_VM | ALLOC_MEMORY_OF_GPU | FREE_MEMORY_OF_GPU
     ) || request & !SIZE_MASK == CREATE_QUEUE && (request & SIZE_MASK) as usize >> 16 >= size_of::<NewQueue>()
+        || request == DRM_IMPORT && MAKING.get().is_some()
+        || request == DRM_CLOSE && HAS_DRM_NAMES.load(Ordering::Relaxed)
 }
 
 /// Calls `real` exactly once.
@@ -73,18 +96,24 @@ fn is_watched(request: u32) -> bool {
 /// # Safety
 /// `real` makes the request with `argument`.
 #[cold]
-unsafe fn watched(request: u32, argument: *mut c_void, real: impl Fn() -> c_int) -> c_int {
+unsafe fn watched(descriptor: c_int, request: u32, argument: *mut c_void, real: impl Fn() -> c_int) -> c_int {
     let call = || {
         let errno = SavedErrno::new();
-        let turn = lock(&watch().driver_call);
+        let mut names = lock(&watch().driver_call);
         drop(errno);
         let status = real();
+        let is_full = status != 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
         let _errno = SavedErrno::new();
-        if status == 0 && !argument.is_null() {
-            // SAFETY: the driver has just read and written that many bytes there.
-            unsafe { record(request, argument) };
+        // SAFETY: the driver has just read that many bytes there.
+        unsafe {
+            match request {
+                _ if argument.is_null() => {}
+                _ if status == 0 => record(&mut names, descriptor, request, argument),
+                ALLOC_MEMORY_OF_GPU if is_full => refused(argument.cast::<Allocation>().read_unaligned()),
+                _ => {}
+            }
         }
-        drop(turn);
+        drop(names);
         status
     };
     enter(call).unwrap_or_else(&real)
@@ -92,16 +121,19 @@ unsafe fn watched(request: u32, argument: *mut c_void, real: impl Fn() -> c_int)
 
 /// # Safety
 /// `argument` points to the request's arguments.
-unsafe fn record(request: u32, argument: *const c_void) {
+unsafe fn record(names: &mut Names, descriptor: c_int, request: u32, argument: *const c_void) {
     // SAFETY: each type is the start of its request's arguments.
     unsafe {
         match request {
-            ALLOC_MEMORY_OF_GPU => allocated(argument.cast::<Allocation>().read_unaligned()),
-            FREE_MEMORY_OF_GPU => {
-                let block = argument.cast::<u64>().read_unaligned();
-                report(|session| {
-                    Ok(DriverEvent::BlockFreed { block, in_call: session.is_some() && is_in_call() })
-                });
+            ALLOC_MEMORY_OF_GPU => allocated(names, argument.cast::<Allocation>().read_unaligned()),
+            FREE_MEMORY_OF_GPU => unnamed(names, Name::Kfd(argument.cast::<u64>().read_unaligned())),
+            DRM_CLOSE => unnamed(names, Name::Drm(descriptor, argument.cast::<u32>().read_unaligned())),
+            DRM_IMPORT => {
+                let Some(Making { block, freed }) = MAKING.get() else { return };
+                HAS_DRM_NAMES.store(true, Ordering::Relaxed);
+                names.add_alias(Name::Drm(descriptor, argument.cast::<u32>().read_unaligned()), block);
+                MAKING.set(Some(Making { block, freed: None }));
+                freed.map(|name| names.remove(name));
             }
             ACQUIRE_VM => {
                 let [_, gpu] = argument.cast::<[u32; 2]>().read_unaligned();
@@ -123,17 +155,60 @@ unsafe fn record(request: u32, argument: *const c_void) {
     }
 }
 
-fn allocated(Allocation { address, bytes, handle, gpu, flags, .. }: Allocation) {
+fn allocated(names: &mut Names, Allocation { address, bytes, handle, gpu, flags, .. }: Allocation) {
+    // The name was freed while its block was made, and we saw no other that would tell of its end.
+    if let Some(block) = names.remove(Name::Kfd(handle)) {
+        report(|_| Ok(DriverEvent::LostSight));
+        freed(block);
+    }
     if flags & VRAM == 0 {
         return;
     }
+    let (block, purpose) = (names.new_block(Name::Kfd(handle)), PURPOSE.get());
+    WAS_REFUSED.set(false);
+    MAKING.set((purpose == Purpose::Physical).then_some(Making { block, freed: None }));
     let bytes = if flags & MAPPED_TWICE == 0 { bytes } else { bytes / 2 };
     report(|session| {
-        let requester = match PURPOSE.get() {
-            Purpose::Piece => None,
-            Purpose::Scratch => Some(Requester::Scratch),
-            purpose => Some(requester::find(session, purpose)?),
-        };
-        Ok(DriverEvent::BlockAllocated { gpu, block: handle, address, bytes, requester })
+        let requester = (purpose != Purpose::Piece).then(|| requester::find(session, purpose)).transpose()?;
+        Ok(DriverEvent::BlockAllocated { gpu, block, address, bytes, requester })
     });
+}
+
+fn refused(Allocation { bytes, gpu, flags, .. }: Allocation) {
+    if flags & VRAM != 0 {
+        WAS_REFUSED.set(true);
+        report(|session| {
+            Ok(DriverEvent::BlockRefused { gpu, bytes, requester: requester::find(session, PURPOSE.get())? })
+        });
+    }
+}
+
+/// Whether the driver refused the thread's latest request for VRAM, since this was last asked.
+pub fn was_refused() -> bool {
+    WAS_REFUSED.take()
+}
+
+fn unnamed(names: &mut Names, name: Name) {
+    match MAKING.get() {
+        Some(Making { block, .. }) if names.is_last_name_of(name, block) => {
+            MAKING.set(Some(Making { block, freed: Some(name) }))
+        }
+        _ => names.remove(name).into_iter().for_each(freed),
+    }
+}
+
+fn freed(block: u64) {
+    report(|session| Ok(DriverEvent::BlockFreed { block, in_call: session.is_some() && is_in_call() }));
+}
+
+/// A block that HSA hands out is there, whatever it has freed. One that it failed to make is not.
+pub fn creation_ended(succeeded: bool) {
+    if let Some(Making { block, freed: Some(name) }) = MAKING.take().filter(|_| !succeeded) {
+        enter(|| {
+            let mut names = lock(&watch().driver_call);
+            if names.is_last_name_of(name, block) {
+                unnamed(&mut names, name);
+            }
+        });
+    }
 }

@@ -5,6 +5,7 @@
 mod backlog;
 mod gpus;
 mod kfd;
+mod names;
 mod pieces;
 mod requester;
 
@@ -15,12 +16,14 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gpus::device_sizes;
+pub use kfd::was_refused;
 pub use pieces::{cuts_piece, for_purpose, frees_piece};
 
 use self::backlog::Backlog;
+use self::names::Names;
 use crate::session::thread::THREAD;
 use crate::session::{self, Session};
-use hipleak_recording::Tracked;
+use hipleak_recording::{Place, Tracked};
 use hipleak_sys::SavedErrno;
 use hipleak_tracker::DriverEvent;
 
@@ -30,7 +33,7 @@ use hipleak_tracker::DriverEvent;
 struct Watch {
     /// Held around a call to the driver and its record, since the driver reuses a freed block's
     /// name at once. The driver serves one such call of a process at a time anyway.
-    driver_call: Mutex<()>,
+    driver_call: Mutex<Names>,
     backlog: Mutex<Backlog>,
     has_backlog: AtomicBool,
     /// The driver's ids, in the order in which HSA opened them.
@@ -46,7 +49,8 @@ pub enum Purpose {
     Piece,
     Code,
     Physical,
-    Scratch,
+    /// With the launch that needs it.
+    Scratch(Option<Place>),
 }
 
 thread_local! {
@@ -156,6 +160,15 @@ pub fn session_started() {
 /// For work whose start and end are told apart.
 pub fn set_purpose(purpose: Purpose) {
     PURPOSE.set(purpose);
+}
+
+/// The hooked call that the thread is in, and its stack. None where that cannot be had.
+pub fn place_here() -> Option<Place> {
+    let session = session::started_session()?;
+    THREAD.with(|thread| {
+        let place = || requester::place_in(session, thread.call.get().unwrap_or_default());
+        if thread.busy.get() { None } else { session.guarded(thread, place) }
+    })
 }
 
 pub fn forked() {

@@ -2,7 +2,7 @@
 
 use hipleak_tracker::DriverEvent;
 
-use super::{PURPOSE, Purpose, enter, is_in_call, report, requester};
+use super::{PURPOSE, Purpose, enter, is_in_call, kfd, report, requester};
 use crate::intercept::{SUCCESS, Status};
 
 /// Whatever the driver allocates during `real` is for this purpose.
@@ -10,6 +10,9 @@ pub fn for_purpose(purpose: Purpose, real: impl FnOnce() -> Status) -> Status {
     let outer = PURPOSE.replace(purpose);
     let status = real();
     PURPOSE.set(outer);
+    if purpose == Purpose::Physical {
+        kfd::creation_ended(status == SUCCESS);
+    }
     status
 }
 

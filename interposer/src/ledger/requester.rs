@@ -36,17 +36,31 @@ struct Trace {
 
 #[inline]
 pub fn find(session: Option<&Session>, purpose: Purpose) -> Tracked<Requester> {
+    if let Purpose::Scratch(place) = purpose {
+        return Ok(Requester::Scratch { place });
+    }
     let Some((session, call)) = session.zip(THREAD.with(|thread| thread.call.get())) else {
         return find_on_stack(session, purpose);
     };
-    let place = match purpose {
-        Purpose::Physical => return Ok(Requester::Physical { in_call: true }),
-        // Code is loaded at the first use of each part of the program, so it only seems to pile up.
-        Purpose::Code => None,
-        _ if call.stack() != StackId(0) => Some(call),
-        _ => Some(Place::new(call.call(), session.stacks.capture()?.id)),
-    };
-    Ok(Requester::Runtime { place, in_call: true })
+    Ok(runtimes_own(purpose, Some(place_in(session, call)?), true))
+}
+
+/// A launch or a copy has not captured its stack.
+#[inline]
+pub fn place_in(session: &Session, call: Place) -> Tracked<Place> {
+    if call.stack() == StackId(0) {
+        Ok(Place::new(call.call(), session.stacks.capture()?.id))
+    } else {
+        Ok(call)
+    }
+}
+
+fn runtimes_own(purpose: Purpose, place: Option<Place>, in_call: bool) -> Requester {
+    match purpose {
+        Purpose::Physical => Requester::Physical { place, in_call },
+        Purpose::Code => Requester::Code { place, in_call },
+        _ => Requester::Runtime { place, in_call },
+    }
 }
 
 #[cold]
@@ -55,13 +69,12 @@ fn find_on_stack(session: Option<&Session>, purpose: Purpose) -> Tracked<Request
     let place = || session.map(|session| trace.place(session)).transpose();
     Ok(match trace.caller {
         _ if !trace.through_hsa => Requester::Unknown,
-        _ if trace.through_hip && purpose == Purpose::Physical => Requester::Physical { in_call: false },
         Some(address) if !trace.through_hip => Requester::Library {
             path: object_at(address, path).unwrap_or_else(|| "generated code".into()),
             place: place()?,
         },
-        Some(_) if purpose != Purpose::Code => Requester::Runtime { place: place()?, in_call: false },
-        _ => Requester::Runtime { place: None, in_call: false },
+        Some(_) => runtimes_own(purpose, place()?, false),
+        None => runtimes_own(purpose, None, false),
     })
 }
 

@@ -124,7 +124,9 @@ impl Pool {
         let start = Registers::here();
         tracking(|session, thread| {
             let stack = session.stacks.capture_briefly(start, self.facts.native_frames, loan)?;
-            session.tracker.ran_out(&self.block(session, thread, 0, bytes, stack)?.creation(device))
+            session
+                .tracker
+                .ran_out(&thread.caller, &self.block(session, thread, 0, bytes, stack)?.creation(device))
         });
     }
 

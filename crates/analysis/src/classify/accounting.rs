@@ -11,6 +11,9 @@ use rustc_hash::FxHashMap;
 use super::Case;
 use super::clock::Clock;
 
+const PARTIAL: &str = "Some device memory did not come from the driver in a way that hipleak can follow, as under \
+    HSA_USE_UDMABUF. So the accounting of VRAM is partial, and retained memory may have gone unseen.";
+
 pub fn summarize(case: &mut Case) {
     let recording = case.recording;
     let mut devices: BTreeMap<u32, DeviceSummary> =
@@ -26,6 +29,7 @@ pub fn summarize(case: &mut Case) {
         }
     }
     case.process.devices = devices.into_values().collect();
+    case.remarks.extend(recording.driver_devices.records().find_map(partial));
     if hidden > 0 {
         let (program, size) = (case.process.program(), bytes(hidden));
         case.remarks
@@ -67,12 +71,20 @@ pub fn cost_sentence(finding: &Finding) -> Option<String> {
     (cost != bytes(finding.bytes)).then(|| format!(" The driver spends {cost} on that."))
 }
 
+fn partial(gpu: &DriverDeviceRecord) -> Option<String> {
+    (gpu.flags & DriverDeviceRecord::PARTIAL != 0).then(|| PARTIAL.to_owned())
+}
+
+fn knows_scratch(gpu: &DriverDeviceRecord) -> bool {
+    gpu.flags & DriverDeviceRecord::SCRATCH_KNOWN != 0
+}
+
 fn accounting(gpu: &DriverDeviceRecord, recording: &Recording) -> Accounting {
-    let knows_scratch = gpu.flags & DriverDeviceRecord::SCRATCH_KNOWN != 0;
     Accounting {
-        peak: balance(&gpu.peak, knows_scratch, recording),
-        end: Balance { time_ns: recording.header.updated_ns, ..balance(&gpu.now, knows_scratch, recording) },
-        scratch: knows_scratch.then_some(ScratchSummary {
+        peak: balance(&gpu.peak, gpu, recording),
+        end: Balance { time_ns: recording.header.updated_ns, ..balance(&gpu.now, gpu, recording) },
+        partial: partial(gpu),
+        scratch: knows_scratch(gpu).then_some(ScratchSummary {
             current_bytes: gpu.scratch_bytes,
             peak_bytes: gpu.scratch_peak_bytes,
             allocations: gpu.scratch_allocations,
@@ -80,10 +92,12 @@ fn accounting(gpu: &DriverDeviceRecord, recording: &Recording) -> Accounting {
             frees: gpu.scratch_frees,
             reclaims: gpu.scratch_reclaims,
         }),
+        ..Accounting::default()
     }
 }
 
-fn balance(parts: &DriverBalance, knows_scratch: bool, recording: &Recording) -> Balance {
+pub fn balance(parts: &DriverBalance, gpu: &DriverDeviceRecord, recording: &Recording) -> Balance {
+    let knows_scratch = knows_scratch(gpu);
     // A process that is killed in the middle of a change may leave parts that exceed the total.
     let mut rest = parts.total;
     let mut take = |part: u64| {

@@ -25,6 +25,9 @@ pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> Stri
     if let Some(advice) = of_block.or_else(|| super::caches::advice(finding)) {
         return advice;
     }
+    if let Some(advice) = super::causes::advice(finding, &on_runtime(runtime, recording)) {
+        return advice;
+    }
     let api = recording.api(runtime);
     let release = release_each(api, finding);
     if let Some(parent) = finding.parent_kind {
@@ -161,6 +164,10 @@ pub fn misuse(finding: &Finding, runtime: u8, recording: &Recording) -> Option<S
         Misuse::UseAfterRelease => {
             format!("Release the {noun} after its last use, and keep no stale copy of it.")
         }
+        Misuse::SecondRegistration => format!(
+            "Register each range once. {}, the first unregistration ends both, while the other user still counts on it.",
+            on_runtime(runtime, recording)
+        ),
         Misuse::WrongOrder => format!(
             "Release the {noun} first, and then its parent. {}, the other order corrupts memory.",
             on_runtime(runtime, recording)

@@ -3,15 +3,15 @@
 //! One cause gives one finding, and each byte is counted once. So a view of a leaked parent is
 //! part of the parent's finding, and a released parent's bytes go to the oldest handle that pins it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{CaseRecord, Cases, HandleRecord, Place, Recording};
+use hipleak_recording::{CaseRecord, Cases, Cause, HandleRecord, Place, Recording};
 use hipleak_report::{FindingType, HandleSample, Role, TestShare};
 use rustc_hash::FxHashMap;
 
-use super::{Case, advice};
+use super::{Case, advice, causes};
 
 /// Real chains are three long: a texture, its view and their mipmap. A damaged file's may not end.
 const MAX_ANCESTORS: usize = 8;
@@ -40,11 +40,13 @@ struct Tally {
     samples: Vec<(u64, u64)>,
     /// Views, textures and surfaces that are part of this finding, by their sites.
     children: BTreeMap<(Kind, Place), u64>,
+    causes: BTreeSet<(Cause, Place)>,
 }
 
 impl Tally {
     fn count(&mut self, handle: &HandleRecord) {
         self.count += 1;
+        self.causes.extend(handle.cause());
         let position = self.samples.partition_point(|&(id, _)| id < handle.id);
         if position < MAX_SAMPLES {
             self.samples.insert(position, (handle.id, handle.handle));
@@ -86,6 +88,7 @@ pub fn find(case: &mut Case) {
     let mut claims = FxHashMap::<u64, Claim>::default();
     let costs = super::accounting::costs(recording);
     let in_blocks = bytes_in_blocks(recording);
+    let blocked = causes::blocked_reservations(recording);
     let mut unexplained = 0u64;
     for handle in recording.handles.records().filter(|handle| is_judged(recording, handle)) {
         let Some(kind) = table.kind(handle) else {
@@ -93,6 +96,12 @@ pub fn find(case: &mut Case) {
             continue;
         };
         if table.is_borrowed(handle) {
+            continue;
+        }
+        if let Some(mapping) = blocked.get(&handle.id) {
+            let tally = tallies.entry(table.story(mapping)).or_default();
+            *tally.children.entry((kind, table.created(handle))).or_default() += 1;
+            tally.causes.extend(handle.cause());
             continue;
         }
         if let Some(owner) = table.owner(handle) {
@@ -157,7 +166,12 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
     }
     for ((kind, place), count) in tally.children {
         *finding.children.entry(kind).or_default() += count;
-        case.relate(&mut finding, Role::ChildCreated, place);
+        if kind != Kind::VmmRange {
+            case.relate(&mut finding, Role::ChildCreated, place);
+        }
+    }
+    for (cause, place) in tally.causes {
+        case.relate(&mut finding, causes::role(cause), place);
     }
     finding.advice = Some(advice::unreleased(&finding, site.runtime, case.recording));
     case.findings.add(finding);

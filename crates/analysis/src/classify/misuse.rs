@@ -1,15 +1,22 @@
 //! Calls that broke the runtime's rules.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Cases, Misuse};
+use hipleak_recording::{Cases, Misuse, MisuseRecord};
 use hipleak_report::{FindingType, HandleSample, Role, TestShare};
+use rustc_hash::FxHashSet;
 
 use super::{Case, advice};
 
 pub fn find(case: &mut Case) {
     let recording = case.recording;
     let (mut has_unknown, cases) = (false, Cases::of(recording));
-    for record in recording.misuses.records() {
+    // A range that was registered twice is unregistered twice, which is no second mistake.
+    let is = |record: &MisuseRecord, misuse: Misuse| record.misuse == misuse as u8;
+    let doubled = recording.misuses.records().filter(|record| is(record, Misuse::SecondRegistration));
+    let doubled: FxHashSet<_> = doubled.map(|record| record.created).collect();
+    let follows =
+        |record: &MisuseRecord| is(record, Misuse::SecondRelease) && doubled.contains(&record.created);
+    for record in recording.misuses.records().filter(|record| !follows(record)) {
         let Some(kind) = Kind::from_repr(record.kind) else {
             has_unknown = true;
             continue;

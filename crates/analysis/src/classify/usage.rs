@@ -14,7 +14,7 @@ use super::clock::{Clock, add_series};
 use super::{Case, blocks};
 
 /// More than any machine has. Each costs a pass over the sites.
-const MAX_DEVICES: usize = 128;
+pub const MAX_DEVICES: usize = 128;
 const MAX_PEAK_HOLDERS: usize = 10_000;
 const MAX_TIMELINE_SITES: usize = 8;
 /// An unrolled loop makes many stacks of one site, which merge once they are named.
@@ -32,6 +32,7 @@ pub fn describe(case: &mut Case) {
         case.process.devices[position].peak_holders = holdings(case, at_peak.collect());
         case.process.devices[position].timeline = timeline(case, device);
     }
+    super::parts::describe_peaks(case);
     let mut failures: Vec<_> = recording.failures.records().collect();
     failures.sort_by_key(|failure| Reverse((failure.number, failure.last_ns)));
     let mut failures: Vec<_> =
@@ -84,8 +85,13 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
     let sites = &case.recording.sites;
     let holders =
         failure.holders.iter().filter_map(|holder| Some((sites.get(holder.site.slot()?)?, holder.live)));
+    let (kind, mut stack) = (Kind::from_repr(failure.kind)?, case.stacks.get(failure.place.stack()));
+    if matches!(kind, Kind::Scratch | Kind::Runtime) {
+        stack = super::parts::outside_runtime(&stack, case.recording).0;
+    }
+    let (driver, driver_holders) = super::parts::at_failure(case, failure);
     Some(OutOfMemory {
-        kind: Kind::from_repr(failure.kind)?,
+        kind,
         call: case.call(failure.place),
         device: u32::try_from(failure.device).ok(),
         count: failure.count,
@@ -98,7 +104,9 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
             .ok()
             .and_then(|id| Some(case.recording.allocators.get(&id)?.name.clone())),
         pool: blocks::pool_use(case.recording, failure),
-        stack: case.stacks.get(failure.place.stack()),
+        stack,
+        driver,
+        driver_holders,
         holders: holdings(case, holders.collect()),
     })
 }
@@ -171,7 +179,7 @@ pub fn blank_history(recording: &Recording) -> Option<HistoryRecord> {
 }
 
 /// Folds each item into the first one with its key.
-fn merged<T, K: Eq + std::hash::Hash>(
+pub fn merged<T, K: Eq + std::hash::Hash>(
     items: Vec<T>,
     key: impl Fn(&T) -> K,
     absorb: impl Fn(&mut T, T),

@@ -50,8 +50,8 @@ pub fn summary(finding: &Finding) -> Option<String> {
     };
     if !finding.children.is_empty() {
         let children = finding.children.iter().map(|(&kind, &count)| counted(count, noun(kind)));
-        sentence +=
-            &format!(", along with {} made from {}", listed(children), by_count(finding, "it", "them"));
+        let tie = if finding.children.contains_key(&Kind::VmmRange) { "around" } else { "made from" };
+        sentence += &format!(", along with {} {tie} {}", listed(children), by_count(finding, "it", "them"));
     }
     sentence.push('.');
     sentence.extend(super::accounting::cost_sentence(finding));
@@ -120,9 +120,9 @@ fn time_to_full(growth: &Growth) -> Option<String> {
     growth.seconds_to_full.filter(|&seconds| seconds >= 1.0).map(|seconds| duration((seconds * 1e9) as u64))
 }
 
-/// To two digits, and at least 1.
+/// To two digits, and at least 1. The preloaded library must not need libm.
 fn roughly(value: f64) -> u64 {
-    let unit = 10f64.powf((value.log10().floor() - 1.0).max(0.0));
+    let unit = 10u64.pow((value as u64).max(10).ilog10() - 1) as f64;
     (((value / unit).round() * unit) as u64).max(1)
 }
 
@@ -231,6 +231,7 @@ fn misuse(finding: &Finding) -> String {
         Some(Misuse::WrongCall) => format!("was given {handle}, which it cannot release"),
         Some(Misuse::UseAfterRelease) => format!("used {handle} after its release"),
         Some(Misuse::WrongOrder) => format!("released {handle} after its parent"),
+        Some(Misuse::SecondRegistration) => format!("was given {handle} to register again"),
         None => format!("misused {handle}"),
     };
     let times =

@@ -4,6 +4,7 @@ mod baseline;
 mod climbs;
 mod doubts;
 mod file;
+mod peaks;
 mod route;
 mod rule_index;
 mod size;
@@ -11,7 +12,6 @@ pub mod suppressions;
 #[cfg(test)]
 mod tests;
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 pub use baseline::Baseline;
@@ -20,10 +20,7 @@ pub use size::parse_size;
 pub use suppressions::Suppressions;
 
 use self::suppressions::RuleList;
-use hipleak_report::{
-    ByteLimit, Finding, FindingType, Outcome, Peak, PeakLimit, ProcessSummary, Report, RuleUse, SetUse,
-    Tally, Verdict,
-};
+use hipleak_report::{ByteLimit, Finding, FindingType, Outcome, Report, RuleUse, SetUse, Tally, Verdict};
 
 /// One value of `--fail-on`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +39,7 @@ pub struct Gate {
     pub fail_on: BTreeSet<FailOn>,
     pub max_bytes: Option<u64>,
     pub max_peak: Option<u64>,
+    pub max_driver_peak: Option<u64>,
     pub allow_no_hip: bool,
     pub allow_held: bool,
     /// The file that some of these settings came from, for the report.
@@ -62,6 +60,7 @@ impl Default for Gate {
                 .collect(),
             max_bytes: None,
             max_peak: None,
+            max_driver_peak: None,
             allow_no_hip: false,
             allow_held: false,
             config: None,
@@ -106,12 +105,15 @@ impl Gate {
             finding.fails = finding.is_open() && (fails_as_type || climbs::fails(finding, self));
         }
         outcome.max_bytes = self.max_bytes.map(|limit| allow_bytes(limit, &mut report.findings));
-        outcome.max_peak = self.max_peak.map(|limit| check_peaks(limit, &report.processes));
+        outcome.max_peak = self.max_peak.map(|limit| peaks::of_handles(limit, &report.processes));
+        outcome.max_driver_peak =
+            self.max_driver_peak.map(|limit| peaks::of_driver(limit, &report.processes));
         outcome.incomplete = self.doubts(report);
+        outcome.incomplete.extend(self.max_driver_peak.and_then(|_| peaks::doubt(&report.processes)));
 
         report.incomplete.extend_from_slice(&outcome.incomplete);
         let fails = report.findings.iter().any(|finding| finding.fails);
-        report.verdict = if fails || !outcome.exceeded_peaks().is_empty() {
+        report.verdict = if fails || outcome.exceeded_peaks().next().is_some() {
             Verdict::Findings
         } else if report.incomplete.is_empty() {
             Verdict::Clean
@@ -170,16 +172,4 @@ fn allow_bytes(limit: u64, findings: &mut [Finding]) -> ByteLimit {
         finding.fails = bytes > limit;
     }
     ByteLimit { limit, bytes }
-}
-
-fn check_peaks(limit: u64, processes: &[ProcessSummary]) -> PeakLimit {
-    let mut exceeded = Vec::new();
-    for (process, summary) in processes.iter().enumerate() {
-        let devices = summary.devices.iter().map(|device| (Some(device.device), device.peak_bytes));
-        let peaks = devices.chain(summary.devices.is_empty().then_some((None, summary.peak_bytes)));
-        let over = peaks.filter(|&(_, bytes)| bytes > limit);
-        exceeded.extend(over.map(|(device, bytes)| Peak { process, device, bytes }));
-    }
-    exceeded.sort_by_key(|peak| Reverse(peak.bytes));
-    PeakLimit { limit, exceeded }
 }

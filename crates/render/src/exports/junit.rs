@@ -54,10 +54,10 @@ fn cases(report: &Report) -> Vec<Case<'_>> {
     let groups = findings.chunk_by(|one, other| one.cause() == other.cause() && status(one) == status(other));
     let mut cases: Vec<_> = groups.map(|group| finding_case(group, report)).collect();
     cases.extend(leaking_tests(report));
-    if report.gate.max_peak.is_some() {
-        let peaks: Vec<_> =
-            report.gate.exceeded_peaks().iter().map(|peak| text::exceeded_peak(peak, report)).collect();
-        cases.push(gate_case("the peak is within --max-peak", Status::Failure, &peaks));
+    for (flag, _) in report.gate.peak_limits() {
+        let peaks = report.gate.exceeded_peaks().filter(|excess| excess.flag == flag);
+        let peaks = Vec::from_iter(peaks.map(|excess| text::exceeded_peak(excess, report)));
+        cases.push(gate_case(&format!("the peak is within --{flag}"), Status::Failure, &peaks));
     }
     // Present even when it passes, since a CI takes a file without cases for a broken one.
     cases.push(gate_case("hipleak saw everything", Status::Error, &report.incomplete));

@@ -1,14 +1,18 @@
 //! All that the driver held on a device, at its peak and at the end.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::io;
 
-use hipleak_report::{Accounting, Report, ScratchSummary};
+use hipleak_report::{Accounting, PartHolding, Report, ScratchSummary, part_name};
 
 use super::page::{FAINT, Page, STRONG};
-use super::{TextOptions, bytes, counted, number};
+use super::{TextOptions, bytes, counted, number, site_name};
 
 const MAX_SHOWN: usize = 2;
+const MAX_HOLDERS: usize = 3;
+const MAX_HOLDERS_OF_ALL: usize = 20;
+const SMALLEST_HOLDER_BYTES: u64 = 1 << 20;
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let mut accounts = Vec::new();
@@ -33,6 +37,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         page.block()?;
         page.styled(0, &[(STRONG, &format!("VRAM on device {device}{owner}, as the driver counts it"))])?;
         write_table(accounting, page)?;
+        write_holders("At that peak, beside the program's handles:", &accounting.holders, options, page)?;
     }
     match accounts.len() - shown {
         0 => Ok(()),
@@ -57,6 +62,32 @@ fn write_table(accounting: &Accounting, page: &mut Page) -> io::Result<()> {
         Some(scratch) => page.line(3, &describe_scratch(scratch)),
         None => Ok(()),
     }
+}
+
+/// Writes nothing, not even the heading, where none is worth a line.
+pub fn write_holders(
+    heading: &str,
+    holders: &[PartHolding],
+    options: &TextOptions,
+    page: &mut Page,
+) -> io::Result<()> {
+    // A row shows only the line, which several stacks may share.
+    let mut rows = BTreeMap::<String, u64>::new();
+    for holder in holders {
+        let call = holder.call.as_ref().map(|call| format!("{call} in ")).unwrap_or_default();
+        let size = rows
+            .entry(format!("{} from {call}{}", part_name(holder.part), site_name(&holder.stack)))
+            .or_default();
+        *size = size.saturating_add(holder.bytes);
+    }
+    let mut rows =
+        Vec::from_iter(rows.into_iter().filter(|&(_, size)| options.all || size >= SMALLEST_HOLDER_BYTES));
+    rows.sort_by_key(|&(_, size)| Reverse(size));
+    rows.truncate(if options.all { MAX_HOLDERS_OF_ALL } else { MAX_HOLDERS });
+    if !rows.is_empty() {
+        page.line(3, heading)?;
+    }
+    rows.into_iter().try_for_each(|(row, size)| page.line(3, &format!("{:>10}  {row}", bytes(size))))
 }
 
 fn describe_scratch(scratch: &ScratchSummary) -> String {

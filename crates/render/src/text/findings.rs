@@ -187,6 +187,10 @@ pub fn related_heading(finding: &Finding, related: &Related) -> String {
         Role::ContextEnded => "The context was ended".to_owned(),
         Role::ReleasedLate => "Released too late".to_owned(),
         Role::ChildCreated => "Made from it".to_owned(),
+        Role::Launched => "Its graph was launched".to_owned(),
+        Role::Exported => "Exported".to_owned(),
+        Role::ReleaseFailed => "A release was tried, in vain,".to_owned(),
+        Role::ReleaseFellShort => "Released only in part".to_owned(),
         Role::PartCreated => "Added to".to_owned(),
     };
     by_call(&event, related.call.as_deref())

@@ -4,7 +4,7 @@ use std::io;
 
 use anstyle::Style;
 use hipleak_report::Report;
-use hipleak_report::{Comparison, Outcome, Peak, RuleUse, Tally};
+use hipleak_report::{Comparison, Excess, Outcome, RuleUse, Tally};
 
 use super::page::{BAD, GOOD, PLAIN, Page, STRONG};
 use super::{TextOptions, bytes, command_line, counted, number};
@@ -18,7 +18,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     if let Some(comparison) = &gate.baseline {
         write_baseline(comparison, options.all, page)?;
     }
-    if gate.config.is_some() || gate.max_bytes.is_some() || gate.max_peak.is_some() {
+    if gate.config.is_some() || gate.max_bytes.is_some() || gate.peak_limits().next().is_some() {
         page.block()?;
     }
     if let Some(config) = &gate.config {
@@ -29,22 +29,21 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         let text = format!("{} is {relation} --max-bytes {}.", exact(limit.bytes), exact(limit.limit));
         page.styled(0, &[(style, "Leaked: "), (PLAIN, &text)])?;
     }
-    if let Some(limit) = gate.max_peak.as_ref().filter(|limit| limit.exceeded.is_empty()) {
-        let text = format!("every process stayed within --max-peak {}.", exact(limit.limit));
+    for (flag, limit) in gate.peak_limits().filter(|(_, limit)| limit.exceeded.is_empty()) {
+        let text = format!("every process stayed within --{flag} {}.", exact(limit.limit));
         page.styled(0, &[(GOOD, "Peak: "), (PLAIN, &text)])?;
     }
-    let peaks = gate.exceeded_peaks().iter().map(|peak| exceeded_peak(peak, report));
+    let peaks = gate.exceeded_peaks().map(|peak| exceeded_peak(peak, report));
     write_list(0, (BAD, "Peak: "), peaks, options.all, page)
 }
 
 /// A sentence about one of the report's [`Outcome::exceeded_peaks`].
-pub fn exceeded_peak(peak: &Peak, report: &Report) -> String {
-    let limit = report.gate.max_peak.as_ref().map_or(0, |limit| limit.limit);
+pub fn exceeded_peak(Excess { flag, limit, peak }: Excess, report: &Report) -> String {
     let device = peak.device.map(|device| format!(" on device {device}")).unwrap_or_default();
     let process = &report.processes[peak.process];
     let command = command_line(&process.command);
     format!(
-        "{}{device} is over --max-peak {}, in pid {}: {command}",
+        "{}{device} is over --{flag} {}, in pid {}: {command}",
         exact(peak.bytes),
         exact(limit),
         process.pid

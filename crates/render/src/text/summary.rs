@@ -58,7 +58,7 @@ pub fn verdict_word(report: &Report) -> &'static str {
 /// The sentence that follows the verdict.
 pub fn verdict_details(report: &Report) -> String {
     let groups = findings::groups(report);
-    let peak = if report.gate.exceeded_peaks().is_empty() { "" } else { "a peak over the limit, and " };
+    let peak = if report.gate.exceeded_peaks().next().is_none() { "" } else { "a peak over the limit, and " };
     match report.processes.is_empty() && groups.is_empty() {
         true => format!("no process that used HIP was seen{}.", mishaps(report)),
         false => format!(

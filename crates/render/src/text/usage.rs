@@ -5,6 +5,7 @@ use std::io;
 
 use hipleak_analysis::classify::blocks;
 use hipleak_analysis::classify::wording::noun;
+use hipleak_recording::kind::Kind;
 use hipleak_report::{Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
 use rustc_hash::FxHashMap;
 
@@ -58,6 +59,10 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
             page.line(3, &format!("The program held {} then:", bytes(failure.live_bytes)))?;
             write_holders(&failure.holders, failure.live_bytes, 5.max(holder_limit(options)), page)?;
         }
+        if let Some(driver) = &failure.driver {
+            let heading = format!("The driver held {} in all, with:", bytes(driver.driver_bytes));
+            super::accounting::write_holders(&heading, &failure.driver_holders, options, page)?;
+        }
     }
     match failures.len() - shown {
         0 => Ok(()),
@@ -69,6 +74,8 @@ fn describe(failure: &OutOfMemory, count: u64, owner: &str) -> String {
     let call = failure.call.as_deref().unwrap_or("A call");
     let request = match failure.requested_bytes {
         0 => format!("make its {}", noun(failure.kind)),
+        size if failure.kind == Kind::Scratch => format!("get {} of scratch for its kernel", bytes(size)),
+        size if failure.kind == Kind::Runtime => format!("get {} for the runtime's own use", bytes(size)),
         size => format!("get {}", bytes(size)),
     };
     let device = failure.device.map(|device| format!(" on device {device}")).unwrap_or_default();

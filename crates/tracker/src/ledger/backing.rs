@@ -1,39 +1,47 @@
 //! Attaches the pieces that a call took to the handle that it made, and detaches them when the
 //! program releases that handle.
 
-use hipleak_recording::kind::Kind;
-use hipleak_recording::{CostRecord, HandleRecord, Place, SiteRecord};
-
-use hipleak_recording::Tracked;
 use hipleak_recording::journal::Slot;
+use hipleak_recording::kind::Kind;
+use hipleak_recording::{
+    Cause, CostRecord, DriverDeviceRecord, HandleRecord, Part, Place, SiteRecord, Tracked,
+};
 
 use super::gpus::GpuSlot;
-use super::piles::Return;
-use super::{Ledger, PAGE_BYTES, Purpose, WHOLE_BLOCK};
+use super::piles::{PileKey, PileSlot};
+use super::rounding::Tenant;
+use super::{Ledger, Purpose, Requester, WHOLE_BLOCK};
 use crate::Creation;
 use crate::shard::HandleSlot;
 
 /// What has happened so far during one hooked call.
 #[derive(Default)]
 pub struct OpenCall {
-    /// The pieces taken, each with the place to count it at if the call makes no handle.
-    taken: Vec<(u64, Option<Place>)>,
-    returned: Vec<Return>,
+    pub taken: Vec<u64>,
+    /// The piles from which a piece came back, for no known reason.
+    pub returned: Vec<PileSlot>,
+    /// The piles that have counted this call.
+    pub repeated: Vec<PileSlot>,
+    /// What the pools had to spare before it took anything.
+    pub idle_reserve: u64,
+    /// The driver has refused its last request.
+    pub was_refused: bool,
 }
 
 /// The VRAM behind a handle.
 #[derive(Default)]
 pub struct Backing {
-    cost_record: Option<Slot<CostRecord>>,
+    pub cost_record: Option<Slot<CostRecord>>,
     pieces: Vec<u64>,
-    /// The GPU from whose pools its memory comes.
-    pooled_on: Option<GpuSlot>,
-    /// See [`crate::KindRules::keeps_vram`].
-    is_owner: bool,
+    /// The block in which its own memory lies.
+    block: Option<u64>,
+    /// The GPU from whose pools its memory comes, and the call whose share of them it uses.
+    pub pooled: Option<(GpuSlot, Place)>,
+    cause: Option<(Cause, Place)>,
 }
 
 impl Ledger {
-    fn open_call(&mut self) -> &mut OpenCall {
+    pub(super) fn open_call(&mut self) -> &mut OpenCall {
         self.open_calls.entry(self.thread).or_default()
     }
 
@@ -42,23 +50,30 @@ impl Ledger {
         self.open_calls.remove(&self.thread).unwrap_or_default()
     }
 
-    pub(super) fn add_to_call(&mut self, key: u64, place: Option<Place>, is_physical: bool) -> Purpose {
-        self.open_call().taken.push((key, place));
-        Purpose::Fresh { thread: self.thread, is_physical }
+    pub(super) fn add_to_call(&mut self, key: u64, gpu: GpuSlot, requester: &Requester) -> Purpose {
+        let idle_reserve = self.idle_reserve(gpu);
+        let call = self.open_call();
+        if call.taken.is_empty() {
+            call.idle_reserve = idle_reserve;
+        }
+        call.taken.push(key);
+        call.was_refused = false;
+        Purpose::Fresh {
+            thread: self.thread,
+            is_physical: matches!(requester, Requester::Physical { .. }),
+            is_code: matches!(requester, Requester::Code { .. }),
+        }
     }
 
-    pub(super) fn note_return(&mut self, returned: Return, in_call: bool) {
-        self.piles.records[returned.pile].returned_late += 1;
-        if in_call {
-            self.open_call().returned.push(returned);
-        }
+    pub fn set_cause(&mut self, slot: HandleSlot, cause: Cause, place: Place) {
+        self.backings.entry(slot).and_modify(|backing| backing.cause = Some((cause, place)));
     }
 
     /// Whether it is physical, if it is still this thread's fresh piece: a call may free a piece
     /// that it took, and another thread get the address.
-    fn fresh(&self, key: u64) -> Option<bool> {
+    pub(super) fn fresh(&self, key: u64) -> Option<bool> {
         match self.pieces.get(&key)?.purpose {
-            Purpose::Fresh { thread, is_physical } if thread == self.thread => Some(is_physical),
+            Purpose::Fresh { thread, is_physical, .. } if thread == self.thread => Some(is_physical),
             _ => None,
         }
     }
@@ -69,24 +84,27 @@ impl Ledger {
         self.leave(call)
     }
 
-    fn leave(&mut self, call: OpenCall) -> Tracked {
-        let mut repeated = Vec::new();
-        for (key, place) in call.taken {
-            let purpose = match (self.fresh(key), place) {
-                (None, _) => continue,
-                (Some(true), _) => Purpose::Pool,
-                (_, Some(place)) if self.sees_pieces => {
-                    let pile = self.piles.slot(place, None, self.pieces[&key].gpu)?;
-                    if !repeated.contains(&pile) {
-                        repeated.push(pile);
-                        let is_rise = self.piles.repeat(pile, 0, self.thread);
-                        self.pieces.entry(key).and_modify(|piece| piece.is_rise = is_rise);
-                    }
-                    Purpose::Pile(pile)
-                }
-                _ => Purpose::Runtime,
+    fn leave(&mut self, mut call: OpenCall) -> Tracked {
+        for key in std::mem::take(&mut call.taken) {
+            let Some(is_physical) = self.fresh(key) else { continue };
+            let piece = self.pieces[&key];
+            let pile = |part| PileKey {
+                of_failed_calls: call.was_refused,
+                ..PileKey::of_call(piece.place, piece.gpu, part)
             };
-            self.repurpose(key, purpose);
+            if is_physical {
+                self.add_to_reserve(key, pile(Part::PoolReserve), piece.place, &mut call)?;
+            } else if self.sees_pieces && !matches!(piece.purpose, Purpose::Fresh { is_code: true, .. }) {
+                let pile = self.piles.slot(pile(Part::Runtime))?;
+                if !call.repeated.contains(&pile) {
+                    call.repeated.push(pile);
+                    let is_rise = self.repeat(pile, 0);
+                    self.pieces.entry(key).and_modify(|piece| piece.is_rise = is_rise);
+                }
+                self.repurpose(key, Purpose::Pile(pile));
+            } else {
+                self.repurpose(key, Purpose::Runtime);
+            }
         }
         Ok(())
     }
@@ -99,14 +117,16 @@ impl Ledger {
         site: &SiteRecord,
         creation: &Creation,
     ) -> Tracked {
-        let (kind, is_owner, call) = (creation.handle.kind, creation.rules.keeps_vram, self.take_call());
-        self.piles.owners += u64::from(is_owner);
+        let (kind, call) = (creation.handle.kind, self.take_call());
+        if creation.rules.keeps_vram {
+            self.owners.add(slot);
+        }
         *self.created.entry(site.first_slot()).or_default() += 1;
         let mut backing = Backing::default();
         if !call.taken.is_empty() || kind.occupies_device() {
             backing = self.find_backing(slot, handle, site, kind, call)?;
         }
-        self.backings.insert(slot, Backing { is_owner, ..backing });
+        self.backings.insert(slot, backing);
         Ok(())
     }
 
@@ -119,14 +139,13 @@ impl Ledger {
         mut call: OpenCall,
     ) -> Tracked<Backing> {
         self.now_ns = self.now_ns.max(handle.created_ns);
-        call.taken.retain(|&(key, _)| self.fresh(key).is_some());
+        call.taken.retain(|&key| self.fresh(key).is_some());
         let memory = match kind {
             Kind::Device => self.piece_around(handle.handle),
             Kind::Array | Kind::Mipmap | Kind::VmmHandle => {
                 // Start-up memory comes before it, and our size for an image is only an estimate.
-                let large_enough =
-                    call.taken.iter().filter(|(key, _)| self.pieces[key].bytes >= handle.bytes / 2);
-                large_enough.map(|&(key, _)| key).next_back()
+                let large_enough = call.taken.iter().filter(|key| self.pieces[key].bytes >= handle.bytes / 2);
+                large_enough.copied().next_back()
             }
             _ => None,
         };
@@ -139,12 +158,23 @@ impl Ledger {
                 let piece =
                     self.repurpose(key, Purpose::Handle { slot, requested: handle.bytes, cost_record });
                 self.gpus.set_ordinal(piece.gpu, site.device);
-                backing = Backing { cost_record: Some(cost_record), pieces: vec![key], ..backing };
+                backing = Backing {
+                    cost_record: Some(cost_record),
+                    pieces: vec![key],
+                    block: Some(piece.block),
+                    ..backing
+                };
+            }
+            None if kind == Kind::Device && self.outside_blocks == Some(handle.handle) => {
+                self.gpus.set_flag(DriverDeviceRecord::PARTIAL)
             }
             None if kind == Kind::Device => {
-                backing = self.back_by_pool(handle, site, memory)?;
-                // A launch that runs an allocation node is not that block's creator.
-                self.leave(std::mem::take(&mut call))?;
+                backing = self.back_by_pool(handle, site, memory, &mut call)?;
+                // The rest is not this block's. After a graph's launch, it may be the next node's.
+                if !call.taken.is_empty() {
+                    self.open_calls.insert(self.thread, OpenCall { was_refused: false, ..call });
+                }
+                return Ok(backing);
             }
             None if !call.taken.is_empty() && !kind.occupies_device() => {
                 backing.cost_record = Some(self.costs.insert(CostRecord { handle: handle.id, bytes: 0 })?);
@@ -154,48 +184,18 @@ impl Ledger {
         // What else a block's call took is start-up memory, and no part of the block's cost.
         let cost_record =
             backing.cost_record.filter(|_| backing.pieces.is_empty() && !kind.occupies_device());
-        for (key, _) in call.taken {
+        for key in call.taken {
             if self.fresh(key).is_some() {
                 self.repurpose(key, Purpose::ForHandle { slot, cost_record });
                 backing.pieces.push(key);
             }
         }
         for key in &backing.pieces {
-            if let Some(pile) = self.piles.find(site.place, Some(site.first_slot()), self.pieces[key].gpu) {
-                self.piles.repeat(pile, site.created.max(self.created[&site.first_slot()]), self.thread);
+            if let Some(pile) = self.piles.find(PileKey::of_site(site, self.pieces[key].gpu, Part::Runtime)) {
+                self.repeat(pile, site.created.max(self.created[&site.first_slot()]));
             }
         }
         Ok(backing)
-    }
-
-    /// The block comes from memory that the runtime manages, and may keep when the block is freed.
-    fn back_by_pool(
-        &mut self,
-        handle: &HandleRecord,
-        site: &SiteRecord,
-        memory: Option<u64>,
-    ) -> Tracked<Backing> {
-        let mut backing = Backing { pooled_on: self.gpus.with_ordinal(site.device), ..Backing::default() };
-        if let Some(key) = memory {
-            let piece = self.pieces[&key];
-            if matches!(piece.purpose, Purpose::Fresh { .. } | Purpose::Runtime | Purpose::Pile(_)) {
-                self.repurpose(key, Purpose::Pool);
-            }
-            let bytes = handle.bytes.next_multiple_of(PAGE_BYTES);
-            let bytes = if handle.bytes > piece.bytes / 2 { piece.cost } else { bytes };
-            let cost_record = self.costs.insert(CostRecord { handle: handle.id, bytes })?;
-            backing = Backing { cost_record: Some(cost_record), pooled_on: Some(piece.gpu), ..backing };
-        }
-        if let Some(gpu) = backing.pooled_on {
-            self.shift_pooled(gpu, handle.bytes);
-        }
-        Ok(backing)
-    }
-
-    fn shift_pooled(&mut self, gpu: GpuSlot, bytes: u64) {
-        let pooled = &mut self.gpus.states[gpu.index()].pooled_bytes;
-        *pooled = pooled.wrapping_add(bytes);
-        self.gpus.publish(gpu, self.now_ns);
     }
 
     fn piece_around(&self, address: u64) -> Option<u64> {
@@ -209,14 +209,18 @@ impl Ledger {
     /// The program has released the handle, and owns nothing that keeps its memory.
     pub fn detach(&mut self, slot: HandleSlot, handle: &HandleRecord, site: &SiteRecord) -> Tracked {
         let Some(backing) = self.backings.remove(&slot) else { return Ok(()) };
-        if backing.is_owner {
-            self.piles.owners -= 1;
+        if self.owners.remove(slot) {
+            // A reset ends its owners unannounced.
             let call = self.take_call();
-            self.piles.return_with_owner(&call.returned, handle.released);
+            call.returned.iter().for_each(|&pile| self.piles.records[pile].returned_late -= 1);
             self.leave(call)?;
         }
-        if let Some(gpu) = backing.pooled_on {
-            self.shift_pooled(gpu, handle.bytes.wrapping_neg());
+        if let Some(pooled) = backing.pooled {
+            self.shift_pooled(pooled, handle.bytes.wrapping_neg());
+        }
+        if let Some((name, block)) = backing.block.and_then(|name| Some((name, self.blocks.get(&name)?))) {
+            let pile = PileKey::of_site(site, block.gpu, Part::Rounding);
+            self.leave_block(name, Tenant { pile, released: handle.released, cause: backing.cause })?;
         }
         for key in backing.pieces {
             let Some(piece) = self.pieces.get(&key) else { continue };
@@ -226,8 +230,8 @@ impl Ledger {
                 continue;
             };
             if owner == slot && self.sees_pieces {
-                let pile = self.piles.slot(site.place, Some(site.first_slot()), piece.gpu)?;
-                self.piles.records[pile].released = handle.released;
+                let pile = self.piles.slot(PileKey::of_site(site, piece.gpu, Part::Runtime))?;
+                self.piles.note_release(pile, handle.released, backing.cause);
                 self.repurpose(key, Purpose::Pile(pile));
             } else if owner == slot {
                 self.repurpose(key, Purpose::Runtime);

@@ -8,22 +8,39 @@ use hipleak_recording::{Place, ScratchOperation};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Requester {
     /// The runtime. With a place, what piles up there is judged.
-    Runtime {
-        place: Option<Place>,
-        in_call: bool,
-    },
+    Runtime { place: Option<Place>, in_call: bool },
+    /// The runtime, for code. That is loaded at the first use of each part of the program, so it
+    /// only seems to pile up.
+    Code { place: Option<Place>, in_call: bool },
     /// The runtime, for memory without an address: a pool's, unless the call returns a handle to it.
-    Physical {
-        in_call: bool,
-    },
-    Scratch,
+    Physical { place: Option<Place>, in_call: bool },
+    /// With the launch that needed it.
+    Scratch { place: Option<Place> },
     /// Whoever called HSA, which the runtime did not.
-    Library {
-        path: Arc<str>,
-        place: Option<Place>,
-    },
+    Library { path: Arc<str>, place: Option<Place> },
     /// Somebody who went to the driver without HSA.
     Unknown,
+}
+
+impl Requester {
+    pub fn place(&self) -> Place {
+        match self {
+            Requester::Runtime { place, .. }
+            | Requester::Code { place, .. }
+            | Requester::Physical { place, .. }
+            | Requester::Scratch { place }
+            | Requester::Library { place, .. } => place.unwrap_or_default(),
+            Requester::Unknown => Place::default(),
+        }
+    }
+
+    pub fn is_in_call(&self) -> bool {
+        use Requester::{Code, Physical, Runtime};
+        matches!(
+            self,
+            Runtime { in_call: true, .. } | Code { in_call: true, .. } | Physical { in_call: true, .. }
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +56,7 @@ pub struct ScratchEvent {
     pub thread: u32,
 }
 
-/// A `gpu`, a `block` and a `queue` are the driver's own names.
+/// A `gpu` and a `queue` are the driver's own names. No two live blocks have one number.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DriverEvent {
     /// The ordinal is a guess, until a handle shows it.
@@ -59,6 +76,13 @@ pub enum DriverEvent {
         bytes: u64,
         requester: Option<Requester>,
     },
+    BlockRefused {
+        gpu: u32,
+        bytes: u64,
+        requester: Requester,
+    },
+    /// Some memory lives on where we cannot follow it.
+    LostSight,
     BlockFreed {
         block: u64,
         in_call: bool,

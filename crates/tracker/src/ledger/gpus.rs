@@ -17,6 +17,9 @@ pub struct Gpu {
     pub pooled_bytes: u64,
     pub piece_bytes: u64,
     piece_bytes_at_peak: u64,
+    /// How many of its blocks have no piece, and the most that had when the driver gave another.
+    pub empty_blocks: u64,
+    pub most_empty_blocks: u64,
     /// Where its scratch memory starts.
     pub scratch_address: Option<u64>,
 }
@@ -62,8 +65,9 @@ impl Gpus {
         }
     }
 
-    pub fn watch_scratch(&mut self) {
-        self.flags |= DriverDeviceRecord::SCRATCH_KNOWN;
+    /// On every GPU, those to come included.
+    pub fn set_flag(&mut self, flag: u32) {
+        self.flags |= flag;
         self.records.slots_mut().for_each(|(_, record)| record.flags = self.flags);
     }
 
@@ -95,6 +99,7 @@ impl Gpus {
             let is_new = (record.now.total, handles, gpu.piece_bytes) > peak;
             record.peak =
                 DriverBalance { time_ns: if is_new { now_ns } else { record.peak.time_ns }, ..record.now };
+            record.peak_number += 1;
             gpu.piece_bytes_at_peak = gpu.piece_bytes;
         }
     }

@@ -6,7 +6,12 @@
 mod backing;
 mod events;
 mod gpus;
+mod owners;
+mod parts;
 mod piles;
+mod refusals;
+mod reserves;
+mod rounding;
 mod scratch;
 mod shared;
 #[cfg(test)]
@@ -14,16 +19,20 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use hipleak_recording::{Amount, CostRecord, Place};
+use hipleak_recording::{Amount, CostRecord, DriverDeviceRecord, Part, Place};
 use rustc_hash::FxHashMap;
 
 pub use events::{DriverEvent, Requester, ScratchEvent};
 
+pub use refusals::Refusal;
 pub use shared::SharedLedger;
 
 use self::backing::{Backing, OpenCall};
 use self::gpus::{GpuSlot, Gpus};
-use self::piles::{PileSlot, Piles, Return};
+use self::owners::{Owners, Tick};
+use self::parts::Shares;
+use self::piles::{PileKey, PileSlot, Piles};
+use self::rounding::Tenant;
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
 use crate::shard::HandleSlot;
@@ -48,6 +57,10 @@ struct Block {
     used: u64,
     /// The piece that bears the cost of the rest.
     keeper: Option<u64>,
+    tenant: Option<Tenant>,
+    /// The pile that it is part of while it has no piece.
+    empty_in: Option<PileSlot>,
+    would_rise: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +71,9 @@ struct Piece {
     /// What the driver spends on it.
     cost: u64,
     purpose: Purpose,
+    /// The call that caused it.
+    place: Place,
+    taken: Tick,
     /// It stands for one rise of a pile without handles, however many pieces that call took.
     is_rise: bool,
 }
@@ -70,6 +86,7 @@ enum Purpose {
     Fresh {
         thread: ThreadKey,
         is_physical: bool,
+        is_code: bool,
     },
     /// The memory of the handle in this slot.
     Handle {
@@ -83,7 +100,7 @@ enum Purpose {
         cost_record: Option<Slot<CostRecord>>,
     },
     Pile(PileSlot),
-    Pool,
+    Pool(Option<PileSlot>),
     Scratch,
     Library {
         client: u8,
@@ -109,6 +126,12 @@ enum LibraryChange {
 pub struct Ledger {
     gpus: Gpus,
     piles: Piles,
+    shares: Shares,
+    pub owners: Owners,
+    /// How many pieces of each size each reserve has.
+    reserve_sizes: FxHashMap<(PileSlot, u64), u64>,
+    /// The latest piece that lies in no block, while it is live.
+    outside_blocks: Option<u64>,
     scratch: Scratch,
     costs: Table<CostRecord>,
     blocks: FxHashMap<u64, Block>,
@@ -134,6 +157,10 @@ impl Ledger {
         Ledger {
             gpus: Gpus::new(journal),
             piles: Piles::new(journal),
+            shares: Shares::new(journal),
+            owners: Owners::default(),
+            reserve_sizes: FxHashMap::default(),
+            outside_blocks: None,
             scratch: Scratch::new(journal),
             costs: Table::new(journal),
             blocks: FxHashMap::default(),
@@ -169,8 +196,24 @@ impl Ledger {
             }
             DriverEvent::BlockAllocated { gpu, block, address, bytes, requester } => {
                 let (gpu, bytes) = (self.gpus.slot(gpu)?, bytes.next_multiple_of(PAGE_BYTES));
-                self.add_block(block, Block { gpu, address, bytes, used: 0, keeper: None }, requester)?;
+                let would_rise = requester.is_none() && self.opens_beside_empty_blocks(gpu);
+                let new = Block {
+                    gpu,
+                    address,
+                    bytes,
+                    used: 0,
+                    keeper: None,
+                    tenant: None,
+                    empty_in: None,
+                    would_rise,
+                };
+                self.add_block(block, new, requester)?;
             }
+            DriverEvent::BlockRefused { requester, .. } if requester.is_in_call() => {
+                self.open_call().was_refused = true
+            }
+            DriverEvent::BlockRefused { .. } => {}
+            DriverEvent::LostSight => self.gpus.set_flag(DriverDeviceRecord::PARTIAL),
             DriverEvent::BlockFreed { block, in_call } => self.remove_block(block, in_call),
             DriverEvent::PieceAllocated { address, bytes, requester } => {
                 self.sees_pieces = true;
@@ -180,14 +223,23 @@ impl Ledger {
                         self.remove_piece(WHOLE_BLOCK | block, false);
                     }
                     self.add_piece(address, block, bytes, requester)?;
+                } else {
+                    self.outside_blocks = Some(address);
                 }
             }
-            DriverEvent::PieceFreed { address, in_call } => self.remove_piece(address, in_call),
+            DriverEvent::PieceFreed { address, in_call } => {
+                self.outside_blocks.take_if(|outside| *outside == address);
+                // A handle's block is looked at when its release has returned, and HSA has had its turn.
+                let piece = self.remove_piece(address, in_call);
+                if let Some(piece) = piece.filter(|piece| !matches!(piece.purpose, Purpose::Handle { .. })) {
+                    self.note_if_empty(piece.block)?;
+                }
+            }
             DriverEvent::QueueCreated { gpu, queue, ring } => {
                 self.scratch.add_queue(queue, self.gpus.slot(gpu)?, ring)
             }
             DriverEvent::QueueDestroyed { queue } => self.scratch.remove_queue(queue, &mut self.gpus),
-            DriverEvent::ScratchWatched => self.gpus.watch_scratch(),
+            DriverEvent::ScratchWatched => self.gpus.set_flag(DriverDeviceRecord::SCRATCH_KNOWN),
             DriverEvent::Scratch(event) => self.scratch.add(event, now_ns, &mut self.gpus)?,
             DriverEvent::CallEnded => self.end_call()?,
             DriverEvent::ExitBegan => self.exiting_thread = Some(self.thread),
@@ -211,7 +263,8 @@ impl Ledger {
         self.shift_total(gpu, bytes);
         // The reserve that comes with a GPU's first queue has no event of its own.
         let is_reserve = self.gpus.states[gpu.index()].scratch_address == Some(address);
-        match if is_reserve { Some(Requester::Scratch) } else { requester } {
+        let place = requester.as_ref().map(Requester::place);
+        match if is_reserve { Some(Requester::Scratch { place }) } else { requester } {
             Some(requester) => self.add_piece(WHOLE_BLOCK | name, name, bytes, requester),
             None => Ok(()),
         }
@@ -221,6 +274,7 @@ impl Ledger {
         while let Some(piece) = self.blocks.get(&name).and_then(|block| block.keeper) {
             self.remove_piece(piece, in_call);
         }
+        self.end_emptiness(name, in_call);
         if let Some(Block { gpu, address, bytes, .. }) = self.blocks.remove(&name) {
             if self.blocks_by_address.get(&address) == Some(&name) {
                 self.blocks_by_address.remove(&address);
@@ -242,19 +296,19 @@ impl Ledger {
 
     fn add_piece(&mut self, key: u64, name: u64, bytes: u64, requester: Requester) -> Tracked {
         self.remove_piece(key, false);
-        let gpu = self.blocks[&name].gpu;
+        self.end_emptiness(name, true);
+        let (gpu, place) = (self.blocks[&name].gpu, requester.place());
         let mut is_rise = false;
         let purpose = match requester {
-            Requester::Runtime { place, in_call: true } => self.add_to_call(key, place, false),
-            Requester::Physical { in_call: true } => self.add_to_call(key, None, true),
+            _ if requester.is_in_call() => self.add_to_call(key, gpu, &requester),
             Requester::Runtime { place: Some(place), .. } if self.sees_pieces => {
-                let pile = self.piles.slot(place, None, gpu)?;
-                is_rise = self.piles.repeat(pile, 0, self.thread);
+                let pile = self.piles.slot(PileKey::of_call(place, gpu, Part::Runtime))?;
+                is_rise = self.repeat(pile, 0);
                 Purpose::Pile(pile)
             }
-            Requester::Runtime { .. } => Purpose::Runtime,
-            Requester::Physical { .. } => Purpose::Pool,
-            Requester::Scratch => Purpose::Scratch,
+            Requester::Runtime { .. } | Requester::Code { .. } => Purpose::Runtime,
+            Requester::Physical { .. } => Purpose::Pool(None),
+            Requester::Scratch { .. } => Purpose::Scratch,
             Requester::Library { path, place } => {
                 let site =
                     place.map(|place| LibrarySite { place, ordinal: self.gpus.records[gpu].device as i16 });
@@ -264,8 +318,8 @@ impl Ledger {
             Requester::Unknown => Purpose::Unexplained,
         };
         let block = self.blocks.get_mut(&name).expect("the caller has found it");
-        let piece =
-            Piece { block: name, gpu, bytes, cost: bytes.next_multiple_of(PAGE_BYTES), purpose, is_rise };
+        let (cost, taken) = (bytes.next_multiple_of(PAGE_BYTES), self.owners.tick());
+        let piece = Piece { block: name, gpu, bytes, cost, purpose, place, taken, is_rise };
         block.used += piece.cost;
         block.keeper.get_or_insert(key);
         self.pieces.insert(key, piece);
@@ -275,8 +329,8 @@ impl Ledger {
         Ok(())
     }
 
-    fn remove_piece(&mut self, key: u64, in_call: bool) {
-        let Some(piece) = self.pieces.remove(&key) else { return };
+    fn remove_piece(&mut self, key: u64, in_call: bool) -> Option<Piece> {
+        let piece = self.pieces.remove(&key)?;
         self.count(&piece, REMOVE);
         let own_cost = piece.bytes.next_multiple_of(PAGE_BYTES);
         match piece.purpose {
@@ -286,17 +340,19 @@ impl Ledger {
                 self.costs[cost_record].bytes +=
                     if piece.bytes > SHARED_BLOCK_BYTES { piece.cost } else { own_cost }
             }
-            // The program's destructors may still wait for its work, whose memory is then only late.
-            Purpose::Pile(pile) if !in_call && self.exiting_thread == Some(self.thread) => {
-                self.piles.records[pile].returned_at_exit += 1
+            Purpose::Pile(pile) if self.comes_back(pile, piece.cost, in_call) => {
+                self.look_for_owner(pile, piece.taken, piece.is_rise, in_call)
             }
-            Purpose::Pile(pile) => self.note_return(Return { pile, was_rise: piece.is_rise }, in_call),
+            Purpose::Pool(Some(pile)) => {
+                self.comes_back(pile, piece.cost, in_call);
+                self.leave_reserve(pile, piece.bytes);
+            }
             Purpose::Library { site: Some(site), .. } => {
                 self.library_changes.push(LibraryChange::Returned(site, piece.bytes))
             }
             _ => {}
         }
-        let Some(block) = self.blocks.get_mut(&piece.block) else { return };
+        let block = self.blocks.get_mut(&piece.block)?;
         block.used -= own_cost;
         if block.keeper == Some(key) {
             let mut others = self.pieces.range(block.address..block.address.saturating_add(block.bytes));
@@ -304,6 +360,7 @@ impl Ledger {
         }
         self.charge_keeper(piece.block);
         self.gpus.publish(piece.gpu, self.now_ns);
+        Some(piece)
     }
 
     #[inline]
@@ -318,11 +375,16 @@ impl Ledger {
     /// Returns the piece as it was.
     #[inline]
     fn repurpose(&mut self, key: u64, purpose: Purpose) -> Piece {
+        self.repurpose_at(key, purpose, self.pieces[&key].place)
+    }
+
+    #[inline]
+    fn repurpose_at(&mut self, key: u64, purpose: Purpose, place: Place) -> Piece {
         let piece = self.pieces.get_mut(&key).expect("the caller has found it");
         let before = *piece;
-        piece.purpose = purpose;
+        (piece.purpose, piece.place) = (purpose, place);
         self.count(&before, REMOVE);
-        self.count(&Piece { purpose, ..before }, ADD);
+        self.count(&Piece { purpose, place, ..before }, ADD);
         self.gpus.publish(before.gpu, self.now_ns);
         before
     }
@@ -334,7 +396,7 @@ impl Ledger {
         let (part, bytes) = match piece.purpose {
             Purpose::Handle { requested, .. } => (&mut gpu.parts.handles, requested.min(piece.bytes)),
             // A graph's launch may take and free its allocations before the call ends.
-            Purpose::Pool | Purpose::Fresh { is_physical: true, .. } => {
+            Purpose::Pool(_) | Purpose::Fresh { is_physical: true, .. } => {
                 (&mut gpu.parts.pool_reserve, piece.bytes)
             }
             Purpose::Runtime | Purpose::Fresh { .. } | Purpose::ForHandle { .. } | Purpose::Pile(_) => {
@@ -347,6 +409,14 @@ impl Ledger {
         *part = part.wrapping_add(bytes.wrapping_mul(sign));
         gpu.piece_bytes = gpu.piece_bytes.wrapping_add(piece.bytes.wrapping_mul(sign));
         self.shift_cost(piece.purpose, sign, piece.cost.wrapping_mul(sign));
+        let part = match piece.purpose {
+            Purpose::Pool(_) | Purpose::Fresh { is_physical: true, .. } => Part::PoolReserve,
+            Purpose::Runtime | Purpose::ForHandle { .. } | Purpose::Pile(_) => Part::Runtime,
+            Purpose::Scratch => Part::Scratch,
+            // Nearly every fresh piece is about to be a handle's.
+            _ => return,
+        };
+        self.shift_share(piece.gpu, part, piece.place, sign, piece.bytes.wrapping_mul(sign));
     }
 
     #[inline]
@@ -357,7 +427,7 @@ impl Ledger {
                 let cost = &mut self.costs[cost_record].bytes;
                 *cost = cost.wrapping_add(bytes);
             }
-            Purpose::Pile(pile) => self.piles.shift(pile, count, bytes),
+            Purpose::Pile(pile) | Purpose::Pool(Some(pile)) => self.piles.shift(pile, count, bytes),
             _ => {}
         }
     }

@@ -69,6 +69,9 @@ impl Tracker {
     #[inline]
     pub fn driver_event(&self, caller: &Caller, event: DriverEvent, now_ns: u64) -> Tracked {
         self.advance(now_ns)?;
+        if caller.refusal.get().is_some() || matches!(event, DriverEvent::BlockRefused { .. }) {
+            self.follow_refusals(caller, &event, now_ns)?;
+        }
         let changes = self.common.ledger.change(caller, |ledger| {
             ledger.apply(event, now_ns).map(|()| std::mem::take(&mut ledger.library_changes))
         })?;

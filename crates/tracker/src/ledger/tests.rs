@@ -29,6 +29,14 @@ fn place(number: u16) -> Place {
     Place::new(CallId(number), StackId(number.into()))
 }
 
+fn rules(kind: Kind) -> KindRules {
+    KindRules {
+        in_ledger: true,
+        keeps_vram: matches!(kind, Kind::Stream | Kind::GraphExec),
+        ..KindRules::default()
+    }
+}
+
 impl Runtime {
     fn new() -> Runtime {
         let journal = Journal::create(None, &Process { pid: 1, ..Process::default() }).unwrap();
@@ -76,8 +84,7 @@ impl Runtime {
 
     fn create(&self, kind: Kind, value: u64, bytes: u64) -> Handle {
         let handle = Issuer::default().handle(kind, value);
-        let keeps_vram = matches!(kind, Kind::Stream | Kind::GraphExec);
-        let rules = KindRules { in_ledger: true, keeps_vram, ..KindRules::default() };
+        let rules = rules(kind);
         let creation =
             Creation { handle, rules, bytes, references: 1, place: place(1), ..Creation::default() };
         CALLER.with(|caller| self.tracker.acquire(caller, &creation).unwrap());
@@ -85,7 +92,13 @@ impl Runtime {
     }
 
     fn release(&self, handle: Handle) {
-        let release = Release { handle, references: 1, place: place(2), ..Default::default() };
+        let release = Release {
+            handle,
+            rules: rules(handle.kind),
+            references: 1,
+            place: place(2),
+            ..Default::default()
+        };
         CALLER.with(|caller| {
             self.tracker
                 .accepted(caller, self.tracker.begin_release(caller, &release).unwrap(), true, 0)
@@ -234,9 +247,46 @@ fn what_comes_back_with_one_owner_counts_whatever_else_is_live() {
             taken.extend((0..40 / calls).map(|_| runtime.take(place(3), true)));
             runtime.tell(DriverEvent::CallEnded);
         }
-        taken.into_iter().for_each(|address| runtime.give_back(address, true));
+        // They come back late, on another thread, when other owners have ended too.
         runtime.release(executable);
+        (1..=30).for_each(|value| runtime.release(Issuer::default().handle(Kind::Stream, value)));
+        let give_back = || taken.iter().for_each(|&address| runtime.give_back(address, false));
+        std::thread::scope(|scope| scope.spawn(give_back).join().unwrap());
         assert_eq!(runtime.retained(), Vec::from_iter(is_retained.then_some((70, 70 * BLOCK))));
+    }
+}
+
+#[test]
+fn what_is_in_flight_is_not_tied_to_owners_that_came_later() {
+    let mut runtime = Runtime::new();
+    let step = |value| {
+        let address = runtime.take(place(3), false);
+        runtime.release(runtime.create(Kind::GraphExec, value, 0));
+        address
+    };
+    let in_flight: Vec<_> = (1..100).map(step).collect();
+    in_flight.into_iter().for_each(|address| runtime.give_back(address, false));
+    assert_eq!(runtime.retained(), []);
+}
+
+#[test]
+fn a_refusal_stands_unless_the_runtime_then_gets_its_memory() {
+    for (retry_works, expected) in [(false, vec![(1, BLOCK)]), (true, vec![])] {
+        let mut runtime = Runtime::new();
+        for bytes in [BLOCK, MIB] {
+            let requester = Requester::Runtime { place: Some(place(3)), in_call: true };
+            runtime.tell(DriverEvent::BlockRefused { gpu: 7, bytes, requester });
+        }
+        if retry_works {
+            runtime.take(place(3), true);
+        }
+        runtime.tell(DriverEvent::CallEnded);
+        runtime.take(place(1), false);
+        let failures = &runtime.report().processes[0].out_of_memory;
+        assert_eq!(
+            Vec::from_iter(failures.iter().map(|failure| (failure.count, failure.requested_bytes))),
+            expected
+        );
     }
 }
 

@@ -110,7 +110,7 @@ impl Program {
     }
 
     fn run_out(&self, place: Place) {
-        self.tracker.ran_out(&self.creation(place, 512 * MIB)).unwrap();
+        self.tracker.ran_out(&Caller::new(), &self.creation(place, 512 * MIB)).unwrap();
     }
 
     fn wait(&self, nanoseconds: u64) {

@@ -15,7 +15,7 @@ use hipleak_recording::{Tracked, Version};
 use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::Handle;
 
-use super::rules::{RESET_ENDS_POOLS, RESET_FREES_POINTERS};
+use super::rules::{RESET_ENDS_POOLS, RESET_FREES_PHYSICAL_MEMORY, RESET_FREES_POINTERS};
 use crate::intercept::effects::{Effect, OnSuccess};
 use crate::intercept::{COPIES, Call, Runtime, SUCCESS, Status, Vendor, function};
 use crate::ledger;
@@ -178,6 +178,7 @@ pub fn resets_device() -> impl Effect {
         call.reset(call.device_of(0), |handle, _| match handle.kind {
             Kind::Stream => true,
             Kind::Pool => runtime.follows(RESET_ENDS_POOLS),
+            Kind::VmmHandle => runtime.follows(RESET_FREES_PHYSICAL_MEMORY),
             Kind::Device | Kind::Ipc => frees_pointers,
             // A texture's or surface's descriptor is pinned memory.
             Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Texture | Kind::Surface => {

@@ -16,8 +16,10 @@ pub const RESET_FREES_POINTERS: Since = Since(5, 7);
 pub const LAYOUTS_OF_6: Since = Since(6, 0);
 pub const TEXTURES_PIN_IMAGES: Since = Since(6, 1);
 pub const MAPPINGS_PIN_HANDLES: Since = Since(6, 1);
+pub const RESET_FREES_PHYSICAL_MEMORY: Since = Since(6, 1);
 pub const HOST_ALLOC_IS_PINNED: Since = Since(6, 3);
 pub const UNMAP_SPANS_MAPPINGS: Since = Since(7, 0);
+pub const RANGES_ARE_REGISTERED_ONCE: Since = Since(7, 0);
 pub const RETAINING_COUNTS: Since = Since(7, 12);
 pub const VIEWS_END_WITH_PARENT: Since = Since(7, 15);
 

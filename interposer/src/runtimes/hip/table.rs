@@ -9,6 +9,7 @@ use super::devices::*;
 use super::layouts::*;
 use super::rules::*;
 use crate::intercept::arguments::*;
+use crate::intercept::causes::*;
 use crate::intercept::effects::*;
 use crate::intercept::graphs::*;
 use crate::intercept::hooks;
@@ -39,7 +40,8 @@ hooks! { |hip|
     hipFree(pointer) => [releases(Device, pointer)].usual_for([Device, Managed]);
     hipHostFree(pointer) => [releases(Pinned, pointer)].usual_for([Pinned]);
     hipFreeHost(pointer) => [releases(Pinned, pointer)];
-    hipHostRegister(pointer, size, flags) => [acquires(Registered, pointer).bytes(size)];
+    hipHostRegister(pointer, size, flags) =>
+        [acquires(Registered, pointer).bytes(size).only_once_if(hip.follows(RANGES_ARE_REGISTERED_ONCE))];
     hipHostUnregister(pointer) => [releases(Registered, pointer)].usual_for([Registered]);
 
     // Pools
@@ -210,15 +212,20 @@ hooks! { |hip|
             .bytes(size)
             .holds(named(VmmHandle, handle), if hip.follows(MAPPINGS_PIN_HANDLES) { Pins } else { Refers })
     ];
-    hipMemUnmap(start, size) => [unmaps(start, if hip.follows(UNMAP_SPANS_MAPPINGS) { size } else { 0 })]
-        .usual_for([VmmMapping]);
+    hipMemUnmap(start, size) => [
+        unmaps_too_few(start, if hip.follows(UNMAP_SPANS_MAPPINGS) { 0 } else { size }),
+        unmaps(start, if hip.follows(UNMAP_SPANS_MAPPINGS) { size } else { 0 })
+    ].usual_for([VmmMapping]);
 
     // What other processes and APIs share
     // The first four words are HSA's name for the block, so the two ends may use different runtimes.
-    hipIpcGetMemHandle(out, pointer) => [exports_block(pointer, words(out, 4))];
+    hipIpcGetMemHandle(out, pointer) => [exports_block(pointer, words(out, 4)), exports(&[Device], pointer)];
     hipIpcOpenMemHandle(out, handle: IpcHandle, flags) =>
         [acquires(Ipc, at(out)).bytes(handle.bytes()), imports_block(at(out), words(&raw const handle as u64, 4))];
     hipIpcCloseMemHandle(pointer) => [closes_import(pointer), releases(Ipc, pointer)].usual_for([Ipc]);
+    hipMemPoolExportPointer(out, pointer) => [exports(&[Device], pointer)];
+    hipMemExportToShareableHandle(out, handle, handle_type, flags) => [exports(&[VmmHandle], handle)];
+    hipMemGetHandleForAddressRange(out, start, size, handle_type, flags) => [exports(&[VmmMapping, Device], start)];
     hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
     hipExternalMemoryGetMappedBuffer(out, memory, description) => [
         acquires(External, at(out))

@@ -2,6 +2,7 @@
 //! handles. HIP's calls only tell the ledger what each of the driver's blocks is for.
 
 mod agents;
+mod launches;
 mod table;
 mod tools;
 

@@ -6,6 +6,7 @@ use hipleak_recording::kind::Kind::{
 };
 use hipleak_tracker::Hold;
 
+use super::launches::stores_signal;
 use super::tools::{shuts_down, starts};
 use super::{device_of, is_vram};
 use crate::intercept::arguments::{at, words};
@@ -74,4 +75,5 @@ hooks! { |hsa|
 
     hsa_init() => { |real| starts(hsa, real) };
     hsa_shut_down() => { |real| shuts_down(hsa, real) };
+    hsa_signal_store_screlease | hsa_signal_store_relaxed(signal, value) => { |real| stores_signal(signal, value, real) };
 }

@@ -13,8 +13,9 @@ use hipleak_sys::elf::Object;
 use hipleak_tracker::{DriverEvent, ScratchEvent};
 
 use super::Hsa;
+use super::launches::Queue;
 use crate::intercept::{Runtime, SUCCESS, Status};
-use crate::ledger::{Purpose, report_plain, set_purpose};
+use crate::ledger::{Purpose, report_plain, set_purpose, was_refused};
 
 type Listener = unsafe extern "C-unwind" fn(*const Event) -> u32;
 
@@ -55,15 +56,6 @@ struct Event {
     dispatch: u64,
     /// and only its end this.
     bytes: u64,
-}
-
-#[repr(C)]
-struct Queue {
-    type_and_features: [u32; 2],
-    ring: u64,
-    doorbell: u64,
-    size_and_reserved: [u32; 2],
-    id: u64,
 }
 
 /// The listeners of the tools that were there before us.
@@ -153,9 +145,13 @@ unsafe extern "C-unwind" fn listen<const SLOT: usize>(event: *const Event) -> u3
     let (operation, is_end) = (OPERATIONS[SLOT / 2], SLOT % 2 == 1);
     let is_allocation = operation == ScratchOperation::Allocate;
     if is_allocation {
-        set_purpose(if is_end { Purpose::Other } else { Purpose::Scratch });
+        // SAFETY: HSA passes an event of this slot's kind, about a live queue.
+        let launch = || unsafe { (*(*event).queue).launch_of((*event).dispatch) };
+        set_purpose(if is_end { Purpose::Other } else { Purpose::Scratch(launch()) });
     }
-    if is_end {
+    // HSA tells of an allocation's end also where it got nothing.
+    let is_refused = is_allocation && was_refused();
+    if is_end && !is_refused {
         // SAFETY: HSA passes an event of this slot's kind, about a live queue.
         let (queue, flags, bytes) =
             unsafe { (&*(*event).queue, (*event).flags, if is_allocation { (*event).bytes } else { 0 }) };

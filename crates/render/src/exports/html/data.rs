@@ -53,7 +53,7 @@ fn shown<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Vec<String> {
 }
 
 fn verdict(report: &Report) -> Value {
-    let peaks = report.gate.exceeded_peaks().iter().map(|peak| text::exceeded_peak(peak, report));
+    let peaks = report.gate.exceeded_peaks().map(|peak| text::exceeded_peak(peak, report));
     json!({
         "name": report.verdict,
         "details": text::verdict_details(report),

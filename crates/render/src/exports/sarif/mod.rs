@@ -58,12 +58,12 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 /// One at a time, since a result takes far more memory than its finding.
 fn write_results<S: Serializer>(report: &Report, out: S) -> Result<S::Ok, S::Error> {
     let checkout = Checkout::here();
-    let peaks = report.gate.exceeded_peaks().iter().map(|peak| {
+    let peaks = report.gate.exceeded_peaks().map(|excess| {
         json!({
-            "ruleId": "max-peak",
+            "ruleId": excess.flag,
             "level": "error",
-            "message": message(&text::exceeded_peak(peak, report)),
-            "locations": [checkout.program(report, Some(peak.process))],
+            "message": message(&text::exceeded_peak(excess, report)),
+            "locations": [checkout.program(report, Some(excess.peak.process))],
         })
     });
     let groups = groups(report);

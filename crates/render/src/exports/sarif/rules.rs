@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 /// The id, what it is, what that means, and what to do.
-const RULES: [[&str; 4]; 7] = [
+const RULES: [[&str; 4]; 8] = [
     [
         "leak",
         "GPU memory or a handle was never released",
@@ -47,6 +47,12 @@ const RULES: [[&str; 4]; 7] = [
         "A process had more memory live than --max-peak allows",
         "The most that a process had on one device at once was over the project's limit.",
         "The report lists what held the memory at the peak. Lower that, or raise the limit.",
+    ],
+    [
+        "max-driver-peak",
+        "The driver held more VRAM for a process than --max-driver-peak allows",
+        "With reserves, scratch and rounding, a process had more of one device than the project's limit.",
+        "The report's accounting shows each part, and the calls that caused it. Lower that, or raise the limit.",
     ],
 ];
 
