@@ -49,20 +49,10 @@ SUCCEEDS(hipGraphicsUnmapResources)
 CREATES(hipMemPoolImportFromShareableHandle)
 CREATES(hipMemPoolImportPointer)
 DESTROYS(hipMemPoolDestroy)
-CREATES(hipMemImportFromShareableHandle)
 
-CREATES(hipLibraryLoadData)
-CREATES(hipLibraryLoadFromFile)
-DESTROYS(hipLibraryUnload)
-CREATES(hipModuleLoadFatBinary)
-DESTROYS(hipModuleUnload)
 CREATES(hipGreenCtxCreate)
 CREATES(hipExecutionCtxStreamCreate)
 DESTROYS(hipExecutionCtxDestroy)
-int hipLinkCreate(UNUSED unsigned count, UNUSED void *options, UNUSED void *values, void **state) {
-  return make(state, 1);
-}
-DESTROYS(hipLinkDestroy)
 
 /* Virtual memory, for the newer rules. Every mapping belongs to the latest handle. */
 static void *latest_handle;

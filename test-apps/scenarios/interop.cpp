@@ -6,12 +6,6 @@
 #endif
 
 extern "C" {
-int hipLibraryLoadData(void**, const void*, void*, void*, unsigned, void*, void*, unsigned);
-int hipLibraryLoadFromFile(void**, const char*, void*, void*, unsigned, void*, void*, unsigned);
-int hipLibraryUnload(void*);
-int hipModuleLoadFatBinary(hipModule_t*, const void*);
-int hipLinkCreate(unsigned, void*, void*, void**);
-int hipLinkDestroy(void*);
 int hipGreenCtxCreate(void**, void*, int, unsigned);
 int hipExecutionCtxStreamCreate(hipStream_t*, void*, unsigned, int);
 int hipExecutionCtxDestroy(void*);
@@ -36,12 +30,6 @@ VIA(hipGraphicsMapResources, hipStream_t, (1, &buffer, made), hipGraphicsUnmapRe
 VIA(hipMemPoolImportFromShareableHandle, hipMemPool_t, (&made, nullptr, hipMemHandleTypePosixFileDescriptor, 0),
     hipMemPoolDestroy(made))
 VIA(hipMemPoolImportPointer, void*, (&made, pool, &shared_block), hipFree(made))
-VIA(hipMemImportFromShareableHandle, hipMemGenericAllocationHandle_t,
-    (&made, nullptr, hipMemHandleTypePosixFileDescriptor), hipMemRelease(made))
-VIA(hipLibraryLoadData, void*, (&made, "", nullptr, nullptr, 0, nullptr, nullptr, 0), hipLibraryUnload(made))
-VIA(hipLibraryLoadFromFile, void*, (&made, "", nullptr, nullptr, 0, nullptr, nullptr, 0), hipLibraryUnload(made))
-VIA(hipModuleLoadFatBinary, hipModule_t, (&made, ""), hipModuleUnload(made))
-VIA(hipLinkCreate, void*, (0, nullptr, nullptr, &made), hipLinkDestroy(made))
 VIA(hipGreenCtxCreate, void*, (&made, nullptr, 0, 0), hipExecutionCtxDestroy(made))
 VIA(hipExecutionCtxStreamCreate, hipStream_t, (&made, context, 0, 0), hipStreamDestroy(made))
 
@@ -51,12 +39,12 @@ SITE void via_hipExternalMemoryGetMappedMipmappedArray(bool fixed) {
   if (fixed) MUST(hipFreeMipmappedArray(mipmap));
 }
 
-// From HIP 7, one call unmaps adjacent mappings; from 7.12, a retained handle needs a release of its own.
+// From HIP 7.12, a retained handle needs a release of its own.
 SITE void via_hipMemCreate(bool fixed) {
   auto range = reinterpret_cast<char*>(64 * MiB);
   hipMemGenericAllocationHandle_t handle;
   MUST(hipMemCreate(&handle, 4 * MiB, Hip6AllocationProp().get(), 0));
-  for (size_t offset : {0 * MiB, 2 * MiB}) MUST(hipMemMap(range + offset, 2 * MiB, offset, handle, 0));
+  MUST(hipMemMap(range, 4 * MiB, 0, handle, 0));
   MUST(hipMemRetainAllocationHandle(&handle, range));
   MUST(hipMemUnmap(range, 4 * MiB));
   MUST(hipMemRelease(handle));
@@ -72,11 +60,9 @@ int main(int argc, char** argv) {
   MUST(hipMemPoolImportFromShareableHandle(&pool, nullptr, hipMemHandleTypePosixFileDescriptor, 0));
   for (auto site : {via_hipImportExternalMemory, via_hipExternalMemoryGetMappedBuffer, via_hipImportExternalSemaphore,
                     via_hipGraphicsGLRegisterBuffer, via_hipGraphicsGLRegisterImage, via_hipGraphicsMapResources,
-                    via_hipLibraryLoadData, via_hipLibraryLoadFromFile, via_hipModuleLoadFatBinary, via_hipLinkCreate,
                     via_hipGreenCtxCreate, via_hipExecutionCtxStreamCreate,
                     via_hipExternalMemoryGetMappedMipmappedArray, via_hipMemCreate,
-                    via_hipMemPoolImportFromShareableHandle, via_hipMemPoolImportPointer,
-                    via_hipMemImportFromShareableHandle})
+                    via_hipMemPoolImportFromShareableHandle, via_hipMemPoolImportPointer})
     site(wants_fix(argc, argv));
   MUST(hipMemPoolDestroy(pool));
   MUST(hipExecutionCtxDestroy(context));

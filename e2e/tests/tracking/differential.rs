@@ -54,6 +54,6 @@ fn the_verdict_agrees_with_the_ledger_on_5_2() {
 }
 
 #[test]
-fn the_verdict_agrees_with_the_ledger_on_6_3() {
-    Runtime::hip6().into_iter().for_each(compare_with_the_ledger);
+fn the_verdict_agrees_with_the_ledger_from_6_3() {
+    Runtime::since_hip6().into_iter().for_each(compare_with_the_ledger);
 }

@@ -39,6 +39,7 @@ fn each_case_gives_its_stated_answer() {
     for row in &table("field") {
         let runtimes = match row["needs"].as_str() {
             "5.2" => Runtime::all(),
+            "6.3" => Runtime::since_hip6().into_iter().collect(),
             _ => Runtime::hip6().into_iter().collect(),
         };
         runtimes.into_iter().for_each(|hip| check(row, hip));

@@ -12,7 +12,7 @@ fn a_capture_hands_over_a_graph() {
         let expected = leak("graph").count(1).call("hipStreamEndCapture").site("end_capture");
         Pair::expect(scenario(hip, "graphs capture"), &[expected]);
     }
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     for (name, call) in
         [("capture_to_graph", "hipGraphCreate"), ("per_thread_capture", "hipStreamEndCapture_spt")]
     {
@@ -22,17 +22,21 @@ fn a_capture_hands_over_a_graph() {
 
 #[test]
 fn a_memory_node_takes_nothing_until_a_launch_nor_after_its_free_node() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     for (name, blocks) in [("never_launched", 0), ("captured_pair", 3), ("forked_capture", 1)] {
         let outcome = scenario(hip, "graphs").arg(name).run();
         assert_eq!(outcome.report().assert_clean().created("device"), blocks, "{outcome}");
-        assert_eq!(outcome.ledger().final_vram(), 0);
+        // 7.2.4 never returns a graph's memory, which only many launches make a finding.
+        assert_eq!(
+            outcome.ledger().final_vram(),
+            if (hip, name) == (Runtime::Hip7, "captured_pair") { blocks * BYTES } else { 0 }
+        );
     }
 }
 
 #[test]
 fn a_launched_allocation_outlives_its_graph() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     for (name, call, site) in [
         ("launched", "hipMallocAsync", "allocate_on"),
         ("auto_free", "hipMallocAsync", "allocate_on"),
@@ -42,13 +46,17 @@ fn a_launched_allocation_outlives_its_graph() {
         ("generic_nodes", "hipGraphAddNode", "generic_nodes"),
     ] {
         let expected = leak("device").count(1).bytes(BYTES).call(call).site(site);
-        assert_eq!(Pair::expect(scenario(hip, "graphs").arg(name), &[expected]).lost_vram(), BYTES, "{name}");
+        let pair = Pair::expect(scenario(hip, "graphs").arg(name), &[expected]);
+        match hip {
+            Runtime::Hip7 => assert!(pair.leaky.ledger().final_vram() >= BYTES, "{name}"),
+            _ => assert_eq!(pair.lost_vram(), BYTES, "{name}"),
+        }
     }
 }
 
 #[test]
 fn a_user_object_leaks_when_its_destructor_never_runs() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     for name in ["counted_object", "object_in_graph"] {
         let pair = Pair::expect(
             scenario(hip, "graphs").arg(name),
@@ -60,6 +68,7 @@ fn a_user_object_leaks_when_its_destructor_never_runs() {
 
 #[test]
 fn an_event_at_a_captured_ones_address_joins_no_capture() {
+    // 7.2.4 refuses the allocation while any capture is open.
     let Some(hip) = Runtime::hip6() else { return };
     Pair::expect(scenario(hip, "graphs recycled_event"), &[leak("device").bytes(BYTES).site("allocate_on")]);
 }
@@ -74,7 +83,7 @@ fn a_creation_that_ends_a_callback_is_the_programs_own() {
 
 #[test]
 fn a_release_in_a_callback_is_the_programs_own() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let expected = leak("device").count(1).bytes(BYTES).site("object_owns_block");
     assert_eq!(Pair::expect(scenario(hip, "graphs object_owns_block"), &[expected]).lost_vram(), BYTES);
 }

@@ -126,7 +126,7 @@ fn handles_without_memory() {
 
 #[test]
 fn pools_virtual_memory_and_user_objects() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let expected = leaks(&[
         ("hipMemPoolCreate", "pool", 0),
         ("hipMallocAsync", "device", 1008),
@@ -161,16 +161,26 @@ fn interop_and_newer_calls_on_the_mock() {
         ("hipGraphicsGLRegisterImage", "graphics_resource", 0),
         ("hipGraphicsMapResources", "graphics_mapping", 0),
         ("hipMemPoolImportFromShareableHandle", "pool", 0),
-        // The bytes of these two are the exporter's.
+        // Its bytes are the exporter's.
         ("hipMemPoolImportPointer", "device", 0),
+        ("hipGreenCtxCreate", "context", 0),
+        ("hipExecutionCtxStreamCreate", "stream", 0),
+        ("hipMemCreate", "vmm_handle", 4 * MIB),
+    ]);
+    let Some(mock) = Runtime::mock() else { return };
+    Pair::expect(scenario(mock, "interop"), &expected);
+}
+
+#[test]
+fn the_calls_of_hip_7() {
+    let Some(hip @ Runtime::Hip7) = Runtime::since_hip6() else { return };
+    let expected = leaks(&[
+        // Its bytes are the exporter's.
         ("hipMemImportFromShareableHandle", "vmm_handle", 0),
         ("hipLibraryLoadData", "library", 0),
         ("hipLibraryLoadFromFile", "library", 0),
         ("hipModuleLoadFatBinary", "module", 0),
         ("hipLinkCreate", "link_state", 0),
-        ("hipGreenCtxCreate", "context", 0),
-        ("hipExecutionCtxStreamCreate", "stream", 0),
-        ("hipMemCreate", "vmm_handle", 4 * MIB),
     ]);
-    Pair::expect(scenario(Runtime::Mock, "interop"), &expected);
+    Pair::expect(scenario(hip, "hip7"), &expected);
 }

@@ -74,7 +74,7 @@ fn freeing_a_view_after_its_parent_is_wrong_only_from_7_15() {
 fn a_stock_runtime_refuses_mipmaps_and_nothing_is_recorded() {
     const NOT_SUPPORTED: i64 = 801;
     for hip in Runtime::on_null_gpu() {
-        let outcome = scenario(hip, "mipmaps refused").run();
+        let outcome = scenario(hip, "mipmaps refused").flags(["--allow-no-hip"]).run();
         assert_eq!(outcome.figure("status"), NOT_SUPPORTED);
         assert_eq!(outcome.report().assert_clean().created("mipmap"), 0);
     }

@@ -52,7 +52,7 @@ fn a_query_that_stores_nothing_does_not_bring_a_graph_back() {
 
 #[test]
 fn a_second_release_that_the_runtime_does_not_notice() {
-    let Some(hip) = Runtime::hip6() else { return };
+    let Some(hip) = Runtime::since_hip6() else { return };
     let expected = after_release("second_release", "device", "pooled", "hipFree").site("pooled_twice");
     assert_eq!(assert_misuse(hip, "pooled_twice", expected).figure("status"), 0);
 }
@@ -62,7 +62,11 @@ fn a_release_of_what_was_never_created() {
     for hip in Runtime::all() {
         for (name, kind) in [("block_never_created", "device"), ("stream_never_created", "stream")] {
             let outcome = assert_misuse(hip, name, misuse(kind).field("misuse", "never_created").site(name));
-            assert_ne!(outcome.assert_code(23).figure("status"), 0);
+            if hip == Runtime::Hip7 && kind == "stream" {
+                outcome.assert_code(128 + libc::SIGSEGV);
+            } else {
+                assert_ne!(outcome.assert_code(23).figure("status"), 0);
+            }
         }
     }
 }
@@ -132,7 +136,7 @@ fn destroying_a_texture_after_its_array_is_wrong_only_on_5_2() {
         // The right order is no finding, though a defect of this runtime may still crash it.
         scenario(hip, "misuse texture_after_array fixed").run().report().assert_only(&[]);
     }
-    if let Some(hip) = Runtime::hip6() {
+    if let Some(hip) = Runtime::since_hip6() {
         let outcome = scenario(hip, "misuse texture_after_array").run();
         outcome.report().assert_clean();
         assert_eq!(outcome.ledger().final_vram(), 0);

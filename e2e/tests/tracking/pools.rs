@@ -6,8 +6,13 @@ use crate::{Pair, scenario};
 
 /// A scenario on a new pool, on the default one, and on one chosen with `hipDeviceSetMemPool`.
 fn on_each_pool(name: &str) -> Vec<(&'static str, Program)> {
-    let Some(hip) = Runtime::hip6() else { return Vec::new() };
+    let Some(hip) = Runtime::since_hip6() else { return Vec::new() };
     ["new", "default", "current"].map(|pool| (pool, scenario(hip, "pools").args([name, pool]))).into()
+}
+
+/// HIP 7 carves a pool's blocks from one heap, which it fills in chunks.
+fn has_heap() -> bool {
+    Runtime::since_hip6() == Some(Runtime::Hip7)
 }
 
 /// The report's figures for the one pool are the runtime's, and as expected. The program frees
@@ -35,7 +40,7 @@ fn a_block_outlives_its_pool() {
         let pair = Pair::expect(program, &[expected]);
         assert_figures(&pair.leaky, BYTES, BYTES, 0);
         assert_figures(&pair.fixed, 0, BYTES, 0);
-        assert_eq!(pair.leaky.ledger().final_vram(), BYTES);
+        assert_eq!(pair.leaky.ledger().final_vram(), BYTES + if has_heap() { 32 * MIB } else { 0 });
         assert_eq!(pair.leaky.report().process()["pools"][0]["default"], pool == "default");
     }
 }
@@ -47,7 +52,7 @@ fn a_block_may_be_freed_after_its_pool_is_destroyed() {
         outcome.report().assert_clean();
         assert_figures(&outcome, 0, 33_558_528, 4 * KIB);
         // The freed block stays in reserve while the kernel runs, trimmed or not.
-        assert_eq!(outcome.figure("reserved_during_kernel"), 33_558_528);
+        assert_eq!(outcome.figure("reserved_during_kernel"), if has_heap() { 64 << 20 } else { 33_558_528 });
     }
 }
 
@@ -66,7 +71,7 @@ fn a_reused_block_is_a_new_allocation_with_its_own_stack() {
     for (name, is_reused) in [
         ("same_stream", true),
         ("other_stream", true),
-        ("other_stream_not_allowed", false),
+        ("other_stream_not_allowed", has_heap()),
         ("other_stream_too_early", false),
     ] {
         for (_, program) in on_each_pool(name) {

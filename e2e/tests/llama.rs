@@ -1,0 +1,35 @@
+//! llama.cpp as Debian builds it, which brings HIP 6.4. Only `scripts/test-real llama.cpp` runs these.
+
+use hipleak_e2e::{Folder, Program, Runtime};
+
+/// A folder with `model.gguf`.
+fn with_model() -> Folder {
+    let folder = Folder::default();
+    Runtime::hip7().script("llama/make_model.py").arg("model.gguf").in_folder(&folder).bare().assert_code(0);
+    folder
+}
+
+fn contexts() -> Program {
+    Runtime::hip7().script("llama/contexts.py").in_folder(&with_model())
+}
+
+#[test]
+fn a_completion_is_unchanged_and_clean() {
+    let arguments =
+        "--model model.gguf --gpu-layers 99 --ctx-size 256 --predict 8 --seed 1 --temp 0 --prompt hello";
+    let program =
+        Runtime::hip7().command("llama-completion").args(arguments.split(' ')).in_folder(&with_model());
+    let (bare, watched) = (program.bare(), program.run());
+    assert_eq!(watched.assert_code(0).stdout, bare.assert_code(0).assert_stdout_has("hello").stdout);
+    assert!(watched.report().assert_verdict("clean").created("device") > 0, "{watched}");
+}
+
+#[test]
+fn contexts_that_are_never_freed_are_one_finding() {
+    contexts().arg("fixed").run().assert_code(0);
+    let report = contexts().run().assert_code(23).report();
+    let failing = Vec::from_iter(report.findings().into_iter().filter(|finding| finding["fails"] == true));
+    let [finding] = failing[..] else { panic!("{report}") };
+    assert!(finding.count() == 3 && finding["call"] == "llama_init_from_model", "{report}");
+    assert!(finding["advice"].to_string().contains("llama_free"), "{report}");
+}
