@@ -1,5 +1,5 @@
 // usage: endings HOW
-// Ends in one of many ways, with nothing live unless HOW is leak or check.
+// Ends in one of many ways, with nothing live unless HOW is leak.
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -36,7 +36,7 @@ int main(int argc, char** argv) {
   void* block = nullptr;
   MUST(hipMalloc(&block, KiB));
   if (how == "leak") return 0;
-  if (how == "check") return hipleak_check(HIPLEAK_START) != HIPLEAK_CLEAN;
+  const bool check_failed = how == "check" && hipleak_check(HIPLEAK_START) != HIPLEAK_CLEAN;
   MUST(hipFree(block));
   if (how == "out_of_memory") REQUIRE(hipMalloc(&block, size_t{1} << 46) != hipSuccess);
   if (how == "abort") std::abort();
@@ -49,5 +49,5 @@ int main(int argc, char** argv) {
   if (how == "exec") execlp("true", "true", nullptr);
   if (how == "failed_exec" && execl("/absent", "absent", nullptr)) std::abort();
   if (how == "idle" && write(STDOUT_FILENO, "\n", 1) == 1) pause();
-  return how == "fail";
+  return how == "fail" || check_failed;
 }

@@ -99,6 +99,7 @@ impl GateArgs {
         Ok(Judge {
             gate,
             write_baseline: args.write_baseline,
+            checked: Baseline::default(),
             flags: self.flags_that_hide(),
             own_code: args.own_code,
         })

@@ -3,6 +3,7 @@
 mod args;
 mod config;
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,8 @@ fn report_file(path: &str) -> Result<(Format, PathBuf)> {
 pub struct Judge {
     gate: Gate,
     write_baseline: Option<PathBuf>,
+    /// What the program's own checks found.
+    pub checked: Baseline,
     /// The flags that make another command show the same findings.
     flags: Vec<String>,
     /// What `hipleak.toml` says in place of `--own-code`.
@@ -49,7 +52,8 @@ pub fn configured_own_code() -> Result<Vec<String>> {
 impl Judge {
     /// The library's options that make a program's own checks accept what the run's gate does. A pipe
     /// cannot be read again, and is left out.
-    pub fn library_options(&self, own_code: &[String]) -> Vec<String> {
+    pub fn library_options(&self, own_code: &[String], folder: &Path) -> Vec<String> {
+        let has_baseline = self.gate.baseline.is_some() || self.write_baseline.is_some();
         let suppressions = self.gate.suppressions.iter().map(|file| ("run_suppressions", file.name.as_str()));
         let files = suppressions.chain(self.gate.baseline.iter().map(|file| ("run_baseline", file.name())));
         let files = files.filter_map(|(key, name)| {
@@ -57,6 +61,7 @@ impl Judge {
             Some(format!("{key}={}", quote(&path.to_string_lossy())))
         });
         files
+            .chain(has_baseline.then(|| format!("run_checks={}", quote(&folder.to_string_lossy()))))
             .chain(own_code.iter().map(|text| format!("run_own_code={}", quote(text))))
             .chain(self.gate.default_sets.is_empty().then(|| "run_default_suppressions=0".into()))
             .collect()
@@ -64,6 +69,10 @@ impl Judge {
 
     pub fn judge(&self, loaded: &mut Loaded) {
         self.gate.judge(&mut loaded.analysis.report);
+        if let Some(comparison) = &mut loaded.analysis.report.gate.baseline {
+            let reached: BTreeSet<_> = self.checked.entries().map(|entry| &entry.id).collect();
+            comparison.fixed.retain(|entry| !reached.contains(&entry.id));
+        }
         if let Some(command) = loaded.report_command.as_mut().filter(|_| !self.flags.is_empty()) {
             *command += &format!(" {}", command_line(&self.flags));
         }
@@ -93,6 +102,7 @@ impl Judge {
             format!("no HIP call made a handle, so {} was not written", path.display())
         } else {
             let mut baseline = Baseline::of(report);
+            baseline.extend(self.checked.clone());
             let earlier = if report.may_have_missed_findings() { self.earlier_baseline(path)? } else { None };
             let kept =
                 if earlier.is_some() { "; it may have missed some, so the earlier entries stay" } else { "" };

@@ -51,5 +51,9 @@ pub fn judge_between(
     recording.narrow(|handle| handle.is_between(since, until));
     // The program says that it has had its chance to release them.
     recording.header.state = State::Exited as u32;
-    judge(&recording, gaps, options)
+    let report = judge(&recording, gaps, options);
+    if let Some(folder) = &options.run_checks {
+        Baseline::of(&report).leave_in(folder);
+    }
+    report
 }

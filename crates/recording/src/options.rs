@@ -45,6 +45,8 @@ pub struct Options {
     pub run_suppressions: Vec<PathBuf>,
     pub run_default_suppressions: bool,
     pub run_baseline: Option<PathBuf>,
+    /// The folder in which checks leave what a baseline would need to accept them.
+    pub run_checks: Option<PathBuf>,
     pub run_own_code: Vec<String>,
     /// For tests of the driver's ledger: `views=0` leaves level views untracked.
     pub views: bool,
@@ -65,6 +67,7 @@ impl Default for Options {
             run_suppressions: Vec::new(),
             run_default_suppressions: true,
             run_baseline: None,
+            run_checks: None,
             run_own_code: Vec::new(),
             views: true,
         }
@@ -120,6 +123,7 @@ impl Options {
             "run_suppressions" => self.run_suppressions.push(text()?.into()),
             "run_default_suppressions" => self.run_default_suppressions = switch(value)?,
             "run_baseline" => self.run_baseline = Some(text()?.into()),
+            "run_checks" => self.run_checks = Some(text()?.into()),
             "run_own_code" => self.run_own_code.push(text()?),
             "views" => self.views = switch(value)?,
             _ => bail!("unknown option; help=1 lists them"),

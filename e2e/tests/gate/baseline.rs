@@ -175,7 +175,8 @@ fn a_programs_own_check_honours_the_baseline() {
     let folder = Folder::default();
     let checking = Runtime::any().app("gate/endings").arg("check").in_folder(&folder);
     checking.clone().flags(["--write-baseline", "known"]).run().assert_code(1);
-    checking.clone().flags(["--baseline", "known"]).run().assert_code(0);
+    // Its block is freed after the check, so only the check can have had it accepted.
+    checking.clone().flags(["--baseline", "known"]).run().assert_code(0).assert_stderr_has(" 0 fixed");
     checking.clone().env("HIPLEAK_OPTIONS", "baseline=known:exitcode=9").preloaded().assert_code(0);
     folder.write("known", "hipleak-baseline 2");
     checking.flags(["--baseline", "known"]).run().assert_code(1);

@@ -20,6 +20,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::slice;
 
 use anyhow::Result;
+use hipleak_analysis::gate::Baseline;
 use hipleak_recording::ranks::{JOB_VARIABLE, Rank};
 use hipleak_report::wording::{command_line, escape};
 use hipleak_report::{FailedCommand, Report, Verdict};
@@ -70,7 +71,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     args.gate.suppressions.extend(options.suppressions);
     args.gate.baseline = args.gate.baseline.or(options.baseline);
     args.trace |= options.trace;
-    let judge = args.gate.resolve()?;
+    let mut judge = args.gate.resolve()?;
     args.symbols.or_own_code(&judge.own_code);
     let library = library::path()?;
     let rank = Rank::from_variables(|name| std::env::var(name).ok());
@@ -85,7 +86,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         &folder.path,
         &supervisor.listener.name,
         args.trace,
-        judge.library_options(&args.symbols.options().own_code),
+        judge.library_options(&args.symbols.options().own_code, &folder.path),
     )?);
     if speaks {
         say(format_args!("recording into {}", folder.shown.display()));
@@ -114,6 +115,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     let gaps = supervisor.finish().leave_in(&folder.path);
     let failure = record.finish(ending);
+    judge.checked = Baseline::take_from(&folder.path);
     if !gaps.is_empty() {
         folder.mark_incomplete();
     }

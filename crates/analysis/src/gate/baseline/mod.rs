@@ -1,5 +1,6 @@
 //! Baselines: the findings that a project has accepted, and how much of each.
 
+mod checks;
 mod claims;
 mod file;
 
