@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NewType, SupportsInt, TypeVar, cast
 
+from . import _jax
 from ._library import library as _library
 
 __all__ = [
@@ -148,10 +149,20 @@ def check(since: Mark = START, until: Mark = _NOW) -> Result:
         return Result(Status.ABSENT, 0, _ABSENT)
     if since < min(until, mark()):
         _collect_garbage()
+    result = _ask(_library, since, until)
+    now = min(until, mark())
+    for _ in _jax.waits(result.report):
+        result = _ask(_library, since, now)
+        if result.status is not Status.LEAKED:
+            break
+    return result
+
+
+def _ask(library: ctypes.CDLL, since: Mark, until: Mark) -> Result:
     text = ctypes.c_char_p()
-    answer = _library.hipleak_v1_check(since, until, ctypes.byref(text))
+    answer = library.hipleak_v1_check(since, until, ctypes.byref(text))
     report = (text.value or b"").decode(errors="replace").rstrip()
-    _library.free(text)
+    library.free(text)
     return Result(Status(min(answer, 1)), max(answer, 0), report)
 
 

@@ -20,6 +20,7 @@ pub struct Library {
     name_on_nvidia: Option<String>,
     /// Suppression rules for what it keeps until the process ends. Users' builds are stripped, and
     /// Python's frames may be unreadable, so each cache needs a rule by exports and modules alone.
+    /// Only a rule that names the kind `block` takes blocks.
     pub caches: Vec<String>,
     pub objects: Vec<Object>,
     pub pools: Vec<Pool>,

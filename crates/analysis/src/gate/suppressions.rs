@@ -40,6 +40,8 @@ pub struct Rule {
     patterns: Vec<String>,
     /// They stand for the first steps of a route, one each.
     is_route: bool,
+    /// A pool's blocks come through the same functions as its cache, and are the user's.
+    spares_blocks: bool,
 }
 
 /// A finding that many rules are tried on, so that its frames' stable names are worked out once.
@@ -107,7 +109,9 @@ impl Suppressions {
         let with_caches = LIBRARIES.iter().filter(|library| !library.caches.is_empty());
         with_caches
             .map(|library| {
-                Suppressions::parse(&library.name, &library.caches.join("\n")).expect("valid rules")
+                let mut set = Suppressions::parse(&library.name, &library.caches.join("\n")).expect("valid rules");
+                set.rules.iter_mut().for_each(|rule| rule.spares_blocks = true);
+                set
             })
             .collect()
     }
@@ -127,7 +131,7 @@ impl Rule {
             !patterns.iter().any(String::is_empty),
             "the pattern is empty; write * if it should match everything"
         );
-        Ok(Rule { line, text: text.into(), finding_type, kind, patterns, is_route })
+        Ok(Rule { line, text: text.into(), finding_type, kind, patterns, is_route, spares_blocks: false })
     }
 
     pub fn matches(&self, finding: &Finding) -> bool {
@@ -145,7 +149,8 @@ impl Rule {
             // Only a rule that names growth may hide a climb.
             None => finding.finding_type != FindingType::Growth,
         };
-        type_fits && self.kind.is_none_or(|kind| kind == finding.kind) && self.matches_stack(candidate)
+        let is_spared = self.spares_blocks && finding.kind == Kind::Block;
+        type_fits && self.kind.map_or(!is_spared, |kind| kind == finding.kind) && self.matches_stack(candidate)
     }
 
     fn matches_stack(&self, candidate: &Candidate) -> bool {
