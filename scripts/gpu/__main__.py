@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 
-from . import cost, frameworks, hip, kernels, libraries, pools, rules
+from . import cost, frameworks, hip, kernels, libraries, pool_cost, pools, rules
 from .rig import Check, run_checks
 
 AT_ONCE = 14
@@ -27,7 +27,7 @@ SHARING: dict[str, Part] = {
 ALONE: dict[str, Part] = {
     "losses": rules.losses,
     "cost": cost.checks,
-    "pool-cost": pools.cost,
+    "pool-cost": pool_cost.checks,
 }
 
 known = [*SHARING, *ALONE]

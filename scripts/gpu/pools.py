@@ -7,10 +7,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
-from .rig import RESULTS, Check, Outcome, bare, watched
+from .rig import RESULTS, Check, Outcome, watched
 
 KIB, MIB = 1 << 10, 1 << 20
 FRAMEWORKS = Path("frameworks")
@@ -27,8 +26,6 @@ LEAKS: list[tuple[str, str, int | None]] = [
     ("cupy_train.py", "small", KIB),
     ("jax_train.py", "big", MIB),
 ]
-ROUNDS = 5
-MOST_TORCH_RATIO = 1.05
 
 
 def command(program: str, *arguments: str) -> list[str]:
@@ -54,8 +51,8 @@ def check_leak(program: str, mode: str, per_step: int | None) -> None:
     assert per_step is None or abs(pace / per_step - 1) < 0.02, pace
 
 
-def check_healthy(program: str) -> None:
-    run(f"{program[:-3]}-ok", command(program, "ok", "80")).assert_clean()
+def check_healthy(program: str, mode: str) -> None:
+    run(f"{program[:-3]}-{mode}", command(program, mode, "80")).assert_clean()
 
 
 def check_counted(name: str, program: str, env: Mapping[str, str]) -> None:
@@ -96,7 +93,8 @@ def checks() -> Iterator[Check]:
     for program in ["test_torch.py", "test_cupy.py", "test_jax.py"]:
         for is_reversed in [False, True]:
             yield program + " reversed" * is_reversed, partial(check_suite, program, is_reversed)
-    yield "torch_generate.py ok", partial(check_healthy, "torch_generate.py")
+    for mode in ["ok", "deep"]:
+        yield f"torch_generate.py {mode}", partial(check_healthy, "torch_generate.py", mode)
     for program, mode, per_step in LEAKS:
         yield f"{program} {mode}", partial(check_leak, program, mode, per_step)
     for name in ["torch", "torch-expandable", "cupy", "jax"]:
@@ -105,25 +103,3 @@ def checks() -> Iterator[Check]:
     for mode in ["full", "fragmented"]:
         yield f"torch {mode}", partial(check_out_of_memory, "torch_out_of_memory.py", mode)
     yield "cupy fragmented", partial(check_out_of_memory, "cupy_fragments.py", "fragmented")
-
-
-def measure(program: str, steps: int) -> None:
-    def step_ns(mode: str, *before: str) -> int:
-        return bare("pools-cost", [*before, *command(program, mode, str(steps))], ENV).figure("step_ns")
-
-    # The report comes after the last step, so only recording is timed.
-    preloaded = ["env", f"LD_PRELOAD={Path('libhipleak.so').resolve()}", "HIPLEAK_OPTIONS=quiet=1"]
-    ways = {"bare": ["ok"], "hipleak": ["ok", *preloaded]}
-    if program.startswith("torch"):
-        ways["PyTorch's recorder"] = ["recorded"]
-    rounds = [{name: step_ns(*way) for name, way in ways.items()} for _ in range(ROUNDS)]
-    times = {name: [each[name] for each in rounds] for name in ways}
-    ratios = {name: median(each) / median(times["bare"]) for name, each in times.items()}
-    for name, each in times.items():
-        print(f"       {program}, {name}: {median(each)} ns ({min(each)} to {max(each)}), {ratios[name]:.3f} times")
-    assert not program.startswith("torch") or ratios["hipleak"] <= MOST_TORCH_RATIO
-
-
-def cost() -> Iterator[Check]:
-    for program, steps in [("torch_train.py", 200), ("cupy_train.py", 1000), ("jax_train.py", 1000)]:
-        yield f"cost of {program}", partial(measure, program, steps)

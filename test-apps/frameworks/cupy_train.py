@@ -2,12 +2,12 @@
 
 import sys
 import threading
-import time
 
 import cupy as cp
 import cupy.cuda.memory_hooks
 import numpy as np
 from points import point
+from turns import steps
 
 MODE, STEPS = sys.argv[1], int(sys.argv[2])
 history = []
@@ -58,13 +58,9 @@ def count_in_every_way() -> None:
 
 def main() -> None:
     w1, w2 = cp.zeros((1024, 4096), "f"), cp.zeros((4096, 1024), "f")
-    times = []
-    for _ in range(STEPS):
-        start = time.perf_counter()
+    for _ in steps(STEPS):
         step(w1, w2)
         cp.cuda.Device().synchronize()
-        times.append(time.perf_counter() - start)
-    print("step_ns", round(np.median(times) * 1e9))
     if MODE == "counted":
         count_in_every_way()
 

@@ -1,4 +1,7 @@
-"""Serves requests from a small random language model. Usage: torch_generate.py ok|cache REQUESTS"""
+"""Serves requests from a small random language model.
+
+Usage: torch_generate.py ok|cache|deep REQUESTS
+"""
 
 import sys
 
@@ -9,7 +12,7 @@ config = LlamaConfig(
     vocab_size=1000,
     hidden_size=128,
     intermediate_size=256,
-    num_hidden_layers=2,
+    num_hidden_layers=64 if sys.argv[1] == "deep" else 2,
     num_attention_heads=4,
 )
 model = LlamaForCausalLM(config).cuda().eval()
@@ -25,5 +28,11 @@ def answer(request: int) -> list[int]:
     return list(result.sequences[0].tolist())
 
 
-for request in range(int(sys.argv[2])):
-    answer(request)
+if sys.argv[1] == "deep":
+    # One pass keeps tensors in layer after layer, and is no loop of the program's.
+    tokens = torch.randint(3, 1000, (1, 8), device="cuda")
+    model(tokens, labels=tokens).loss.backward()
+    result = model(tokens)
+else:
+    for request in range(int(sys.argv[2])):
+        answer(request)

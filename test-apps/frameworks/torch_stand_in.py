@@ -41,8 +41,11 @@ def step() -> None:
     kept.extend({"graph": graph, "gradient": [gradient]}.get(MODE, []))
 
 
-for _ in range(STEPS):
+for number in range(STEPS):
     step()
+    if "PAUSE" in os.environ and number >= STEPS - 2:
+        print("paused after", len(kept), flush=True)
+        sys.stdin.readline()
 since = hipleak.mark()
 step()
 print("check", hipleak.check(since).status.name)

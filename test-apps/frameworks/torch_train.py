@@ -3,12 +3,11 @@
 Usage: torch_train.py ok|output|graph|gradient|pinned|counted|recorded STEPS
 """
 
-import statistics
 import sys
-import time
 
 import torch
 from points import point
+from turns import steps
 
 MODE, STEPS = sys.argv[1], int(sys.argv[2])
 if MODE == "recorded":
@@ -16,6 +15,7 @@ if MODE == "recorded":
 layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
 model = torch.nn.TransformerEncoder(layer, 6).cuda()
 optimizer = torch.optim.AdamW(model.parameters())
+PROBE = torch.ones(1, 64, 256, device="cuda")
 log = []
 
 
@@ -27,8 +27,7 @@ def train_step() -> None:
     if MODE == "output":
         log.append(output[0].detach().clone())  # kept: output
     if MODE == "graph":
-        ones = torch.ones(1, 64, 256, device="cuda").cpu()
-        log.append(model.layers[1](ones.cuda()).sum())  # kept: graph
+        log.append(model.layers[1](PROBE).sum())  # kept: graph
     if MODE == "gradient":
         log.append(model.layers[0].linear1.weight.grad)
     if MODE == "pinned":
@@ -60,12 +59,8 @@ def count_beside_the_profilers() -> None:
     count("emptied")
 
 
-times = []
-for _ in range(STEPS):
-    start = time.perf_counter()
+for _ in steps(STEPS):
     train_step()
     torch.cuda.synchronize()
-    times.append(time.perf_counter() - start)
-print("step_ns", round(statistics.median(times) * 1e9))
 if MODE == "counted":
     count_beside_the_profilers()

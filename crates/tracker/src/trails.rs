@@ -28,9 +28,10 @@ impl Trails {
         let (floor, before) = (site.live, &site.activity);
         let most_bytes = site.most.bytes.max(floor.bytes.wrapping_add(bytes));
         // Another thread may know of more work than this one.
-        let work = if worker.work().calls > before.last.calls { worker.work() } else { before.last };
-        let is_same_round =
-            work.turnover() == before.last.turnover() && floor.count == u64::from(before.last_count);
+        let work = worker.as_of().unwrap_or(worker.work());
+        let work = if work.calls > before.last.calls { work } else { before.last };
+        let is_same_round = work.turnover() == before.last.turnover()
+            && (floor.count == u64::from(before.last_count) || worker.as_of().is_some());
         let rounds = before.rounds + u64::from(!is_same_round || before.made == 0);
         if before.made == 0 {
             site.activity.first_call = work.calls;

@@ -31,6 +31,8 @@ pub struct Worker {
     /// The time of its last creation, if it has launched and released nothing since.
     made_ns: Cell<Option<u64>>,
     has_paused: Cell<bool>,
+    /// See [`crate::Caller::as_of`].
+    as_of: Cell<Option<Work>>,
 }
 
 impl Worker {
@@ -43,12 +45,18 @@ impl Worker {
             unread: Cell::new(0),
             made_ns: Cell::new(None),
             has_paused: Cell::new(false),
+            as_of: Cell::new(None),
         }
     }
 
     #[inline]
     pub fn work(&self) -> Work {
         self.seen.get()
+    }
+
+    #[inline]
+    pub fn as_of(&self) -> Option<Work> {
+        self.as_of.get()
     }
 
     #[inline]
@@ -129,6 +137,10 @@ impl crate::Tracker {
         self.common.work.count(&caller.worker, effort);
     }
 
+    pub fn work(&self) -> Work {
+        self.common.work.total()
+    }
+
     /// How many calls of work the process has made.
     pub fn calls(&self) -> u64 {
         self.common.work.total().calls
@@ -136,6 +148,16 @@ impl crate::Tracker {
 }
 
 impl crate::Caller {
+    /// Counts what `create` makes as made when a call of the program's began. All that one such call
+    /// makes is then one round, though it goes through a model's layers like a loop through its steps.
+    #[inline]
+    pub fn as_of<T>(&self, call: Option<Work>, create: impl FnOnce() -> T) -> T {
+        self.worker.as_of.set(call);
+        let result = create();
+        self.worker.as_of.set(None);
+        result
+    }
+
     /// The thread enters a call that creates, which ends whatever it did since its last.
     #[inline]
     pub fn begins_creation(&self, now_ns: impl FnOnce() -> u64) {

@@ -1,12 +1,19 @@
-use hipleak_e2e::{MIB, Outcome, Runtime, culprit_line, marked_line, python, repository};
+use std::io::Write;
+use std::process::Stdio;
 
-fn train(version: &str, mode: &str, steps: u32) -> Option<Outcome> {
+use hipleak_e2e::{MIB, Mode, Outcome, Program, Runtime, culprit_line, marked_line, python, repository};
+
+fn program(version: &str, mode: &str, steps: u32) -> Option<Program> {
     python()?;
     let hip = Runtime::any();
     let library = hip.build(&format!("frameworks/site-packages/{version}/libtorch_cpu.so"));
     let script =
         hip.script("frameworks/torch_stand_in.py").arg(library.parent()?).args([mode, &steps.to_string()]);
-    Some(script.env("HIP_LIBRARY", hip.library()).env("PYTHONPATH", repository().join("python")).run())
+    Some(script.env("HIP_LIBRARY", hip.library()).env("PYTHONPATH", repository().join("python")))
+}
+
+fn train(version: &str, mode: &str, steps: u32) -> Option<Outcome> {
+    Some(program(version, mode, steps)?.run())
 }
 
 fn line(mode: &str) -> u64 {
@@ -56,4 +63,38 @@ fn of_an_unknown_version_the_report_says_so_and_a_check_is_incomplete() {
     outcome.assert_code(0).assert_stdout_has("check INCOMPLETE");
     outcome.assert_stderr_has("only the outside").assert_stderr_has("PYTORCH_NO_HIP_MEMORY_CACHING=1");
     assert_eq!(outcome.report().created("block"), 0);
+}
+
+#[test]
+fn watch_snapshot_and_diff_show_tensors_by_line_and_no_segment() {
+    let Some(program) = program("known", "graph", 11) else { return };
+    let mut job = program.env("PAUSE", "1").spawn_with(Mode::Preloaded, |command| {
+        command.stdin(Stdio::piped());
+    });
+    let (pid, folder) = (job.pid().to_string(), job.folder.clone());
+    job.wait_for_output("paused after 20");
+    folder.hipleak(["snapshot", &pid, "--output", "a.copy"]).assert_code(0);
+    let held = folder.hipleak(["report", "--format", "json", "a.copy"]).report();
+    let sizes: Vec<_> =
+        held.findings().iter().map(|finding| (finding["kind"] == "block", finding.bytes())).collect();
+    assert_eq!(sizes, [(true, 20 * MIB), (true, 12 * MIB)], "{held}");
+
+    writeln!(job.child.stdin.as_ref().unwrap()).unwrap();
+    job.wait_for_output("paused after 22");
+    folder.hipleak(["snapshot", &pid, "--output", "b.copy"]).assert_code(0);
+    let diff = folder.hipleak(["diff", "a.copy", "b.copy", "--format", "json"]).report();
+    let change = diff.only_open();
+    assert_eq!(
+        (culprit_line(&change), change.count(), &change["new"]["count"]),
+        (line("graph"), 2, &22.into())
+    );
+
+    let watch = folder.hipleak(["watch", &pid, "--count", "1"]);
+    let rows: Vec<_> = watch
+        .assert_stdout_has("device 0: 34 MiB")
+        .stdout
+        .lines()
+        .filter(|row| row.contains(".py:"))
+        .collect();
+    assert!(rows.len() == 2 && rows[0].contains("22 MiB") && rows[1].contains("12 MiB"), "{watch}");
 }

@@ -4,4 +4,5 @@ mod hiprand_suite;
 mod libraries;
 mod null_gpu;
 mod offload;
+mod pools;
 mod unchanged;

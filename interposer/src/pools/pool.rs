@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use hipleak_recording::{Allocator, CallId, Note, Place, StackId, Tracked, Vendor};
+use hipleak_recording::{Allocator, CallId, Note, Place, StackId, Tracked, Vendor, Work};
 use hipleak_sys::detour::{self, Detour};
 use hipleak_sys::elf::Object;
 use hipleak_tracker::{Block, Device, Layer};
@@ -25,6 +25,14 @@ pub struct Facts {
     /// How many are kept of a stack that has Python frames: enough to tell the framework's own caches.
     pub native_frames: usize,
     pub keeps_segments: bool,
+}
+
+/// A call of the user's that a block is made for, as all those of a backward are.
+#[derive(Clone, Copy)]
+pub struct Errand {
+    /// None on the caller's own thread.
+    pub stack: Option<&'static Loan>,
+    pub began: Work,
 }
 
 pub struct Pool {
@@ -79,14 +87,19 @@ impl Pool {
 
     /// Call it once the allocator has handed the block out. Returns its device.
     #[inline(never)]
-    pub fn made(&self, address: u64, bytes: u64, loan: Option<&Loan>) -> Option<Device> {
+    pub fn made(&self, address: u64, bytes: u64, errand: Option<Errand>) -> Option<Device> {
         let start = Registers::here();
         tracking(|session, thread| {
-            let stack = session.stacks.capture_briefly(start, self.facts.native_frames, loan)?;
+            let stack = session.stacks.capture_briefly(
+                start,
+                self.facts.native_frames,
+                errand.and_then(|errand| errand.stack),
+            )?;
             let block = self.block(session, thread, address, bytes, stack)?;
             let is_in_block =
                 |layer: Layer| layer.0 < FIRST_ARENA || super::arenas::has_block_at(session, layer, address);
-            let device = session.tracker.acquire_block(&thread.caller, &block, false, is_in_block)?;
+            let acquire = || session.tracker.acquire_block(&thread.caller, &block, false, is_in_block);
+            let device = thread.caller.as_of(errand.map(|errand| errand.began), acquire)?;
             let word = (device.vendor as u32) << 16 | device.ordinal as u32;
             if device.ordinal >= 0 && self.last_device.load(Relaxed) != word {
                 self.last_device.store(word, Relaxed);
@@ -120,10 +133,14 @@ impl Pool {
 
     /// The allocator has given up on a request.
     #[cold]
-    pub fn ran_out(&self, bytes: u64, device: Device, loan: Option<&Loan>) {
+    pub fn ran_out(&self, bytes: u64, device: Device, errand: Option<Errand>) {
         let start = Registers::here();
         tracking(|session, thread| {
-            let stack = session.stacks.capture_briefly(start, self.facts.native_frames, loan)?;
+            let stack = session.stacks.capture_briefly(
+                start,
+                self.facts.native_frames,
+                errand.and_then(|errand| errand.stack),
+            )?;
             session
                 .tracker
                 .ran_out(&thread.caller, &self.block(session, thread, 0, bytes, stack)?.creation(device))

@@ -109,7 +109,8 @@ impl Suppressions {
         let with_caches = LIBRARIES.iter().filter(|library| !library.caches.is_empty());
         with_caches
             .map(|library| {
-                let mut set = Suppressions::parse(&library.name, &library.caches.join("\n")).expect("valid rules");
+                let mut set =
+                    Suppressions::parse(&library.name, &library.caches.join("\n")).expect("valid rules");
                 set.rules.iter_mut().for_each(|rule| rule.spares_blocks = true);
                 set
             })
@@ -150,7 +151,9 @@ impl Rule {
             None => finding.finding_type != FindingType::Growth,
         };
         let is_spared = self.spares_blocks && finding.kind == Kind::Block;
-        type_fits && self.kind.map_or(!is_spared, |kind| kind == finding.kind) && self.matches_stack(candidate)
+        type_fits
+            && self.kind.map_or(!is_spared, |kind| kind == finding.kind)
+            && self.matches_stack(candidate)
     }
 
     fn matches_stack(&self, candidate: &Candidate) -> bool {

@@ -2,14 +2,15 @@
 //! `Engine::execute`. That one lends them its stack.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::mem::transmute;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
 use hipleak_unwind::{Loan, Registers};
 use parking_lot::Mutex;
 
-use crate::pools::pool::{self, tracking};
+use crate::pools::pool::{self, Errand, tracking};
 
 /// Its result's place, the engine, and six arguments that are each a word or less.
 type Execute = unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> u64;
@@ -23,9 +24,9 @@ static EXECUTE: Detour = unsafe {
 };
 /// The address of a function that gives -1 on a thread that does no work for a backward.
 static CURRENT_TASK: AtomicUsize = AtomicUsize::new(0);
-/// Those of the calls that have not returned. Of several at once, the latest gets the blame.
-static LOANS: Mutex<Vec<&'static Loan>> = Mutex::new(Vec::new());
-static LATEST: AtomicPtr<Loan> = AtomicPtr::new(std::ptr::null_mut());
+/// The calls that have not returned. Of several at once, the latest gets the blame.
+static CALLS: Mutex<Vec<Errand>> = Mutex::new(Vec::new());
+static IS_ANY_OPEN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The thread is the user's, inside `execute`, and its own stack says it all.
@@ -39,36 +40,38 @@ pub fn attach(library: &Object) {
     }
 }
 
-/// The stack of the call that this thread works for.
+/// The call that this thread works for.
 #[inline]
-pub fn loan() -> Option<&'static Loan> {
-    // SAFETY: loans are never freed.
-    let latest = unsafe { LATEST.load(Ordering::Acquire).as_ref() }?;
-    // SAFETY: that is the function's prototype, and it was found before any loan was made.
+pub fn errand() -> Option<Errand> {
+    // SAFETY: that is the function's prototype, and it was found before any call was seen.
     let current_task =
-        unsafe { std::mem::transmute::<usize, extern "C" fn() -> i32>(CURRENT_TASK.load(Ordering::Relaxed)) };
-    (!IS_CALLER.get() && current_task() >= 0).then_some(latest)
+        || unsafe { transmute::<usize, extern "C" fn() -> i32>(CURRENT_TASK.load(Ordering::Relaxed))() };
+    if !IS_ANY_OPEN.load(Ordering::Acquire) || current_task() < 0 {
+        return None;
+    }
+    let call = tracking(|_, _| Ok(CALLS.lock().last().copied()))??;
+    Some(Errand { stack: call.stack.filter(|_| !IS_CALLER.get()), ..call })
 }
 
-fn change_loans(change: impl FnOnce(&mut Vec<&'static Loan>)) {
-    let mut loans = LOANS.lock();
-    change(&mut loans);
-    LATEST.store(loans.last().map_or(std::ptr::null(), |&loan| loan).cast_mut(), Ordering::Release);
+fn change_calls(change: impl FnOnce(&mut Vec<Errand>)) {
+    let mut calls = CALLS.lock();
+    change(&mut calls);
+    IS_ANY_OPEN.store(!calls.is_empty(), Ordering::Release);
 }
 
 /// It ends also when an exception unwinds.
-struct Lending {
-    loan: &'static Loan,
+struct OpenCall {
+    stack: &'static Loan,
     was_caller: bool,
 }
 
-impl Drop for Lending {
+impl Drop for OpenCall {
     fn drop(&mut self) {
         IS_CALLER.set(self.was_caller);
+        let is_this = |call: &Errand| call.stack.is_some_and(|stack| std::ptr::eq(stack, self.stack));
         tracking(|_, _| {
-            change_loans(|loans| {
-                let position = loans.iter().rposition(|&loan| std::ptr::eq(loan, self.loan));
-                position.map(|position| loans.remove(position));
+            change_calls(|calls| {
+                drop(calls.iter().rposition(is_this).map(|position| calls.remove(position)))
             });
             Ok(())
         });
@@ -77,11 +80,13 @@ impl Drop for Lending {
 
 unsafe extern "C-unwind" fn execute(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64) -> u64 {
     // A checkpoint runs a backward inside another, on the engine's thread.
-    let (start, outer) = (Registers::here(), loan());
-    let _lending = tracking(|session, _| {
-        let loan = session.stacks.lend(start, outer)?;
-        change_loans(|loans| loans.push(loan));
-        Ok(Lending { loan, was_caller: IS_CALLER.replace(outer.is_none()) })
+    let (start, outer) = (Registers::here(), errand());
+    let _open = tracking(|session, _| {
+        let lent = outer.and_then(|outer| outer.stack);
+        let stack = session.stacks.lend(start, lent)?;
+        let began = outer.map_or_else(|| session.tracker.work(), |outer| outer.began);
+        change_calls(|calls| calls.push(Errand { stack: Some(stack), began }));
+        Ok(OpenCall { stack, was_caller: IS_CALLER.replace(lent.is_none()) })
     });
     // SAFETY: it is attached.
     unsafe { EXECUTE.real::<Execute>()(a, b, c, d, e, f, g, h) }

@@ -1,6 +1,7 @@
 //! Sites that keep more and more: a `growth` finding, or a word on the `leak` that they already are.
 
 mod by_clock;
+mod line;
 mod loops;
 mod rule;
 mod shape;
@@ -109,7 +110,8 @@ impl<'b> Judge<'_, 'b> {
 
     /// Returns whether the place climbs by itself.
     fn alone(&mut self, slots: &Slots) -> bool {
-        let Some((growth, _)) = self.rule.growth(slots) else { return false };
+        let Some((growth, since)) = self.rule.growth(slots) else { return false };
+        let Some(growth) = self.by_its_line(slots, growth, since) else { return true };
         if !self.tell_findings(slots, &growth) {
             let stack = self.stack(slots);
             self.add_finding(slots, stack, growth, &[]);

@@ -140,8 +140,8 @@ impl<'a> Rule<'a> {
 
     /// Whether the loop collected results, which the program then read one by one or joined into one.
     fn is_gathered(&self, suspect: &Suspect, climb: &Climb) -> bool {
-        let (copies, count) =
-            (self.end.copies.saturating_sub(climb.last().at.work.copies), suspect.peak_count);
+        let in_the_loop = suspect.sites.iter().map(|site| site.activity.last.copies).max().unwrap_or(0);
+        let (copies, count) = (self.end.copies.saturating_sub(in_the_loop), suspect.peak_count);
         let in_a_step = change(climb, |at| at.work.copies) / climb.rising_rounds();
         let is_read =
             (1..=3).any(|each| copies.abs_diff(count.saturating_mul(each)) as f64 <= 2.0 + in_a_step);

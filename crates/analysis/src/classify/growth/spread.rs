@@ -102,6 +102,7 @@ impl Judge<'_, '_> {
         if kept < MIN_HANDLES {
             return;
         }
+        let Some(mut growth) = self.by_its_line(&all, growth, since) else { return };
         let sites = climbers.len() as u64;
         let shared = shared_frames(&climbers);
         climbers.retain(|climber| climber.kept.count > 0);

@@ -1,0 +1,102 @@
+//! The arrays inside CuPy's and JAX's pools.
+
+use hipleak_e2e::{KIB, MIB, Outcome, Program, Runtime, culprit_line, marked_line, repository};
+use serde_json::Value;
+
+fn script(name: &str, arguments: &[&str]) -> Program {
+    Runtime::hip7().script(&format!("frameworks/{name}")).args(arguments)
+}
+
+#[track_caller]
+fn assert_grows(outcome: &Outcome, allocator: &str, line: u64, bytes_per_step: u64) {
+    let report = outcome.report();
+    let finding = report.only_open();
+    assert_eq!([&finding["type"], &finding["kind"], &finding["allocator"]], ["growth", "block", allocator]);
+    assert_eq!((culprit_line(&finding), &finding["fails"]), (line, &Value::Bool(true)));
+    let pace = finding["growth"]["bytes_per_step"].as_f64().unwrap() / bytes_per_step as f64;
+    assert!((0.99..1.01).contains(&pace), "{pace}");
+    assert!(!finding["advice"].to_string().contains("hip"), "{}", finding["advice"]);
+}
+
+/// Runs the tests in the order of the file, or the other way round.
+fn assert_just_the_leaks_fail(file: &str, is_reversed: bool) {
+    let path = repository().join("test-apps/frameworks").join(file);
+    let text = std::fs::read_to_string(&path).unwrap();
+    let mut tests: Vec<_> =
+        text.lines().filter_map(|line| line.strip_prefix("def ")?.strip_suffix("():")).collect();
+    if is_reversed {
+        tests.reverse();
+    }
+    let pytest = Runtime::hip7()
+        .command("python3")
+        .args("-B -m pytest -p hipleak.pytest_plugin -p no:cacheprovider".split(' '));
+    let pytest = pytest.args(tests.iter().map(|test| format!("{}::{test}", path.display())));
+    let outcome =
+        pytest.env("PYTHONPATH", repository().join("python")).env("HIPLEAK_OPTIONS", "quiet=1").preloaded();
+    let failed =
+        outcome.stdout.lines().filter(|line| line.starts_with("FAILED") || line.starts_with("ERROR"));
+    let failed: Vec<_> = failed.filter_map(|line| line.split_once("::")?.1.split(' ').next()).collect();
+    let checked = format!("{} checked, {} leaked\n", tests.len(), failed.len());
+    tests.retain(|test| test.starts_with("test_leak"));
+    assert_eq!(failed, tests, "{outcome}");
+    outcome.assert_stdout_has(&checked);
+}
+
+#[test]
+fn healthy_cupy_passes_and_is_counted_as_cupy_counts() {
+    let outcome = script("cupy_train.py", &["counted", "60"]).run();
+    outcome.assert_code(0).assert_counted_alike(&["trained", "kept", "emptied"]);
+    // Its own profiler still works.
+    outcome.assert_stdout_has("count_in_every_way (5.00MB");
+}
+
+#[test]
+fn a_small_array_that_cupy_keeps_at_each_step_is_found_at_its_line() {
+    let outcome = script("cupy_train.py", &["small", "60"]).run();
+    assert_grows(outcome.assert_code(23), "cupy", marked_line("cupy_train.py", "# kept: small"), KIB);
+}
+
+#[test]
+fn a_pool_that_has_enough_bytes_in_small_pieces_is_fragmented() {
+    let outcome = script("cupy_fragments.py", &[]).run();
+    let report = outcome.assert_stderr_has("only fragmented").report();
+    let failure = &report.process()["out_of_memory"][0];
+    let figures =
+        [&failure["requested_bytes"], &failure["pool"]["in_use_bytes"], &failure["pool"]["reserved_bytes"]];
+    assert_eq!(figures, [8 * MIB, 32 * MIB, 64 * MIB]);
+    let lines = ["# fails", "# holds"].map(|comment| marked_line("cupy_fragments.py", comment));
+    assert_eq!([culprit_line(failure), culprit_line(&failure["holders"][0])], lines);
+}
+
+#[test]
+fn of_cupys_tests_just_the_leaky_ones_fail() {
+    assert_just_the_leaks_fail("test_cupy.py", false);
+    assert_just_the_leaks_fail("test_cupy.py", true);
+}
+
+#[test]
+fn healthy_jax_passes_and_is_counted_as_jax_counts() {
+    script("jax_train.py", &["counted", "60"])
+        .run()
+        .assert_code(0)
+        .assert_counted_alike(&["trained", "kept", "emptied"]);
+}
+
+#[test]
+fn an_array_that_jax_keeps_until_it_runs_out_is_found_at_its_line() {
+    let outcome =
+        script("jax_train.py", &["big", "1000"]).env("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.012").run();
+    let (report, line) = (outcome.report(), marked_line("jax_train.py", "# kept: big"));
+    assert_grows(&outcome, "xla", line, MIB);
+    let failure = &report.process()["out_of_memory"][0];
+    assert_eq!(
+        (&failure["fatal"], culprit_line(&failure["holders"][0])),
+        (&Value::Bool(true), line),
+        "{outcome}"
+    );
+}
+
+#[test]
+fn of_jaxs_tests_just_the_leaky_ones_fail() {
+    assert_just_the_leaks_fail("test_jax.py", false);
+}
