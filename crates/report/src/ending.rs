@@ -101,7 +101,9 @@ impl Report {
 
     /// Whether a finding's absence proves nothing, whatever the gate's settings have accepted.
     pub fn may_have_missed_findings(&self) -> bool {
-        !(self.made_handles() && self.incomplete.is_empty() && self.failed_commands.is_empty())
+        !self.made_handles()
+            || !self.incomplete.is_empty()
+            || !self.failed_commands.is_empty()
             || !self.runs_without_hip.is_empty()
             || self.processes.iter().any(ProcessSummary::was_killed)
     }

@@ -9,6 +9,9 @@ use crate::shards::AllShards;
 use crate::sites::SiteKey;
 use crate::{Handle, Tracker};
 
+/// The program owes no release of a handle with any of these flags.
+const SETTLED: u32 = HandleRecord::RELEASED | HandleRecord::IGNORED | HandleRecord::CARVED;
+
 impl Tracker {
     /// Every handle made so far has an id up to this, and every later one a higher id. It takes no
     /// lock.
@@ -19,10 +22,7 @@ impl Tracker {
     /// Whether the program still owes the release of a handle that it made between two marks.
     pub fn owes_any(&self, since: u64, until: u64) -> bool {
         let shards = self.shards.lock_each(Seqlock::lock);
-        let is_owed = |record: &HandleRecord| {
-            let settled = HandleRecord::RELEASED | HandleRecord::IGNORED | HandleRecord::CARVED;
-            record.is_between(since, until) && !record.has(settled)
-        };
+        let is_owed = |record: &HandleRecord| record.is_between(since, until) && !record.has(SETTLED);
         since < until.min(self.mark())
             && shards.iter().flat_map(|shard| shard.handles.slots()).any(|(_, record)| is_owed(record))
     }
@@ -36,7 +36,7 @@ impl Tracker {
     pub fn for_each_owed(&self, visit: impl FnMut(u64)) {
         let shards = self.shards.lock_each(Seqlock::lock);
         let records = shards.iter().flat_map(|shard| shard.handles.slots()).map(|(_, record)| record);
-        let owed = records.filter(|record| !record.has(HandleRecord::RELEASED | HandleRecord::IGNORED));
+        let owed = records.filter(|record| !record.has(SETTLED));
         owed.map(|record| record.id).for_each(visit);
     }
 

@@ -138,7 +138,7 @@ impl Relay {
 
     /// From now on an interruption ends us, as while we read symbols.
     pub fn let_interruptions_through(mut self) {
-        let mut obey = move || -> Result<()> {
+        let obey = move || -> Result<()> {
             loop {
                 if let Some(signal) = self.interruption()? {
                     SigSet::from(signal).thread_unblock()?;

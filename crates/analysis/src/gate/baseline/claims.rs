@@ -23,11 +23,12 @@ pub(super) struct Claim<'a> {
     pub description: String,
     pub process: Option<usize>,
     pub total: Amount,
-    pub shares: Vec<(Test<'a>, Amount)>,
+    pub shares: Shares<'a>,
 }
 
 /// None for what was made outside any test.
 type Test<'a> = Option<&'a str>;
+type Shares<'a> = Vec<(Test<'a>, Amount)>;
 
 pub(super) struct Claims<'a> {
     version: Version,
@@ -95,7 +96,7 @@ fn by_id(finding: &Finding) -> Vec<Claim<'_>> {
 }
 
 /// For each process, its total and each test's share.
-fn shares(finding: &Finding) -> BTreeMap<Option<usize>, (Amount, Vec<(Test<'_>, Amount)>)> {
+fn shares(finding: &Finding) -> BTreeMap<Option<usize>, (Amount, Shares<'_>)> {
     let mut parts = BTreeMap::<_, (Vec<Amount>, BTreeMap<Test, Vec<Amount>>)>::new();
     for part in finding.leaves() {
         let mut totals = BTreeMap::<_, Amount>::new();
