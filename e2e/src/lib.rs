@@ -11,6 +11,7 @@
 //! ```
 
 mod blocks;
+mod holders;
 mod ledger;
 mod namespaces;
 mod outcome;
@@ -21,6 +22,7 @@ mod runtime;
 mod table;
 
 pub use blocks::{culprit_line, marked_line};
+pub use holders::Holders;
 pub use ledger::Ledger;
 pub use namespaces::unshare;
 pub use outcome::Outcome;

@@ -7,6 +7,7 @@
 compile_error!("libhipleak.so needs x86-64 Linux with glibc");
 
 mod entry;
+mod holders;
 mod intercept;
 mod ledger;
 mod pools;

@@ -69,7 +69,7 @@ class Result:
     count: int
     """How many handles leaked."""
     report: str
-    """The leaks with their stacks, or why the check could not tell. Empty if clean."""
+    """The leaks with their stacks and holders, or why the check could not tell. Empty if clean."""
 
     def __bool__(self) -> bool:
         raise TypeError(
@@ -155,7 +155,10 @@ def check(since: Mark = START, until: Mark = _NOW) -> Result:
         result = _ask(_library, since, now)
         if result.status is not Status.LEAKED:
             break
-    return result
+    if result.status is not Status.LEAKED:
+        return result
+    _library.hipleak_v1_find_holders(since, now)
+    return _ask(_library, since, now)
 
 
 def _ask(library: ctypes.CDLL, since: Mark, until: Mark) -> Result:

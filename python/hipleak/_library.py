@@ -13,6 +13,7 @@ _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
     "hipleak_v1_scope_end": (None, [c_uint32]),
     "hipleak_v1_ignore": (c_int, [c_void_p]),
     "hipleak_v1_check": (c_int64, [c_uint64, c_uint64, POINTER(c_char_p)]),
+    "hipleak_v1_find_holders": (None, [c_uint64, c_uint64]),
     "free": (None, [c_void_p]),
 }
 

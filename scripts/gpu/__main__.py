@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 
-from . import cost, frameworks, hip, kernels, libraries, pool_cost, pools, rules
+from . import cost, frameworks, hip, holders, kernels, libraries, pool_cost, pools, rules
 from .rig import Check, run_checks
 
 AT_ONCE = 14
@@ -16,6 +16,7 @@ Part = Callable[[], Iterable[Check]]
 #: Their checks run side by side, so the slowest come first.
 SHARING: dict[str, Part] = {
     "pools": pools.checks,
+    "holders": holders.checks,
     "frameworks": frameworks.checks,
     "kernels": kernels.checks,
     "libraries": libraries.checks,
@@ -28,6 +29,7 @@ ALONE: dict[str, Part] = {
     "losses": rules.losses,
     "cost": cost.checks,
     "pool-cost": pool_cost.checks,
+    "pause": holders.pause,
 }
 
 known = [*SHARING, *ALONE]

@@ -59,7 +59,10 @@ def bare(
 
 
 def watched(
-    name: str, command: list[str], env: Mapping[str, str] | None = None
+    name: str,
+    command: list[str],
+    env: Mapping[str, str] | None = None,
+    flags: Iterable[str] = (),
 ) -> Outcome:
     report = RESULTS / f"{name}.json"
     run = [
@@ -69,6 +72,7 @@ def watched(
         str(report),
         "--output",
         str(RESULTS / name),
+        *flags,
         "--",
     ]
     outcome = bare(name, run + command, env)

@@ -108,6 +108,7 @@ impl Record for FailureRecord {
 #[repr(C)]
 pub struct Holder {
     pub site: Link,
-    pub unused: u32,
+    /// How much of it a garbage collector has freed since.
+    pub collected_kib: u32,
     pub live: Amount,
 }

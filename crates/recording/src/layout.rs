@@ -374,6 +374,9 @@ pub struct SiteRecord {
     pub vendor: u8,
     pub unused: u8,
     pub activity: crate::Activity,
+    /// Of what was live at the device's peak with this number, the bytes that a garbage collector has freed.
+    pub collected_peak: u64,
+    pub collected_bytes: u64,
 }
 
 impl SiteRecord {
@@ -398,6 +401,11 @@ impl SiteRecord {
     /// The slot that stands for the site in every shard.
     pub fn first_slot(&self) -> Slot<SiteRecord> {
         self.first.get().unwrap_or(Slot::new((self.number as u32).wrapping_sub(1)))
+    }
+
+    /// How much of [`Self::at_peak`] a garbage collector has freed.
+    pub fn collected_since_peak(&self, device: &DeviceRecord) -> u64 {
+        if self.collected_peak == device.peak_number { self.collected_bytes } else { 0 }
     }
 
     /// What the site held at its device's peak. A site saves its counters only when it first

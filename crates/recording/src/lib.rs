@@ -9,6 +9,7 @@ mod driver;
 mod follow;
 mod history;
 pub mod journal;
+pub mod keepers;
 pub mod kind;
 pub mod layout;
 mod liveness;
@@ -81,6 +82,8 @@ pub struct Recording {
     pub scopes: FxHashMap<u32, String>,
     pub noted_gaps: Vec<String>,
     pub remarks: Vec<String>,
+    /// Oldest first.
+    pub searches: Vec<keepers::Search>,
     pub stacks: FxHashMap<StackId, Vec<RawFrame>>,
     pub handles: Table<HandleRecord>,
     pub sites: Table<SiteRecord>,

@@ -39,6 +39,7 @@ pub enum Note {
     Remark {
         text: String,
     },
+    Search(crate::keepers::Search),
     #[serde(other)]
     Unknown,
 }

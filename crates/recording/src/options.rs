@@ -25,6 +25,7 @@ HIPLEAK_OPTIONS=key=value:key=value. Quote a value that holds a colon, a comma o
   exitcode=N         the exit status when the program's is 0 and the verdict is not clean
   depth=N            frames kept of each stack (128; at most 1024)
   trace=1            also log every event, for the timeline formats
+  holders=1          also find what keeps memory alive in Python, which pauses the program
   quiet=1            only record, and print no report at exit
   help=1             print this text
 ";
@@ -37,6 +38,7 @@ pub struct Options {
     pub exitcode: Option<u8>,
     pub depth: usize,
     pub trace: bool,
+    pub holders: bool,
     pub quiet: bool,
     pub help: bool,
     /// Set by `hipleak run`: the name of its socket. See [`crate::distress`].
@@ -61,6 +63,7 @@ impl Default for Options {
             exitcode: None,
             depth: 128,
             trace: false,
+            holders: false,
             quiet: false,
             help: false,
             run: None,
@@ -117,6 +120,7 @@ impl Options {
                 self.depth = depth.with_context(|| format!("expected a number from 1 to {MAX_DEPTH}"))?;
             }
             "trace" => self.trace = switch(value)?,
+            "holders" => self.holders = switch(value)?,
             "quiet" => self.quiet = switch(value)?,
             "help" => self.help = switch(value)?,
             "run" => self.run = Some(text()?),
@@ -160,7 +164,8 @@ fn is_separator(character: char) -> bool {
 fn split_pair(text: &str) -> (Result<(&str, String)>, &str) {
     let (key, rest) = text.split_at(text.find(|c| c == '=' || is_separator(c)).unwrap_or(text.len()));
     let Some(rest) = rest.trim_start().strip_prefix('=') else {
-        let is_switch = ["trace", "quiet", "help"].iter().any(|name| key.eq_ignore_ascii_case(name));
+        let is_switch =
+            ["trace", "holders", "quiet", "help"].iter().any(|name| key.eq_ignore_ascii_case(name));
         return (if is_switch { Ok((key, "1".into())) } else { Err(anyhow!("expected key=value")) }, rest);
     };
     let rest = rest.trim_start();

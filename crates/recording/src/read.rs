@@ -251,6 +251,7 @@ impl Recording {
             Note::HsaClient { id, path } => drop(self.hsa_clients.insert(id, path)),
             Note::Gap { reason } => self.noted_gaps.push(reason),
             Note::Remark { text } => self.remarks.push(text),
+            Note::Search(search) => self.searches.push(search),
             Note::Unknown => {}
         }
     }

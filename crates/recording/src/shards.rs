@@ -61,7 +61,9 @@ impl SiteRecord {
     fn absorb(&mut self, share: &SiteRecord, device: Option<&DeviceRecord>) {
         if let Some(device) = device {
             self.saved = self.at_peak(device).plus(share.at_peak(device));
-            self.saved_peak = device.peak_number;
+            self.collected_bytes =
+                self.collected_since_peak(device).saturating_add(share.collected_since_peak(device));
+            (self.saved_peak, self.collected_peak) = (device.peak_number, device.peak_number);
         }
         self.created = self.created.saturating_add(share.created);
         self.live = self.live.plus(share.live);

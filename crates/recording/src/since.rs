@@ -1,5 +1,6 @@
 //! Narrows a recording to the handles that were made in a part of the run.
 
+use crate::keepers::Occasion;
 use crate::{HandleRecord, Recording};
 
 impl Recording {
@@ -19,6 +20,14 @@ impl Recording {
             cases: self.cases,
             noted_gaps: self.noted_gaps,
             remarks: self.remarks,
+            // An earlier search was about other handles.
+            searches: self
+                .searches
+                .last()
+                .filter(|last| last.occasion == Occasion::Check)
+                .cloned()
+                .into_iter()
+                .collect(),
             stacks: self.stacks,
             handles: self.handles,
             sites: self.sites,

@@ -7,6 +7,7 @@ mod allocators;
 mod culprit;
 mod ending;
 mod json;
+mod keepers;
 mod merge;
 mod model;
 pub mod names;
@@ -22,6 +23,7 @@ pub use accounting::{
 pub use allocators::{AllocatorSummary, PoolShare, PoolUse};
 pub use culprit::{culprit, culprit_frame, from_culprit, named_culprit};
 pub use ending::{FailedCommand, TestEnd, TestShare};
+pub use keepers::{Keeper, Keepers, Root};
 pub use merge::{Findings, sort};
 pub use model::*;
 pub use outcome::*;

@@ -172,6 +172,7 @@ impl Finding {
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.absorb_driver_figures(other.driver_bytes, other.retention);
         self.warmup_count = self.warmup_count.saturating_add(other.warmup_count);
+        self.keepers.absorb(other.keepers);
         self.advice = self.advice.take().or(other.advice);
         match (&mut self.growth, other.growth) {
             (Some(growth), Some(other)) => growth.absorb(other),

@@ -77,6 +77,8 @@ pub struct ProcessSummary {
     pub out_of_memory: Vec<OutOfMemory>,
     /// In order of time. Of frequent marks, only an even sample.
     pub marks: Vec<Mark>,
+    /// How often it was searched for what holds its memory.
+    pub searches: usize,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -111,6 +113,9 @@ pub struct DeviceSummary {
     pub peak_ns: u64,
     /// Largest first. Of many processes, those with small peaks list only a few, and have no timeline.
     pub peak_holders: Vec<Holding>,
+    /// Set where Python's collector later freed most of the peak.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collector_note: Option<String>,
     pub timeline: Option<Timeline>,
     /// The driver's view. None where the driver could not be watched.
     pub accounting: Option<super::Accounting>,
@@ -229,6 +234,8 @@ pub struct Finding {
     /// A library made it for an object, and kept it when that was destroyed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outlives_object: bool,
+    #[serde(flatten)]
+    pub keepers: crate::Keepers,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -78,6 +78,10 @@ pub struct Holding {
     pub bytes: u64,
     #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
+    /// How many of its bytes Python's collector later freed.
+    pub collected_bytes: u64,
+    #[serde(flatten)]
+    pub keepers: crate::Keepers,
 }
 
 /// The allocations at one site that failed for lack of memory, as of the last of them.
@@ -109,6 +113,9 @@ pub struct OutOfMemory {
     pub driver: Option<crate::Balance>,
     /// As an accounting's `holders`.
     pub driver_holders: Vec<crate::PartHolding>,
+    /// Set where Python's collector later freed most of what the `holders` held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collector_note: Option<String>,
 }
 
 /// A device's memory in buckets of equal time. All series have one length, and their last bucket

@@ -23,6 +23,7 @@ const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 /// `R_X86_64_64`, `GLOB_DAT` and `JUMP_SLOT`: those that store a symbol's address.
 const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
+const STT_OBJECT: u8 = 1;
 const STT_FUNC: u8 = 2;
 
 #[repr(C)]
@@ -138,11 +139,17 @@ impl<'a> Object<'a> {
     }
 
     pub fn exports(&self) -> impl Iterator<Item = Export<'a>> {
-        self.exports_in(self.symbol_numbers(None))
+        self.exports_in(self.symbol_numbers(None), STT_FUNC)
     }
 
     pub fn export(&self, name: &CStr) -> Option<Export<'a>> {
-        self.exports_in(self.symbol_numbers(Some(name))).find(|export| export.name == name)
+        self.exports_in(self.symbol_numbers(Some(name)), STT_FUNC).find(|export| export.name == name)
+    }
+
+    /// The address of a variable that it exports.
+    pub fn variable(&self, name: &CStr) -> Option<usize> {
+        let mut variables = self.exports_in(self.symbol_numbers(Some(name)), STT_OBJECT);
+        variables.find(|variable| variable.name == name).map(|variable| variable.address)
     }
 
     /// The symbols that can be looked up; with a name, those among which it would be.
@@ -176,7 +183,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    fn exports_in(&self, numbers: Range<usize>) -> impl Iterator<Item = Export<'a>> {
+    fn exports_in(&self, numbers: Range<usize>, kind: u8) -> impl Iterator<Item = Export<'a>> {
         let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<libc::c_char>(DT_STRTAB));
         let bias = self.bias;
         numbers.filter_map(move |number| {
@@ -185,7 +192,7 @@ impl<'a> Object<'a> {
             unsafe {
                 let symbol = symbols.add(number);
                 let Elf64_Sym { st_name, st_info, st_shndx, st_value, st_size, .. } = *symbol;
-                (st_shndx != 0 && st_info & 0xf == STT_FUNC).then(|| Export {
+                (st_shndx != 0 && st_info & 0xf == kind).then(|| Export {
                     name: CStr::from_ptr(strings.add(st_name as usize)),
                     address: bias.wrapping_add(st_value as usize),
                     bytes: st_size as usize,

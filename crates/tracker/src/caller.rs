@@ -16,6 +16,7 @@ pub struct Caller {
     pub(crate) has_open_call: Cell<bool>,
     pub(crate) refusal: Cell<Option<Refusal>>,
     pub(crate) worker: Worker,
+    pub(crate) news: Cell<Option<crate::News>>,
 }
 
 /// A number that no other running thread has.
@@ -30,6 +31,7 @@ impl Caller {
             has_open_call: Cell::new(false),
             refusal: Cell::new(None),
             worker: Worker::new(),
+            news: Cell::new(None),
         }
     }
 

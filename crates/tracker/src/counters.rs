@@ -112,6 +112,7 @@ impl Counters {
     /// The caller has gathered the headroom, or holds every shard.
     #[inline]
     pub fn rise(&mut self, caller: &Caller, site: SiteSlot, bytes: u64, now_ns: u64) -> Tracked {
+        crate::keepers::notice(caller, &self.sites[site], bytes);
         self.trails.made(&mut self.sites[site], bytes, &caller.worker, now_ns)?;
         let change = |live: Amount| Amount { count: live.count + 1, bytes: live.bytes.wrapping_add(bytes) };
         if let Some(gauge) = self.shift(site, change) {

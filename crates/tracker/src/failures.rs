@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, DriverMoment, FailureRecord, Holder, Place, PoolState, SiteRecord};
+use hipleak_recording::{
+    Amount, DriverMoment, FailureRecord, HandleRecord, Holder, Place, PoolState, SiteRecord,
+};
 use rustc_hash::FxHashMap;
 
 use crate::Creation;
@@ -19,7 +21,7 @@ const MAX_PLACES: usize = 256;
 pub struct Failures {
     records: Table<FailureRecord>,
     slots: FxHashMap<(Place, i16), Slot<FailureRecord>>,
-    seen: u64,
+    pub seen: u64,
     /// For each thread, the record that its latest refusal changed, as it was.
     earlier: FxHashMap<ThreadKey, ((Place, i16), Option<FailureRecord>)>,
 }
@@ -108,7 +110,7 @@ impl Failures {
         for (holder, (_, Reverse(slot))) in
             record.holders.iter_mut().zip(std::iter::from_fn(|| largest.pop()))
         {
-            *holder = Holder { site: Some(slot).into(), unused: 0, live: held[&slot] };
+            *holder = Holder { site: Some(slot).into(), collected_kib: 0, live: held[&slot] };
         }
         match self.slots.get(&(place, device)) {
             Some(&slot) => {
@@ -126,6 +128,17 @@ impl Failures {
             }
         }
         Ok(())
+    }
+
+    /// A garbage collector has freed the site's handle.
+    pub fn collected(&mut self, site: SiteSlot, handle: &HandleRecord) {
+        let kib = u32::try_from(handle.bytes.div_ceil(1024)).unwrap_or(u32::MAX);
+        let failures = self.records.slots_mut().filter(|(_, failure)| handle.created_ns <= failure.last_ns);
+        for holder in failures.filter_map(|(_, failure)| {
+            failure.holders.iter_mut().find(|holder| holder.site.get() == Some(site))
+        }) {
+            holder.collected_kib = holder.collected_kib.saturating_add(kib);
+        }
     }
 
     fn make_room(&mut self) {

@@ -17,6 +17,7 @@ mod history;
 mod ids;
 mod index;
 mod interior;
+mod keepers;
 mod ledger;
 mod misuses;
 mod peak;
@@ -36,6 +37,7 @@ mod trails;
 mod window;
 mod work;
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use hipleak_recording::journal::Journal;
@@ -50,6 +52,7 @@ pub use events::{
     Creation, Device, Handle, HandleId, Hold, InPool, Issuer, KindRules, Layer, Provenance, Release, Repeat,
     RuntimeId,
 };
+pub use keepers::{LiveHandle, News, Sweep};
 pub use ledger::{DriverEvent, Requester, ScratchEvent};
 pub use release::{Pending, Surprise};
 
@@ -72,7 +75,6 @@ pub struct Tracker {
     common: &'static Common,
     shards: Shards,
     clock: Clock,
-    failures: Mutex<Failures>,
 }
 
 /// What the shards share.
@@ -86,6 +88,8 @@ struct Common {
     segments: Segments,
     misuses: Mutex<Misuses>,
     shares: Mutex<Shares>,
+    failures: Mutex<Failures>,
+    sweep: OnceLock<fn() -> Option<Sweep>>,
     ledger: SharedLedger,
     work: WorkClock,
     trails_wanted: AtomicUsize,
@@ -111,12 +115,13 @@ impl Tracker {
             segments: Segments::default(),
             misuses: Mutex::new(Misuses::new(journal)),
             shares: Mutex::new(Shares::new(journal)),
+            failures: Mutex::new(Failures::new(journal)),
+            sweep: OnceLock::new(),
             ledger: SharedLedger::new(journal),
             work: WorkClock::new(journal)?,
             trails_wanted: 0.into(),
         }));
-        let (clock, failures) = (Clock::new(journal), Mutex::new(Failures::new(journal)));
-        Ok(Tracker { common, shards: Shards::new(common)?, clock, failures })
+        Ok(Tracker { common, shards: Shards::new(common)?, clock: Clock::new(journal) })
     }
 
     /// The shard that has the handle's record.
@@ -134,6 +139,7 @@ impl Tracker {
 
     /// A creation that failed for lack of memory.
     pub fn ran_out(&self, caller: &Caller, creation: &Creation) -> Tracked {
+        caller.news.set(Some(News::RanOut));
         self.advance(creation.now_ns)?;
         self.settle_refusal(caller);
         self.add_failure(creation)
@@ -144,7 +150,7 @@ impl Tracker {
         let is_watched = creation.device.vendor == Vendor::Amd
             && !matches!(creation.handle.kind, Kind::Pinned | Kind::Registered);
         let driver = is_watched.then(|| self.common.ledger.state.lock().moment(creation.device.ordinal));
-        self.failures.lock().add(
+        self.common.failures.lock().add(
             creation,
             self.calls(),
             driver.unwrap_or_default(),

@@ -73,6 +73,12 @@ impl Gauges {
         }
     }
 
+    /// Its number and time.
+    pub fn peak(&mut self, id: GaugeId) -> (u64, u64) {
+        let record = self.parts(id).1;
+        (record.peak_number, record.peak_ns)
+    }
+
     #[inline]
     pub fn peak_number(&mut self, id: GaugeId) -> u64 {
         self.parts(id).1.peak_number

@@ -189,6 +189,7 @@ impl Shard {
     fn free_memory(&mut self, caller: &Caller, mut slot: HandleSlot) {
         loop {
             self.log(slot, TraceRecord::FREED);
+            self.note_if_collected(slot);
             let record = &self.handles[slot];
             let site = Slot::new(record.site);
             if record.has(HandleRecord::IN_LEDGER) {

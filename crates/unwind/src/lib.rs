@@ -23,6 +23,7 @@ use hipleak_recording::layout::MAX_DEPTH;
 pub use brief::Loan;
 pub use libgcc::is_exiting;
 pub use loader::{module_closed, modules_changed};
+pub use python::Collector;
 pub use starter::Starter;
 pub use trail::Registers;
 

@@ -125,6 +125,7 @@ fn the_library_exports_only_its_entry_points() {
     let api = [
         "check",
         "end_warmup",
+        "find_holders",
         "ignore",
         "block_alloc",
         "block_free",

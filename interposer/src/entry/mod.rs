@@ -59,6 +59,7 @@ fn objects_loaded() {
             crate::ledger::session_started();
             crate::pools::note_unrecognised();
         });
+        crate::session::on_news(crate::holders::hear);
         routing::watch_for(crate::runtimes::TABLES);
     }
     if !IS_SPARE.load(Ordering::Relaxed) {

@@ -16,7 +16,7 @@ use hipleak_recording::options::Options;
 use hipleak_recording::{Note, Trouble};
 use hipleak_sys::fork::{self, ProcessIdentity};
 use hipleak_sys::{SavedErrno, Uncancellable};
-use hipleak_tracker::Tracker;
+use hipleak_tracker::{News, Tracker};
 use hipleak_unwind::Unwinder;
 
 use self::calls::Calls;
@@ -45,11 +45,27 @@ pub static STARTING: AtomicBool = AtomicBool::new(false);
 /// No session may start: the process has exited, or was forked while its parent started one.
 pub static TOO_LATE: AtomicBool = AtomicBool::new(false);
 pub static FORKED: AtomicBool = AtomicBool::new(false);
+static ON_NEWS: OnceLock<fn(&'static Session, News)> = OnceLock::new();
 static ON_START: OnceLock<fn()> = OnceLock::new();
 
 /// For those who keep what happens before there is a session.
 pub fn on_start(started: fn()) {
     let _ = ON_START.set(started);
+}
+
+/// For whoever acts on what the tracker has noticed. It is called with no lock held.
+pub fn on_news(hear: fn(&'static Session, News)) {
+    let _ = ON_NEWS.set(hear);
+}
+
+#[cold]
+fn pass_on(news: News) {
+    if let Some((hear, session)) =
+        ON_NEWS.get().zip(started_session()).filter(|(_, session)| session.is_tracking())
+    {
+        let _uncancellable = Uncancellable::new();
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| hear(session, news)));
+    }
 }
 
 /// The session, started if need be. None means that calls pass through.
@@ -186,7 +202,11 @@ impl Session {
         let result = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Trouble::Fault));
         thread.busy.set(false);
         let result = if hipleak_sys::heap::ran_out() { Err(Trouble::NoRoom) } else { result };
-        result.map_err(|trouble| self.stop(trouble)).ok()
+        let result = result.map_err(|trouble| self.stop(trouble)).ok();
+        if let Some(news) = thread.caller.take_news() {
+            pass_on(news);
+        }
+        result
     }
 
     #[cold]

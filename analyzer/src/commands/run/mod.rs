@@ -47,6 +47,9 @@ pub struct Args {
     /// Also log every event, for the timeline formats
     #[arg(long)]
     trace: bool,
+    /// Also find what keeps memory alive in Python, which pauses the program now and then
+    #[arg(long)]
+    holders: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -86,7 +89,11 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         &folder.path,
         &supervisor.listener.name,
         args.trace,
-        judge.library_options(&args.symbols.options().own_code, &folder.path),
+        judge
+            .library_options(&args.symbols.options().own_code, &folder.path)
+            .into_iter()
+            .chain(args.holders.then(|| "holders=1".into()))
+            .collect(),
     )?);
     if speaks {
         say(format_args!("recording into {}", folder.shown.display()));

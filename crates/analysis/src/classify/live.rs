@@ -153,6 +153,7 @@ fn report(case: &mut Case, story: Story, tally: Tally) {
     let Some(mut finding) = case.site_finding(story.finding_type, site) else { return };
     (finding.count, finding.bytes, finding.parent_kind) = (tally.count, tally.bytes, story.parent_kind);
     finding.driver_bytes = tally.driver_bytes;
+    finding.keepers = case.searches.at_most(&[story.site]);
     finding.tests = tally.tests.into_values().collect();
     let samples =
         tally.samples.iter().map(|&(id, value)| HandleSample { id, address: format!("{value:#x}") });

@@ -11,6 +11,7 @@ mod causes;
 mod clock;
 mod destroyed;
 pub(crate) mod growth;
+mod keepers;
 mod live;
 mod marks;
 mod misuse;
@@ -50,6 +51,7 @@ pub struct Case<'a> {
     pub stacks: Stacks<'a>,
     pub process: ProcessSummary,
     pub findings: Findings,
+    searches: keepers::Searches<'a>,
     pub gaps: Vec<String>,
     pub remarks: Vec<String>,
 }
@@ -60,6 +62,7 @@ pub fn classify<'a>(recording: &'a Recording, symbolizer: &'a mut Symbolizer) ->
         stacks: symbolizer.stacks(recording),
         process: ProcessSummary::default(),
         findings: Findings::default(),
+        searches: keepers::Searches::of(recording),
         gaps: Vec::new(),
         remarks: Vec::new(),
     };

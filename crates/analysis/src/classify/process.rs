@@ -23,6 +23,7 @@ pub fn summarize(case: &mut Case) {
         runtimes: recording.runtimes.values().map(|each| runtime(each, recording)).collect(),
         devices: devices(recording),
         pools: pools(recording),
+        searches: recording.searches.len(),
         ..ProcessSummary::default()
     };
     for site in recording.sites.records().filter(|site| site.created > 0) {

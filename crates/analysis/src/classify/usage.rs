@@ -6,11 +6,12 @@ use std::collections::hash_map::Entry;
 use hipleak_recording::State;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
-use hipleak_report::{Holding, OutOfMemory, SiteSeries, Timeline, from_culprit, site_key};
+use hipleak_report::{Holding, Keepers, OutOfMemory, SiteSeries, Timeline, from_culprit, site_key};
 use rustc_hash::{FxHashMap, FxHashSet};
 use zerocopy::FromZeros;
 
 use super::clock::{Clock, add_series};
+use super::keepers::collector_note;
 use super::{Case, blocks};
 
 /// More than any machine has. Each costs a pass over the sites.
@@ -28,8 +29,11 @@ pub fn describe(case: &mut Case) {
             summary.timeline = super::accounting::timeline(recording, summary);
             continue;
         };
-        let at_peak = sites_on(recording, device).map(|site| (site, site.at_peak(device)));
-        case.process.devices[position].peak_holders = holdings(case, at_peak.collect());
+        let at_peak = sites_on(recording, device)
+            .map(|site| (site, site.at_peak(device), site.collected_since_peak(device), Keepers::default()));
+        let holders = holdings(case, at_peak.collect());
+        case.process.devices[position].collector_note = collector_note(&holders, device.peak_bytes);
+        case.process.devices[position].peak_holders = holders;
         case.process.devices[position].timeline = timeline(case, device);
     }
     super::parts::describe_peaks(case);
@@ -57,16 +61,30 @@ fn sites_on<'a>(recording: &'a Recording, device: &DeviceRecord) -> impl Iterato
     recording.sites.records().filter(move |site| site.occupied_device() == device)
 }
 
+/// A site, what it held, how many of those bytes the collector later freed, and what kept them.
+type Held<'a> = (&'a SiteRecord, Amount, u64, Keepers);
+
 /// Largest first, with equal sites merged.
-fn holdings(case: &mut Case, mut sites: Vec<(&SiteRecord, Amount)>) -> Vec<Holding> {
-    sites.retain(|(_, held)| held.bytes > 0);
-    sites.sort_by_key(|(_, held)| Reverse(held.bytes));
-    let named = sites.into_iter().take(MAX_PEAK_HOLDERS).filter_map(|(site, Amount { count, bytes })| {
-        let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
-        let (allocator, stack) =
-            (blocks::allocator_name(case.recording, site), blocks::without_native_frames(site, stack));
-        Some(Holding { kind: site.kind()?, call, allocator, count, bytes, stack })
-    });
+fn holdings(case: &mut Case, mut sites: Vec<Held>) -> Vec<Holding> {
+    sites.retain(|(_, held, ..)| held.bytes > 0);
+    sites.sort_by_key(|(_, held, ..)| Reverse(held.bytes));
+    let named = sites.into_iter().take(MAX_PEAK_HOLDERS).filter_map(
+        |(site, Amount { count, bytes }, collected, keepers)| {
+            let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
+            let (allocator, stack) =
+                (blocks::allocator_name(case.recording, site), blocks::without_native_frames(site, stack));
+            Some(Holding {
+                kind: site.kind()?,
+                call,
+                allocator,
+                count,
+                bytes,
+                stack,
+                collected_bytes: collected.min(bytes),
+                keepers,
+            })
+        },
+    );
     let mut holdings = merged(
         named.collect(),
         |holding: &Holding| {
@@ -75,6 +93,8 @@ fn holdings(case: &mut Case, mut sites: Vec<(&SiteRecord, Amount)>) -> Vec<Holdi
         |total, other| {
             total.count = total.count.saturating_add(other.count);
             total.bytes = total.bytes.saturating_add(other.bytes);
+            total.collected_bytes = total.collected_bytes.saturating_add(other.collected_bytes);
+            total.keepers.absorb(other.keepers);
         },
     );
     holdings.sort_by_key(|holding| Reverse(holding.bytes));
@@ -83,8 +103,11 @@ fn holdings(case: &mut Case, mut sites: Vec<(&SiteRecord, Amount)>) -> Vec<Holdi
 
 fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory> {
     let sites = &case.recording.sites;
-    let holders =
-        failure.holders.iter().filter_map(|holder| Some((sites.get(holder.site.slot()?)?, holder.live)));
+    let holders = failure.holders.iter().filter_map(|holder| {
+        let (slot, collected) = (holder.site.slot()?, u64::from(holder.collected_kib) << 10);
+        Some((sites.get(slot)?, holder.live, collected, case.searches.at_failure(slot, failure)))
+    });
+    let holders = holdings(case, holders.collect());
     let (kind, mut stack) = (Kind::from_repr(failure.kind)?, case.stacks.get(failure.place.stack()));
     if matches!(kind, Kind::Scratch | Kind::Runtime) {
         stack = super::parts::outside_runtime(&stack, case.recording).0;
@@ -107,7 +130,8 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
         stack,
         driver,
         driver_holders,
-        holders: holdings(case, holders.collect()),
+        collector_note: collector_note(&holders, failure.live_bytes),
+        holders,
     })
 }
 

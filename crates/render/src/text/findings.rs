@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::io;
 
 use hipleak_analysis::Sum;
+use hipleak_analysis::classify::blocks::is_frameworks;
 use hipleak_analysis::classify::blocks::noun_of;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, culprit_frame};
 
 use super::heading::Headings;
 use super::page::{GOOD, PLAIN, Page, STRONG};
-use super::{TextOptions, bytes, counted, listed, occurrences, site_name, stack};
+use super::{TextOptions, bytes, counted, keepers, listed, occurrences, site_name, stack};
 
 const MAX_SHOWN: usize = 10;
 /// Of one `id`, however many others compete for the room.
@@ -90,7 +91,12 @@ pub fn write_group(
         page.line(INDENT, &left_out(more_sites.len(), "more site", more_sites))?;
     }
     occurrences::write(group, report, INDENT, all, page)?;
-    write_advice(sites, page)
+    write_advice(sites, page)?;
+    let is_kept = sites[0].finding_type == FindingType::Growth || is_frameworks(sites[0]);
+    let process = sites[0].occurrences.first().and_then(|share| report.processes.get(share.process));
+    process
+        .filter(|_| is_kept)
+        .map_or(Ok(()), |process| keepers::offer(&sites[0].stack, process, INDENT, page))
 }
 
 /// None where they have no bytes.
@@ -107,6 +113,7 @@ fn left_out(count: usize, noun: &str, findings: &[&Finding]) -> String {
 /// A later site of an `id` leaves out what it shares with the `first`.
 fn write_site(finding: &Finding, first: Option<&Finding>, all: bool, page: &mut Page) -> io::Result<()> {
     page.paragraph(INDENT, (PLAIN, ""), &finding.summary)?;
+    keepers::write(&finding.keepers, INDENT, page)?;
     match finding.warmup_count {
         0 => {}
         early if early >= finding.count => page.line(INDENT, "Made during warm-up only.")?,

@@ -6,6 +6,7 @@ mod findings;
 mod gaps;
 mod gate;
 mod heading;
+mod keepers;
 mod occurrences;
 pub mod page;
 mod pools;

@@ -6,11 +6,11 @@ use std::io;
 use hipleak_analysis::classify::blocks;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_recording::kind::Kind;
-use hipleak_report::{Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
+use hipleak_report::{Holding, Keepers, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
 use rustc_hash::FxHashMap;
 
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
-use super::{TextOptions, bytes, counted, duration, site_name, stack};
+use super::{TextOptions, bytes, counted, duration, keepers, site_name, stack};
 
 const MAX_FAILURES: usize = 3;
 const MAX_PEAKS: usize = 8;
@@ -58,6 +58,10 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
         if !failure.holders.is_empty() {
             page.line(3, &format!("The program held {} then:", bytes(failure.live_bytes)))?;
             write_holders(&failure.holders, failure.live_bytes, 5.max(holder_limit(options)), page)?;
+            keepers::write_collector_note(failure.collector_note.as_deref(), 3, page)?;
+            if failure.fatal {
+                keepers::offer(&failure.holders[0].stack, process, 3, page)?;
+            }
         }
         if let Some(driver) = &failure.driver {
             let heading = format!("The driver held {} in all, with:", bytes(driver.driver_bytes));
@@ -106,6 +110,7 @@ pub fn write_peaks(report: &Report, options: &TextOptions, page: &mut Page) -> i
         let heading = format!("Peak on device {}{}", device.device, owner(report, process));
         page.styled(0, &[(STRONG, &heading), (PLAIN, &details)])?;
         write_holders(&device.peak_holders, device.peak_bytes, holder_limit(options), page)?;
+        keepers::write_collector_note(device.collector_note.as_deref(), 3, page)?;
     }
     Ok(())
 }
@@ -120,8 +125,9 @@ fn owner(report: &Report, process: &ProcessSummary) -> String {
 
 /// Sites with the same line of the user's are one row, since that line is all that a row shows.
 fn write_holders(holders: &[Holding], total: u64, limit: usize, page: &mut Page) -> io::Result<()> {
-    let mut rows = FxHashMap::<_, (u64, u64)>::default();
+    let (mut rows, mut kept) = (FxHashMap::<_, (u64, u64)>::default(), FxHashMap::<_, Keepers>::default());
     for holder in holders {
+        kept.entry(site_name(&holder.stack)).or_default().absorb(holder.keepers.clone());
         let noun = blocks::noun(holder.kind, holder.call.as_deref(), holder.allocator.as_deref());
         let (size, count) = rows.entry((site_name(&holder.stack), noun)).or_default();
         (*size, *count) = (size.saturating_add(holder.bytes), count.saturating_add(holder.count));
@@ -131,6 +137,7 @@ fn write_holders(holders: &[Holding], total: u64, limit: usize, page: &mut Page)
     let mut rest = total;
     for (Reverse((size, count)), (name, noun)) in rows.iter().take(limit) {
         page.line(3, &format!("{:>10}  {} from {name}", bytes(*size), counted(*count, noun)))?;
+        keepers::write(&kept.remove(name).unwrap_or_default(), 15, page)?;
         rest = rest.saturating_sub(*size);
     }
     if rest > 0 && !rows.is_empty() {

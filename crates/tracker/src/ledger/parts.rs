@@ -51,7 +51,7 @@ impl Ledger {
         shares.sort_by_key(|(_, share)| Reverse(share.live.bytes.cast_signed()));
         let mut moment = DriverMoment { balance: self.gpus.records[gpu].now, ..DriverMoment::default() };
         for (holder, (slot, share)) in moment.shares.iter_mut().zip(shares) {
-            *holder = Holder { site: Some(slot).into(), unused: 0, live: share.live };
+            *holder = Holder { site: Some(slot).into(), collected_kib: 0, live: share.live };
         }
         moment
     }

@@ -44,14 +44,14 @@ impl Tracker {
                     ..Creation::default()
                 };
                 caller.refusal.set(Some(refusal));
-                self.failures.lock().remember(caller.key(), &request);
+                self.common.failures.lock().remember(caller.key(), &request);
                 self.add_failure(&request)?;
             }
             DriverEvent::BlockAllocated { bytes, .. }
                 if earlier.is_some_and(|earlier| bytes >= earlier.bytes) =>
             {
                 caller.refusal.set(None);
-                self.failures.lock().take_back(caller.key());
+                self.common.failures.lock().take_back(caller.key());
             }
             DriverEvent::CallEnded | DriverEvent::Scratch(_) => caller.refusal.set(None),
             _ => {}
@@ -63,7 +63,7 @@ impl Tracker {
     #[inline]
     pub(crate) fn settle_refusal(&self, caller: &Caller) {
         if caller.refusal.get().is_some() && caller.refusal.take().is_some_and(|refusal| refusal.in_call) {
-            self.failures.lock().take_back(caller.key());
+            self.common.failures.lock().take_back(caller.key());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Puts a thread's Python frames among its native ones, in call order.
 
+mod collector;
 mod interpreter;
 mod layout;
 
@@ -8,6 +9,7 @@ use hipleak_sys::elf::for_each_object;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+pub use collector::Collector;
 pub use interpreter::Interpreter;
 
 use self::interpreter::Running;

@@ -156,3 +156,10 @@ unsafe extern "C" fn hipleak_v1_check(since: u64, until: u64, report: *mut *mut 
     }
     result
 }
+
+/// For the Python package, once a check has failed: the next one says what holds those handles.
+#[unsafe(no_mangle)]
+extern "C" fn hipleak_v1_find_holders(since: u64, until: u64) {
+    let _restored = (SavedErrno::new(), Uncancellable::new());
+    let _ = std::panic::catch_unwind(|| crate::holders::find_between(since, until));
+}

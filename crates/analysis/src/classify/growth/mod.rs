@@ -143,6 +143,7 @@ impl<'b> Judge<'_, 'b> {
         let Some(at_site) = self.case.site_finding(FindingType::Growth, site) else { return };
         let scopes = if slots.len() == 1 { at_site.scopes.clone() } else { Vec::new() };
         let mut finding = growth_finding(&at_site, stack, growth);
+        finding.keepers = self.case.searches.at_most(slots);
         for &slot in examples {
             let place = self.site(slot).place;
             self.case.relate(&mut finding, Role::Created, place);

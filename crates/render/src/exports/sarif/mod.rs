@@ -215,8 +215,10 @@ fn describe(group: &[&Finding], report: &Report) -> String {
         let more = names.split_off(MAX_COMMANDS).len();
         names.push(format!("{more} more"));
     }
+    let held_by = finding.keepers.sentences().into_iter().map(|sentence| format!("Held by: {sentence}."));
+    let held_by = held_by.reduce(|all, next| format!("{all} {next}"));
     let seen = (!names.is_empty()).then(|| format!("Seen in {}.", listed(names)));
-    [Some(finding.summary.clone()), more, finding.advice.clone(), seen]
+    [Some(finding.summary.clone()), held_by, more, finding.advice.clone(), seen]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()

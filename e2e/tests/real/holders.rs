@@ -1,0 +1,27 @@
+//! What keeps CuPy's and JAX's arrays alive.
+
+use hipleak_e2e::{Holders, Runtime};
+
+fn holders(framework: &str) -> Holders {
+    Holders(Runtime::hip7().command("python3"), framework.into())
+}
+
+#[test]
+fn each_kind_of_holder_of_cupys_arrays() {
+    holders("cupy").assert_each_kind(&["graph"]);
+}
+
+#[test]
+fn each_kind_of_holder_of_jaxs_arrays() {
+    holders("jax").assert_each_kind(&["view", "graph"]);
+}
+
+#[test]
+fn a_failed_check_says_what_holds_an_array() {
+    holders("cupy").assert_a_check_tells();
+}
+
+#[test]
+fn a_peak_of_arrays_in_cycles_is_told() {
+    holders("cupy").assert_the_collector_is_named();
+}

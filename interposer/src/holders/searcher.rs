@@ -1,0 +1,154 @@
+//! The thread that searches. It lives for one search, and has none of the program's signal handlers,
+//! tracers or modes of a framework, which would all run on the program's own threads.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use hipleak_recording::Note;
+use rustc_hash::FxHashMap;
+
+use super::interpreter::{Callback, Python};
+use super::search::{self, Request, TIME_LIMIT};
+use crate::session::Session;
+use crate::session::thread::THREAD;
+
+const STACK_BYTES: usize = 8 << 20;
+/// A thread that has the GIL may be waiting for a lock that the one inside a hook holds.
+const WAIT_FOR_GIL: Duration = Duration::from_secs(1);
+/// Searches take this long and a tenth of the run. More goes only to a site of many handles that has doubled.
+const ALLOWANCE: Duration = Duration::from_millis(500);
+const MANY_HANDLES: u64 = 16;
+const FREE_FAILURES: u32 = 2;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Idle,
+    Starting,
+    Searching,
+}
+
+#[derive(Default)]
+struct State {
+    phase: Phase,
+    is_registered: bool,
+    has_failed: bool,
+    spent: Duration,
+    failures: u32,
+    /// How many handles each site had when it was last looked at.
+    counts: FxHashMap<u32, u64>,
+}
+
+static STATE: Mutex<Option<State>> = Mutex::new(None);
+static CHANGED: Condvar = Condvar::new();
+
+fn lock() -> MutexGuard<'static, Option<State>> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn change<T>(work: impl FnOnce(&mut State) -> T) -> T {
+    let result = work(lock().get_or_insert_default());
+    CHANGED.notify_all();
+    result
+}
+
+/// Returns whether the phase is over.
+fn wait_while(phase: Phase, limit: Duration) -> bool {
+    let lasts = |state: &mut Option<State>| state.as_ref().is_some_and(|state| state.phase == phase);
+    CHANGED.wait_timeout_while(lock(), limit, lasts).is_ok_and(|(_, wait)| !wait.timed_out())
+}
+
+/// For a thread inside a hook, which may hold an allocator's lock.
+pub fn wait_briefly() {
+    if wait_while(Phase::Starting, WAIT_FOR_GIL) {
+        wait_while(Phase::Searching, 2 * TIME_LIMIT);
+    }
+}
+
+pub fn wait() {
+    wait_while(Phase::Starting, 2 * TIME_LIMIT);
+    wait_while(Phase::Searching, 12 * TIME_LIMIT);
+}
+
+pub fn is_registered() -> bool {
+    change(|state| state.is_registered)
+}
+
+/// Whether a search that nobody has asked for is worth its pause.
+pub fn is_due(session: &Session, request: Request) -> bool {
+    let run = Duration::from_nanos(session.journal.coarse_now_ns());
+    change(|state| {
+        let is_pressing = match request {
+            Request::Climb { site, count } => match state.counts.get(&site).copied().unwrap_or(0) {
+                seen if count >= 4 && count <= seen + 1 + seen / 8 => return false,
+                seen => count >= MANY_HANDLES.max(2 * seen),
+            },
+            _ if state.failures < FREE_FAILURES => return true,
+            _ => false,
+        };
+        state.spent < if is_pressing { TIME_LIMIT + run / 3 } else { ALLOWANCE + run / 10 }
+    })
+}
+
+/// Does nothing while a search runs. The first that is given `at_exit` has Python call that.
+pub fn start(
+    session: &'static Session,
+    python: &'static Python,
+    request: Option<Request>,
+    at_exit: Option<Callback>,
+) {
+    let Some(at_exit) = change(|state| {
+        (state.phase == Phase::Idle).then(|| {
+            state.phase = Phase::Starting;
+            at_exit.filter(|_| !std::mem::replace(&mut state.is_registered, true))
+        })
+    }) else {
+        return;
+    };
+    let work = move || {
+        let mut counts = FxHashMap::default();
+        let outcome = python.with_gil(|gil| {
+            change(|state| state.phase = Phase::Searching);
+            at_exit.map(|callback| gil.call_at_exit(callback)).transpose()?;
+            counts =
+                request.map(|request| search::run(session, gil, request)).transpose()?.unwrap_or_default();
+            Ok(())
+        });
+        end(session, outcome, |state| {
+            state.spent += Duration::from_nanos(hipleak_sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));
+            state.counts.extend(counts);
+            state.failures += u32::from(matches!(request, Some(Request::OutOfMemory)));
+        });
+    };
+    let thread = std::thread::Builder::new().name("hipleak".into()).stack_size(STACK_BYTES);
+    if let Err(error) = without_signals(|| thread.spawn(work)) {
+        end(session, Err(error.to_string()), |_| ());
+    }
+}
+
+fn end(session: &Session, outcome: Result<(), String>, account: impl FnOnce(&mut State)) {
+    if let Err(cause) = outcome
+        && !change(|state| std::mem::replace(&mut state.has_failed, true))
+    {
+        let text =
+            format!("A search for what holds memory in Python failed ({cause}), so holders may be missing");
+        THREAD.with(|thread| session.guarded(thread, || session.journal.note(&Note::Remark { text })));
+    }
+    change(|state| {
+        account(state);
+        state.phase = Phase::Idle;
+    });
+}
+
+/// A new thread inherits the mask, and must not take a signal that is to wake one of the program's.
+fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are valid for the writes, and any bytes are a set.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let result = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
+}
