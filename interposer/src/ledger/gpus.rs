@@ -26,7 +26,7 @@ pub fn device_sizes() -> Option<Vec<u64>> {
 }
 
 fn read(path: String) -> Option<String> {
-    fs::read_to_string(format!("{NODES}/{path}")).ok()
+    hipleak_sys::sandbox::allows_files().then(|| fs::read_to_string(format!("{NODES}/{path}")).ok())?
 }
 
 fn node_of(gpu: u32) -> Option<u32> {

@@ -6,6 +6,7 @@ use crate::session::thread::THREAD;
 use hipleak_recording::{CallId, Place, StackId, Tracked};
 use hipleak_symbols::x86::{self, Target};
 use hipleak_sys::elf::{Object, for_each_object};
+use hipleak_sys::fork::NoFork;
 use hipleak_tracker::Requester;
 
 use super::Purpose;
@@ -82,6 +83,7 @@ impl Trace {
     /// This works without a session, which the fast unwinder needs.
     fn take(through_hsa: bool) -> Trace {
         let (mut trace, mut frames) = (Trace { through_hsa, ..Trace::default() }, 0);
+        let _no_fork = NoFork::enter();
         // SAFETY: libgcc's unwinder is thread-safe; the crate's lock is for other platforms.
         unsafe {
             backtrace::trace_unsynchronized(|frame| {

@@ -24,7 +24,9 @@ use self::destination::Destination;
 use self::startup::startup;
 
 /// The thread that makes the first call may have a stack as small as 64 KiB.
-const START_STACK_BYTES: usize = 512 << 10;
+const START_NEEDS_BYTES: usize = 256 << 10;
+/// valgrind takes a shorter jump for a large frame, and not for another stack.
+const START_STACK_BYTES: usize = 4 << 20;
 
 /// Everything that exists once the process has used HIP. It is never dropped.
 pub struct Session {
@@ -89,7 +91,7 @@ fn start_session() -> &'static Option<Session> {
         panic::set_hook(Box::new(|panic| startup().say(&format!("internal fault: {panic}"))));
         // With no room for a stack, it fails at its first step, and says so.
         let start = || match hipleak_sys::mapping::has_address_space(2 * START_STACK_BYTES) {
-            true => stacker::grow(START_STACK_BYTES, Session::start),
+            true => stacker::maybe_grow(START_NEEDS_BYTES, START_STACK_BYTES, Session::start),
             false => Session::start(),
         };
         panic::catch_unwind(start).ok().flatten()
