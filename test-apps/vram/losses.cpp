@@ -94,6 +94,25 @@ SITE void exported_range(bool fixed) {
   repeat(60, [&] { use_window(!fixed); });
 }
 
+SITE int share_with_peer(hipMemGenericAllocationHandle_t memory) {
+  int descriptor = -1;
+  MUST(hipMemExportToShareableHandle(&descriptor, memory, hipMemHandleTypePosixFileDescriptor, 0));
+  return descriptor;
+}
+
+// The driver keeps the memory for as long as its descriptor is open.
+SITE void descriptor_left_open(bool fixed) {
+  Hip6AllocationProp properties;
+  properties.handle_type = hipMemHandleTypePosixFileDescriptor;
+  repeat(30, [&] {
+    hipMemGenericAllocationHandle_t memory;
+    MUST(hipMemCreate(&memory, 32 * MiB, properties.get(), 0));
+    int descriptor = share_with_peer(memory);
+    MUST(hipMemRelease(memory));
+    if (fixed) close(descriptor);
+  });
+}
+
 constexpr size_t kChunk = 32 * MiB, kChunks = 5;
 
 SITE void grow_pool(char* end) { MUST(hipMemRelease(map_new_memory(end, kChunk, hipMemHandleTypeNone))); }
@@ -189,6 +208,7 @@ int main(int argc, char** argv) {
                       {{"workspace_per_replay", workspace_per_replay},
                        {"exported_fragments", exported_fragments},
                        {"exported_range", exported_range},
+                       {"descriptor_left_open", descriptor_left_open},
                        {"one_unmap_for_many_chunks", one_unmap_for_many_chunks},
                        {"loader_on_default_device", loader_on_default_device},
                        {"pool_leak", pool_leak},

@@ -137,6 +137,8 @@ pub enum Cause {
     FailedRelease = 2,
     /// It succeeded, and ended less than it was asked to.
     PartialRelease = 3,
+    /// An export whose descriptor was still open when the runtime freed the block.
+    OpenDescriptor = 4,
 }
 
 /// The pieces that the runtime took at one place, and for which the program owns no handle: it has

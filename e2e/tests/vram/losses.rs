@@ -81,6 +81,14 @@ fn an_export_that_keeps_memory_is_shown() {
 }
 
 #[test]
+fn a_descriptor_that_stays_open_keeps_its_memory() {
+    let Some(hip) = Runtime::since_hip6() else { return };
+    let expected = finding("retained", "vmm_handle").related("exported", "share_with_peer").count(30);
+    let report = assert_loses(losses(hip, "descriptor_left_open"), expected, 960 * MIB);
+    assert!(report.findings()[0]["advice"].to_string().contains("Close the file descriptor"), "{report}");
+}
+
+#[test]
 fn one_unmap_over_many_mappings_ends_them_only_from_hip_7() {
     let Some(hip) = Runtime::since_hip6() else { return };
     let program = losses(hip, "one_unmap_for_many_chunks");

@@ -53,6 +53,10 @@ macro_rules! hooks {
             facts: || hipleak_recording::CallFacts::new()$(.$fact $with)*,
             #[cfg(test)]
             effects: hooks!(@listed $body),
+            #[cfg(test)]
+            arguments: &[$((stringify!($argument), size_of::<hooks!(@type $($type)?)>())),*],
+            #[cfg(test)]
+            body: stringify!($body),
         }
     }};
     (@body $runtime:ident $position:ident ($call:expr) { |$real:ident| $around:expr }) => {{

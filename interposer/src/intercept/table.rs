@@ -92,6 +92,11 @@ pub struct Row {
     /// Each effect's verb and arguments, for the manual.
     #[cfg(test)]
     pub effects: &'static [(&'static str, &'static str)],
+    /// Each one's name and size, and the text that may read them, to compare with the headers.
+    #[cfg(test)]
+    pub arguments: &'static [(&'static str, usize)],
+    #[cfg(test)]
+    pub body: &'static str,
 }
 
 impl Row {

@@ -45,9 +45,10 @@ fn topic(event: &DriverEvent) -> (Topic, bool) {
             (Topic::Scratch(event.ring, is_alternate), event.bytes == 0)
         }
         DriverEvent::LostSight => (Topic::Sight, false),
-        DriverEvent::BlockRefused { .. } | DriverEvent::CallEnded | DriverEvent::ExitBegan => {
-            (Topic::Other, true)
-        }
+        DriverEvent::BlockRefused { .. }
+        | DriverEvent::BlockKeptOpen { .. }
+        | DriverEvent::CallEnded
+        | DriverEvent::ExitBegan => (Topic::Other, true),
     }
 }
 

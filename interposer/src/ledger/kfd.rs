@@ -16,6 +16,7 @@ const SET_SCRATCH_BACKING_VA: u32 = 0xC010_4B11;
 const ACQUIRE_VM: u32 = 0x4008_4B15;
 const ALLOC_MEMORY_OF_GPU: u32 = 0xC028_4B16;
 const FREE_MEMORY_OF_GPU: u32 = 0x4008_4B17;
+const EXPORT_DMABUF: u32 = 0xC010_4B24;
 /// Its arguments grow between releases, and a request's number holds their size.
 const CREATE_QUEUE: u32 = 0xC000_4B02;
 const SIZE_MASK: u32 = 0x3FFF << 16;
@@ -35,6 +36,8 @@ struct Making {
 
 thread_local! {
     static MAKING: Cell<Option<Making>> = const { Cell::new(None) };
+    /// The thread's latest export, and its block.
+    static EXPORTED: Cell<Option<(c_int, u64)>> = const { Cell::new(None) };
     static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -85,7 +88,12 @@ fn find_next_ioctl() {
 fn is_watched(request: u32) -> bool {
     matches!(
         request,
-        DESTROY_QUEUE | SET_SCRATCH_BACKING_VA | ACQUIRE_VM | ALLOC_MEMORY_OF_GPU | FREE_MEMORY_OF_GPU
+        DESTROY_QUEUE
+            | SET_SCRATCH_BACKING_VA
+            | ACQUIRE_VM
+            | ALLOC_MEMORY_OF_GPU
+            | FREE_MEMORY_OF_GPU
+            | EXPORT_DMABUF
     ) || request & !SIZE_MASK == CREATE_QUEUE && (request & SIZE_MASK) as usize >> 16 >= size_of::<NewQueue>()
         || request == DRM_IMPORT && MAKING.get().is_some()
         || request == DRM_CLOSE && HAS_DRM_NAMES.load(Ordering::Relaxed)
@@ -122,9 +130,16 @@ unsafe fn watched(descriptor: c_int, request: u32, argument: *mut c_void, real: 
 /// # Safety
 /// `argument` points to the request's arguments.
 unsafe fn record(names: &mut Names, descriptor: c_int, request: u32, argument: *const c_void) {
+    names.remove_closed().into_iter().for_each(freed);
     // SAFETY: each type is the start of its request's arguments.
     unsafe {
         match request {
+            EXPORT_DMABUF => {
+                let [handle, flags_and_descriptor] = argument.cast::<[u64; 2]>().read_unaligned();
+                let descriptor = (flags_and_descriptor >> 32) as c_int;
+                names.reuse(descriptor).into_iter().for_each(freed);
+                EXPORTED.set(names.block(Name::Kfd(handle)).map(|block| (descriptor, block)));
+            }
             ALLOC_MEMORY_OF_GPU => allocated(names, argument.cast::<Allocation>().read_unaligned()),
             FREE_MEMORY_OF_GPU => unnamed(names, Name::Kfd(argument.cast::<u64>().read_unaligned())),
             DRM_CLOSE => unnamed(names, Name::Drm(descriptor, argument.cast::<u32>().read_unaligned())),
@@ -193,7 +208,14 @@ fn unnamed(names: &mut Names, name: Name) {
         Some(Making { block, .. }) if names.is_last_name_of(name, block) => {
             MAKING.set(Some(Making { block, freed: Some(name) }))
         }
-        _ => names.remove(name).into_iter().for_each(freed),
+        _ => match (names.block(name), names.remove(name)) {
+            (_, Some(block)) => freed(block),
+            (Some(block), _) if names.leave_to_descriptors(block) => {
+                report(|_| Ok(DriverEvent::BlockKeptOpen { block }));
+                names.remove_closed().into_iter().for_each(freed);
+            }
+            _ => {}
+        },
     }
 }
 
@@ -211,4 +233,16 @@ pub fn creation_ended(succeeded: bool) {
             }
         });
     }
+}
+
+/// The program has got this descriptor from the runtime, and it is the program's to close.
+pub fn hands_out(descriptor: c_int) {
+    if let Some((_, block)) = EXPORTED.take().filter(|&(exported, _)| exported == descriptor) {
+        enter(|| lock(&watch().driver_call).add_descriptor(descriptor, block));
+    }
+}
+
+pub(super) fn look_at_descriptors() {
+    let _errno = SavedErrno::new();
+    enter(|| lock(&watch().driver_call).remove_closed().into_iter().for_each(freed));
 }

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gpus::device_sizes;
-pub use kfd::was_refused;
+pub use kfd::{hands_out, was_refused};
 pub use pieces::{cuts_piece, for_purpose, frees_piece};
 
 use self::backlog::Backlog;
@@ -141,11 +141,13 @@ fn apply(session: &Session, event: DriverEvent) -> Tracked {
 /// Exit handlers run in reverse order, so this one comes before those of a runtime that is in use.
 fn ask_to_hear_of_exit() {
     extern "C" fn exit_began() {
+        kfd::look_at_descriptors();
         report_plain(DriverEvent::ExitBegan);
     }
 
     static ASKED: AtomicBool = AtomicBool::new(false);
     if !ASKED.swap(true, Ordering::Relaxed) {
+        let _no_fork = hipleak_sys::fork::NoFork::enter();
         // SAFETY: the handler has the prototype that libc expects, and we are never unloaded.
         unsafe { libc::atexit(exit_began) };
     }

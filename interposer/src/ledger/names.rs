@@ -1,6 +1,7 @@
 //! The kernel keeps a block for as long as any name leads to it.
 //!
 //! Some builds of HSA give a physical block a name in DRM as they make it, and give up KFD's at once.
+//! And a program may export a block as a descriptor, whose closing nobody tells us of.
 
 use std::ffi::c_int;
 
@@ -11,6 +12,7 @@ pub enum Name {
     Kfd(u64),
     /// A render node's descriptor, and a handle in it.
     Drm(c_int, u32),
+    Descriptor(c_int),
 }
 
 #[derive(Default)]
@@ -19,6 +21,10 @@ pub struct Names {
     /// How many names a block has beyond its first.
     aliases: FxHashMap<u64, u32>,
     last_block: u64,
+    /// The file that each of those descriptors stands for.
+    files: FxHashMap<c_int, (u64, u64)>,
+    /// The same, where the runtime has freed the block. Only these are looked at.
+    last_files: FxHashMap<c_int, (u64, u64)>,
 }
 
 impl Names {
@@ -34,6 +40,41 @@ impl Names {
         }
     }
 
+    pub fn block(&self, name: Name) -> Option<u64> {
+        self.blocks.get(&name).copied()
+    }
+
+    pub fn add_descriptor(&mut self, descriptor: c_int, block: u64) {
+        if let Some(file) = file_of(descriptor) {
+            self.files.insert(descriptor, file);
+            self.add_alias(Name::Descriptor(descriptor), block);
+        }
+    }
+
+    /// The descriptor has been opened anew. Returns the block, if that shows its end.
+    pub fn reuse(&mut self, descriptor: c_int) -> Option<u64> {
+        self.files.remove(&descriptor).or(self.last_files.remove(&descriptor))?;
+        self.remove(Name::Descriptor(descriptor))
+    }
+
+    /// The runtime has freed the block. Returns whether a descriptor may be what keeps it.
+    pub fn leave_to_descriptors(&mut self, block: u64) -> bool {
+        let before = self.last_files.len();
+        let is_its =
+            |&descriptor: &c_int, _: &mut _| self.blocks.get(&Name::Descriptor(descriptor)) == Some(&block);
+        self.last_files.extend(self.files.extract_if(is_its));
+        self.last_files.len() > before
+    }
+
+    /// Returns the blocks that have ended with their descriptors.
+    pub fn remove_closed(&mut self) -> Vec<u64> {
+        let closed = self.last_files.extract_if(|&descriptor, file| file_of(descriptor) != Some(*file));
+        Vec::from_iter(closed)
+            .into_iter()
+            .filter_map(|(descriptor, _)| self.remove(Name::Descriptor(descriptor)))
+            .collect()
+    }
+
     pub fn is_last_name_of(&self, name: Name, block: u64) -> bool {
         self.blocks.get(&name) == Some(&block) && !self.aliases.contains_key(&block)
     }
@@ -47,5 +88,16 @@ impl Names {
             Some(more) => drop(self.aliases.insert(block, more - 1)),
         }
         None
+    }
+}
+
+/// Its device and inode.
+fn file_of(descriptor: c_int) -> Option<(u64, u64)> {
+    let mut status = std::mem::MaybeUninit::uninit();
+    // SAFETY: the status is read only once it is filled in.
+    unsafe {
+        let is_open =
+            hipleak_sys::sandbox::allows_files() && libc::fstat(descriptor, status.as_mut_ptr()) == 0;
+        is_open.then(|| (status.assume_init().st_dev, status.assume_init().st_ino))
     }
 }

@@ -1,6 +1,8 @@
 //! The runtimes that we watch, one table each. None knows of another.
 
 mod cuda;
+#[cfg(test)]
+mod headers;
 mod hip;
 mod hsa;
 mod layouts;

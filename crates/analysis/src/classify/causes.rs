@@ -11,7 +11,7 @@ use super::wording::noun;
 
 pub fn role(cause: Cause) -> Role {
     match cause {
-        Cause::Export => Role::Exported,
+        Cause::Export | Cause::OpenDescriptor => Role::Exported,
         Cause::FailedRelease => Role::ReleaseFailed,
         Cause::PartialRelease => Role::ReleaseFellShort,
     }

@@ -23,8 +23,14 @@ const MIN_RISES_WITHOUT_HANDLE: u64 = 16;
 const PIECES_PER_OWNER: u64 = 8;
 /// A reserve may be this many times what its call ever used at once, for each of them.
 const RESERVES_PER_OWNER: u64 = 2;
+/// A few large pieces can fill a device.
+const LARGE_RESERVE_BYTES: u64 = 256 << 20;
+const MIN_RISES_OF_LARGE_RESERVE: u64 = 4;
 /// More than the runtime sets up for itself in a first call.
 const MIN_BYTES_OF_ONE_FAILURE: u64 = 32 << 20;
+
+const CLOSE_THE_DESCRIPTOR: &str = "Close the file descriptor that each export returns. The driver keeps the \
+    memory for as long as one is open.";
 
 pub fn find(case: &mut Case) {
     let recording = case.recording;
@@ -62,7 +68,10 @@ pub fn find(case: &mut Case) {
         if let Some(cause) = Cause::from_repr(pile.cause) {
             case.relate(&mut finding, causes::role(cause), pile.caused);
         }
-        finding.advice = Some(advice(&finding, part, failed_call, &recording.api(runtime).upstream));
+        finding.advice = Some(match Cause::from_repr(pile.cause) {
+            Some(Cause::OpenDescriptor) => CLOSE_THE_DESCRIPTOR.to_owned(),
+            _ => advice(&finding, part, failed_call, &recording.api(runtime).upstream),
+        });
         found_at.push((pile, finding));
     }
     for pile in too_low.into_iter().filter(|pile| pile.cause != 0) {
@@ -123,9 +132,14 @@ fn after_failure(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
 fn in_reserve(case: &mut Case, pile: &PileRecord, site: Option<&SiteRecord>) -> Option<(Finding, u8)> {
     let needed = site.map_or(pile.most.bytes / pile.most.count.max(1), |site| site.most.bytes);
     let allowed = pile.owners.max(1).saturating_mul(RESERVES_PER_OWNER);
-    let is_retained = pile.rises >= MIN_RISES_WITHOUT_HANDLE.max(allowed)
+    let least = if pile.most.bytes >= LARGE_RESERVE_BYTES {
+        MIN_RISES_OF_LARGE_RESERVE
+    } else {
+        MIN_RISES_WITHOUT_HANDLE
+    };
+    let is_retained = pile.rises >= least.max(allowed)
         && pile.most.bytes > needed.saturating_mul(allowed)
-        && kept(pile).count > pile.returned_late.max(MIN_RISES_WITHOUT_HANDLE)
+        && kept(pile).count > pile.returned_late.max(least)
         && site.is_none_or(|site| kept_rising(pile, site));
     if !is_retained {
         return None;

@@ -208,7 +208,7 @@ impl Ledger {
 
     /// The program has released the handle, and owns nothing that keeps its memory.
     pub fn detach(&mut self, slot: HandleSlot, handle: &HandleRecord, site: &SiteRecord) -> Tracked {
-        let Some(backing) = self.backings.remove(&slot) else { return Ok(()) };
+        let Some(mut backing) = self.backings.remove(&slot) else { return Ok(()) };
         if self.owners.remove(slot) {
             // A reset ends its owners unannounced.
             let call = self.take_call();
@@ -219,6 +219,9 @@ impl Ledger {
             self.shift_pooled(pooled, handle.bytes.wrapping_neg());
         }
         if let Some((name, block)) = backing.block.and_then(|name| Some((name, self.blocks.get(&name)?))) {
+            if let Some((cause, _)) = backing.cause.as_mut().filter(|_| block.is_kept_open) {
+                *cause = Cause::OpenDescriptor;
+            }
             let pile = PileKey::of_site(site, block.gpu, Part::Rounding);
             self.leave_block(name, Tenant { pile, released: handle.released, cause: backing.cause })?;
         }

@@ -81,6 +81,10 @@ pub enum DriverEvent {
         bytes: u64,
         requester: Requester,
     },
+    /// The runtime has freed it, and a descriptor of the program's keeps it.
+    BlockKeptOpen {
+        block: u64,
+    },
     /// Some memory lives on where we cannot follow it.
     LostSight,
     BlockFreed {

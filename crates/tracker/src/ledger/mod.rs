@@ -61,6 +61,7 @@ struct Block {
     /// The pile that it is part of while it has no piece.
     empty_in: Option<PileSlot>,
     would_rise: bool,
+    is_kept_open: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -206,6 +207,7 @@ impl Ledger {
                     tenant: None,
                     empty_in: None,
                     would_rise,
+                    is_kept_open: false,
                 };
                 self.add_block(block, new, requester)?;
             }
@@ -213,6 +215,9 @@ impl Ledger {
                 self.open_call().was_refused = true
             }
             DriverEvent::BlockRefused { .. } => {}
+            DriverEvent::BlockKeptOpen { block } => {
+                self.blocks.entry(block).and_modify(|block| block.is_kept_open = true);
+            }
             DriverEvent::LostSight => self.gpus.set_flag(DriverDeviceRecord::PARTIAL),
             DriverEvent::BlockFreed { block, in_call } => self.remove_block(block, in_call),
             DriverEvent::PieceAllocated { address, bytes, requester } => {

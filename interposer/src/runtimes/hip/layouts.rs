@@ -6,7 +6,7 @@
 use hipleak_recording::kind::Kind;
 use hipleak_tracker::Hold;
 
-use super::rules::{LAYOUTS_OF_6, TEXTURES_PIN_IMAGES};
+use super::rules::TEXTURES_PIN_IMAGES;
 use crate::intercept::Runtime;
 use crate::intercept::arguments::{Extent, Image, field, member};
 use crate::intercept::graphs::AutoFree;
@@ -54,29 +54,53 @@ pub unsafe fn arrays_of_copy(parameters: u64) -> [u64; 2] {
 }
 
 /// The same of a `hip_Memcpy2D`.
-pub unsafe fn arrays_of_2d_copy(runtime: &Runtime, parameters: u64) -> [u64; 2] {
+pub unsafe fn arrays_of_2d_copy(parameters: u64, is_since_6: bool) -> [u64; 2] {
     // SAFETY: the caller vouches for the structure.
-    [16, 72].map(|offset| unsafe { array_of_side(parameters, offset, array_type(runtime)) })
+    [16, 72].map(|offset| unsafe { array_of_side(parameters, offset, array_type(is_since_6)) })
 }
 
 /// The same of a `HIP_MEMCPY3D`.
-pub unsafe fn arrays_of_3d_copy(runtime: &Runtime, parameters: u64) -> [u64; 2] {
-    let offsets = if runtime.follows(LAYOUTS_OF_6) { [32, 112] } else { [16, 72] };
+pub unsafe fn arrays_of_3d_copy(parameters: u64, is_since_6: bool) -> [u64; 2] {
+    let offsets = if is_since_6 { [32, 112] } else { [16, 72] };
     // SAFETY: the caller vouches for the structure.
-    offsets.map(|offset| unsafe { array_of_side(parameters, offset, array_type(runtime)) })
+    offsets.map(|offset| unsafe { array_of_side(parameters, offset, array_type(is_since_6)) })
 }
 
-fn array_type(runtime: &Runtime) -> u32 {
-    if runtime.follows(LAYOUTS_OF_6) { 10 } else { 2 }
+fn array_type(is_since_6: bool) -> u32 {
+    if is_since_6 { 10 } else { 2 }
 }
 
 /// The device of a `hipMemAllocationProp`.
-pub unsafe fn allocation_device(runtime: &Runtime, properties: u64) -> i32 {
+pub unsafe fn allocation_device(properties: u64, is_since_6: bool) -> i32 {
     // SAFETY: the caller vouches for the structure.
-    unsafe { location_device(member(properties, if runtime.follows(LAYOUTS_OF_6) { 8 } else { 4 })) }
+    unsafe { location_device(member(properties, if is_since_6 { 8 } else { 4 })) }
 }
 
 /// From the flags of an instantiation.
 pub fn auto_free(flags: u64) -> AutoFree {
     if flags & 1 != 0 { AutoFree::EveryGraphsBlocks } else { AutoFree::Nothing }
+}
+
+/// From a `hipPitchedPtr`.
+pub unsafe fn pitch_of(structure: u64) -> u64 {
+    // SAFETY: the caller vouches for the structure.
+    unsafe { field(structure, 8) }
+}
+
+/// From a `hipGraphInstantiateParams`.
+pub unsafe fn instantiation_flags(structure: u64) -> u64 {
+    // SAFETY: the caller vouches for the structure.
+    unsafe { field(structure, 8) }
+}
+
+/// From a `hipExternalMemoryHandleDesc`.
+pub unsafe fn imported_bytes(structure: u64) -> u64 {
+    // SAFETY: the caller vouches for the structure.
+    unsafe { field(structure, 24) }
+}
+
+/// From a `hipExternalMemoryBufferDesc`.
+pub unsafe fn mapped_bytes(structure: u64) -> u64 {
+    // SAFETY: the caller vouches for the structure.
+    unsafe { field(structure, 8) }
 }

@@ -4,6 +4,8 @@ mod devices;
 mod layouts;
 pub mod rtc;
 mod rules;
+#[cfg(test)]
+mod samples;
 mod table;
 
 use hipleak_recording::Api;

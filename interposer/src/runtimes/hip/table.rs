@@ -29,7 +29,7 @@ hooks! { |hip|
     hipMemAllocPitch(out, pitch, width, height, element) =>
         [acquires(Device, at(out)).bytes(pitched(at(pitch), width, &[height]))];
     hipMalloc3D(out, extent: Extent) =>
-        [acquires(Device, at(out)).bytes(pitched(field(out, 8), extent.width, &[extent.height, extent.depth]))];
+        [acquires(Device, at(out)).bytes(pitched(pitch_of(out), extent.width, &[extent.height, extent.depth]))];
     hipMallocManaged(out, size, flags) => [acquires(Managed, at(out)).bytes(size)];
     hipHostMalloc(out, size, flags) => [acquires(Pinned, at(out)).bytes(size)];
     hipHostAlloc(out, size, flags) => [
@@ -161,7 +161,7 @@ hooks! { |hip|
     hipGraphInstantiateWithFlags(out, graph, flags) =>
         [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, auto_free(flags))];
     hipGraphInstantiateWithParams(out, graph, parameters) =>
-        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, auto_free(field(parameters, 8)))];
+        [uses(Graph, graph), acquires(GraphExec, at(out)), instantiates_nodes(at(out), graph, auto_free(instantiation_flags(parameters)))];
     hipGraphExecDestroy(executable) => [releases(GraphExec, executable), drops_nodes(executable)]
         .usual_for([GraphExec]).ends_one_owner().does_not_wait();
     // From 5.5 to 6.1, an allocation node gets its memory when it is added.
@@ -203,7 +203,7 @@ hooks! { |hip|
     hipMemAddressReserve(out, size, alignment, wish, flags) => [acquires(VmmRange, at(out))];
     hipMemAddressFree(start, size) => [releases(VmmRange, start)].usual_for([VmmRange]);
     hipMemCreate(out, size, properties, flags) =>
-        [acquires(VmmHandle, at(out)).bytes(size).on_device(allocation_device(hip, properties))];
+        [acquires(VmmHandle, at(out)).bytes(size).on_device(allocation_device(properties, hip.follows(LAYOUTS_OF_6)))];
     hipMemImportFromShareableHandle(out, shared, handle_type) => [acquires(VmmHandle, at(out))];
     hipMemRetainAllocationHandle(out, address) => [retains(VmmHandle, at(out), 1).only_if(hip.follows(RETAINING_COUNTS))];
     hipMemRelease(handle) => [releases(VmmHandle, handle)].usual_for([VmmHandle]);
@@ -224,12 +224,14 @@ hooks! { |hip|
         [acquires(Ipc, at(out)).bytes(handle.bytes()), imports_block(at(out), words(&raw const handle as u64, 4))];
     hipIpcCloseMemHandle(pointer) => [closes_import(pointer), releases(Ipc, pointer)].usual_for([Ipc]);
     hipMemPoolExportPointer(out, pointer) => [exports(&[Device], pointer)];
-    hipMemExportToShareableHandle(out, handle, handle_type, flags) => [exports(&[VmmHandle], handle)];
-    hipMemGetHandleForAddressRange(out, start, size, handle_type, flags) => [exports(&[VmmMapping, Device], start)];
-    hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(field(description, 24))];
+    hipMemExportToShareableHandle(out, handle, handle_type, flags) =>
+        [exports(&[VmmHandle], handle), returns_descriptor(field(out, 0))];
+    hipMemGetHandleForAddressRange(out, start, size, handle_type, flags) =>
+        [exports(&[VmmMapping, Device], start), returns_descriptor(field(out, 0))];
+    hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(imported_bytes(description))];
     hipExternalMemoryGetMappedBuffer(out, memory, description) => [
         acquires(External, at(out))
-            .bytes(field(description, 8))
+            .bytes(mapped_bytes(description))
             .holds(named(External, memory), Pins)
             .only_if(hip.follows(MAPPED_BUFFERS_ARE_OWNED))
     ].released_by("hipFree");
@@ -294,10 +296,14 @@ hooks! { |hip|
     hipMemcpyAtoA(to, to_offset, from, from_offset, size) => [copies(), uses_each(Array, [to, from])];
     hipMemcpy3D | hipMemcpy3D_spt(copy) => [copies(), uses_each(Array, arrays_of_copy(copy))];
     hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy, stream) => [copies(), uses_each(Array, arrays_of_copy(copy)), uses(Stream, stream)];
-    hipMemcpyParam2D | hipDrvMemcpy2DUnaligned(copy) => [copies(), uses_each(Array, arrays_of_2d_copy(hip, copy))];
-    hipMemcpyParam2DAsync(copy, stream) => [copies(), uses_each(Array, arrays_of_2d_copy(hip, copy)), uses(Stream, stream)];
-    hipDrvMemcpy3D(copy) => [copies(), uses_each(Array, arrays_of_3d_copy(hip, copy))];
-    hipDrvMemcpy3DAsync(copy, stream) => [copies(), uses_each(Array, arrays_of_3d_copy(hip, copy)), uses(Stream, stream)];
+    hipMemcpyParam2D | hipDrvMemcpy2DUnaligned(copy) =>
+        [copies(), uses_each(Array, arrays_of_2d_copy(copy, hip.follows(LAYOUTS_OF_6)))];
+    hipMemcpyParam2DAsync(copy, stream) =>
+        [copies(), uses_each(Array, arrays_of_2d_copy(copy, hip.follows(LAYOUTS_OF_6))), uses(Stream, stream)];
+    hipDrvMemcpy3D(copy) =>
+        [copies(), uses_each(Array, arrays_of_3d_copy(copy, hip.follows(LAYOUTS_OF_6)))];
+    hipDrvMemcpy3DAsync(copy, stream) =>
+        [copies(), uses_each(Array, arrays_of_3d_copy(copy, hip.follows(LAYOUTS_OF_6))), uses(Stream, stream)];
 
     // Launches
     hipLaunchKernel | hipLaunchKernel_spt | hipLaunchCooperativeKernel | hipLaunchCooperativeKernel_spt
