@@ -46,7 +46,7 @@ impl Tracker {
         is_owed: bool,
         is_in_block_of: impl FnOnce(Layer) -> bool,
     ) -> Tracked<Device> {
-        let segment = self.segment_under(block.allocator, block.address, block.bytes)?;
+        let segment = self.segment_under(caller, block.allocator, block.address, block.bytes)?;
         let counted =
             segment.filter(|segment| segment.carver == block.allocator || !is_in_block_of(segment.carver));
         let mut creation = block.creation(counted.map_or(Device::NONE, |segment| segment.device));

@@ -110,7 +110,7 @@ struct Packed {
 impl Packed {
     const COUNTED: u32 = 1 << 31;
 
-    #[inline]
+    #[inline(always)]
     fn new(entry: Entry, epoch: u8) -> Packed {
         let slot = |live: Live| live.slot.number() | if live.is_counted { Packed::COUNTED } else { 0 };
         let (slot_or_place, state, site, byte) = match entry {
@@ -127,7 +127,7 @@ impl Packed {
         (self.rest >> 24) as u8
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(self) -> Entry {
         let site = Slot::new(self.rest & MAX_SITES);
         let live = || Live {
@@ -222,7 +222,7 @@ impl Index {
     }
 
     /// Returns the entry that it replaces.
-    #[inline]
+    #[inline(always)]
     pub fn set(&self, handle: Handle, entry: Entry) -> Option<Entry> {
         let replaced = self.entries.insert(key(handle), self.pack(entry));
         self.changed(handle);
@@ -246,7 +246,7 @@ impl Index {
     }
 
     /// Replaces an entry where `replacement` gives one, in one step. Returns the entry that it had.
-    #[inline(always)]
+    #[inline]
     pub fn update(&self, handle: Handle, replacement: impl FnOnce(Entry) -> Option<Entry>) -> Option<Entry> {
         let mut packed = self.entries.get_mut(&key(handle))?;
         let entry = packed.entry();
@@ -255,6 +255,19 @@ impl Index {
             self.changed(handle);
         }
         Some(entry)
+    }
+
+    /// Marks it as released, if it is live, of the very kind, and not counted. Returns its record and site.
+    #[inline(always)]
+    pub fn claim(&self, handle: Handle, place: Place) -> Option<(HandleSlot, SiteSlot)> {
+        let mut packed = self.entries.get_mut(&key(handle))?;
+        let Entry::Live(Live { slot, site, kind, is_counted: false }) = packed.entry() else { return None };
+        if kind != handle.kind {
+            return None;
+        }
+        *packed = self.pack(Entry::Released { site, place });
+        self.changed(handle);
+        Some((slot, site))
     }
 
     /// Ends the entry, if it is still that of the record in `slot`.

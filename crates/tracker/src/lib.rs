@@ -54,7 +54,7 @@ pub use events::{
 };
 pub use keepers::{LiveHandle, News, Sweep};
 pub use ledger::{DriverEvent, Requester, ScratchEvent};
-pub use release::{Pending, Surprise};
+pub use release::{Claimed, Pending, Surprise};
 
 use self::failures::Failures;
 use self::history::Clock;

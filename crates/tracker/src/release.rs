@@ -8,6 +8,7 @@ use hipleak_recording::kind::Kind;
 use hipleak_recording::{Cause, HandleRecord, Misuse, MisuseRecord, Place, Tracked};
 
 use crate::index::{Entry, Live};
+use crate::shard::HandleSlot;
 use crate::shards::AllShards;
 use crate::sites::SiteSlot;
 use crate::{Caller, Handle, Release, Tracker};
@@ -17,6 +18,22 @@ use crate::{Caller, Handle, Release, Tracker};
 pub struct Pending {
     claim: Option<Claim>,
     suspicion: Option<Suspicion>,
+}
+
+/// The [`Pending`] of the usual release, which is small enough to stay in registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Claimed {
+    handle: Handle,
+    slot: HandleSlot,
+    site: SiteSlot,
+    place: Place,
+}
+
+impl From<Claimed> for Pending {
+    fn from(Claimed { handle, slot, site, place }: Claimed) -> Pending {
+        let live = Live { slot, site, kind: handle.kind, is_counted: false };
+        Pending { claim: Some(Claim::Whole { handle, live, place }), suspicion: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +83,22 @@ impl Release {
 }
 
 impl Tracker {
+    /// A shorter way for a handle that is live, and of which the ledger need not hear before the call.
     #[inline(always)]
+    pub fn claim_usual(&self, handle: Handle, place: Place) -> Option<Claimed> {
+        self.common.index.claim(handle, place).map(|(slot, site)| Claimed { handle, slot, site, place })
+    }
+
+    /// The runtime has accepted the call.
+    #[inline(always)]
+    pub fn end_claimed(&self, caller: &Caller, &Claimed { slot, site, place, .. }: &Claimed, now_ns: u64) -> Tracked {
+        self.advance(now_ns)?;
+        self.common.work.count_release(&caller.worker, now_ns);
+        self.shards[self.common.sites.shard_of(site)].change().give_back(caller, slot, place);
+        Ok(())
+    }
+
+    #[inline]
     pub fn begin_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
         let Release { handle, place, .. } = *release;
         let is_simple =
@@ -192,7 +224,7 @@ impl Tracker {
     }
 
     /// The runtime has accepted the call. `sees_all` says that it has no call that we do not know.
-    #[inline(always)]
+    #[inline]
     pub fn accepted(
         &self,
         caller: &Caller,
@@ -273,6 +305,9 @@ impl Tracker {
     /// Ends a handle, if it is live, that the runtime has already ended.
     #[inline]
     pub fn end(&self, caller: &Caller, handle: Handle, place: Place, now_ns: u64) -> Tracked {
+        if let Some(claimed) = self.claim_usual(handle, place) {
+            return self.end_claimed(caller, &claimed, now_ns);
+        }
         let pending =
             self.begin_release(caller, &Release { handle, references: 1, place, ..Release::default() })?;
         self.accepted(caller, pending, true, now_ns).map(drop)

@@ -11,7 +11,7 @@ use crate::index::{Entry, Live};
 use crate::shard::HandleSlot;
 use crate::shards::{AllShards, ShardId};
 use crate::sites::SiteKey;
-use crate::{Device, Handle, Layer, Tracker};
+use crate::{Caller, Device, Handle, Layer, Tracker};
 
 #[derive(Clone, Copy)]
 pub struct Segment {
@@ -24,13 +24,18 @@ pub struct Segment {
     pub carver: Layer,
 }
 
+/// Even a reader writes to its lock, so threads in different shards read different copies.
 #[derive(Default)]
-pub struct Segments(RwLock<BTreeMap<u64, Segment>>);
+pub struct Segments(Box<[Replica; 16]>);
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Replica(RwLock<BTreeMap<u64, Segment>>);
 
 impl Segments {
     #[inline]
-    fn at(&self, address: u64) -> Option<Segment> {
-        let segments = self.0.read();
+    fn at(&self, address: u64, reader: ShardId) -> Option<Segment> {
+        let segments = self.0[usize::from(reader.0) % self.0.len()].0.read();
         segments
             .range(..=address)
             .next_back()
@@ -39,15 +44,22 @@ impl Segments {
     }
 
     pub fn has(&self, address: u64) -> bool {
-        self.at(address).is_some()
+        self.at(address, ShardId::FIRST).is_some()
     }
 
     /// A newer segment may have its address by now.
     #[cold]
     pub fn remove(&self, handle: Handle, id: u64) {
-        let mut segments = self.0.write();
-        if segments.get(&handle.value).is_some_and(|segment| segment.id == id) {
-            segments.remove(&handle.value);
+        for mut segments in self.0.iter().map(|replica| replica.0.write()) {
+            if segments.get(&handle.value).is_some_and(|segment| segment.id == id) {
+                segments.remove(&handle.value);
+            }
+        }
+    }
+
+    fn insert(&self, segment: Segment) {
+        for Replica(segments) in &*self.0 {
+            segments.write().insert(segment.handle.value, segment);
         }
     }
 }
@@ -56,8 +68,8 @@ impl Tracker {
     /// Makes a segment of each handle under the block, of which there are several where memory is
     /// mapped piece by piece. Returns the first.
     #[inline]
-    pub(crate) fn segment_under(&self, carver: Layer, address: u64, bytes: u64) -> Tracked<Option<Segment>> {
-        let find = |address| match self.common.segments.at(address) {
+    pub(crate) fn segment_under(&self, caller: &Caller, carver: Layer, address: u64, bytes: u64) -> Tracked<Option<Segment>> {
+        let find = |address| match self.common.segments.at(address, caller.shard.get()) {
             Some(segment) => Ok(Some(segment)),
             None => self.carve(carver, address),
         };
@@ -99,7 +111,7 @@ impl Tracker {
                 .unwrap_or(carver),
         };
         if all[home].handles[live.slot].has(HandleRecord::CARVED) {
-            self.common.segments.0.write().insert(handle.value, segment);
+            self.common.segments.insert(segment);
         }
         Ok(Some(segment))
     }

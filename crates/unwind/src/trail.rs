@@ -64,8 +64,11 @@ impl Trail {
         // SAFETY: the last walk read these words, and a thread's stack does not shrink.
         let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
         let above = self.levels.iter().rposition(|level| level.registers.sp > sp).map_or(0, |last| last + 1);
-        let returns_elsewhere = |level: &Level| word(level.registers.sp - 8) != level.registers.ip;
-        let mut kept = self.levels[..above].iter().position(returns_elsewhere).unwrap_or(above);
+        let change = |level: &Level| word(level.registers.sp - 8) ^ level.registers.ip;
+        // Four at a time take one branch.
+        let fours = self.levels[..above].as_chunks::<4>().0.iter();
+        let mut kept = 4 * fours.take_while(|four| four.iter().fold(0, |any, level| any | change(level)) == 0).count();
+        kept += self.levels[kept..above].iter().take_while(|level| change(level) == 0).count();
         let (outer, changed) = self.levels[..above].split_at_mut(kept);
         let (mut fingerprint, mut shown) = sums(outer);
         for level in changed {

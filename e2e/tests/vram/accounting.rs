@@ -1,4 +1,4 @@
-use hipleak_e2e::{KIB, MIB, Runtime, finding, leak};
+use hipleak_e2e::{KIB, MIB, Runtime, leak};
 use serde_json::json;
 
 use crate::{accounted, accounting, app, ledger, number, totals};
@@ -76,26 +76,25 @@ fn a_device_has_hips_number_whatever_is_hidden() {
 }
 
 #[test]
-fn what_a_library_took_before_the_first_hip_call_is_its_own() {
+fn what_a_library_takes_from_hsa_counts_among_the_handles() {
     for hip in Runtime::on_null_gpu() {
-        let library = hip.build("vram/direct_user.so");
+        hip.build("vram/direct_user.so");
         let report = accounted(&app(hip, "vram/direct before_hip").run());
-        for moment in ["peak", "end"] {
-            let libraries = &accounting(report.assert_clean())[moment]["libraries"];
-            assert_eq!(libraries, &json!([{ "module": library, "bytes": 6 * MIB }]));
-        }
+        report.assert_findings(&[leak("device").bytes(6 * MIB).field("driver_bytes", 6 * MIB).site("take_buffer")]);
+        assert_eq!(accounting(&report)["end"]["handles_bytes"], 6 * MIB);
         let outcome = app(hip, "vram/direct without_hip").preloaded();
         assert_eq!((outcome.assert_code(0).recordings(), outcome.stderr.as_str()), (Vec::new(), ""));
     }
 }
 
 #[test]
-fn a_library_that_keeps_taking_is_growth_and_never_retained() {
+fn a_library_that_keeps_taking_has_a_leak_that_grows_and_nothing_retained() {
     for hip in Runtime::on_null_gpu() {
         hip.build("vram/direct_user.so");
-        let report = accounted(app(hip, "vram/direct growing").run().assert_code(0));
-        let growth = finding("growth", "runtime").call("hsa_amd_memory_pool_allocate").site("take_buffer");
-        report.assert_findings(&[growth.count(200).bytes(200 * 256 * KIB)]);
+        let report = accounted(app(hip, "vram/direct growing").run().assert_code(23));
+        let lost = leak("device").call("hsa_amd_memory_pool_allocate").site("take_buffer");
+        report.assert_findings(&[lost.count(200).bytes(200 * 256 * KIB)]);
+        assert!(report["findings"][0]["growth"].is_object(), "{report}");
         let series = report.process()["devices"][0]["timeline"]["driver_bytes"].as_array().unwrap();
         assert!(number(&series[series.len() / 8]) < 25 * MIB, "{series:?}");
         assert_eq!(series.last(), Some(&accounting(&report)["end"]["driver_bytes"]));

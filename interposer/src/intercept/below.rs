@@ -7,7 +7,7 @@ use hipleak_sys::fork::NoFork;
 
 use super::routing;
 use super::runtime::Runtime;
-use super::table::Layer;
+use super::table::Tier;
 use crate::session::{self, thread::Thread};
 
 /// Ours, and those of a few wrappers.
@@ -28,10 +28,10 @@ pub fn is_called_by_program(runtime: &Runtime, position: usize, creates: bool) -
 #[cold]
 fn stack_shows_program(runtime: &Runtime, position: usize, may_release: bool) -> bool {
     let _guards = (SavedErrno::new(), NoFork::enter());
-    let judge = |object: &Object| match routing::layer_of(object) {
+    let judge = |object: &Object| match routing::tier_of(object) {
         _ if object.is_ours() => None,
         // A callback that ends with the call leaves no frame of its own.
-        Some(Layer::Below) => Some(may_release),
+        Some(Tier::Below) => Some(may_release),
         Some(_) => Some(false),
         None => object.export(runtime.table.rows.all[position].symbol()).is_none().then_some(true),
     };

@@ -3,9 +3,10 @@
 use crate::session::thread::Thread;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{CallId, Effort, Note, Place, StackId, Tracked};
-use hipleak_tracker::{Device, DriverEvent, Handle, InPool, Pending, Surprise};
+use hipleak_tracker::{Claimed, Device, DriverEvent, Handle, InPool, Pending, Surprise};
 use hipleak_unwind::Registers;
 
+use super::effects::Named;
 use super::runtime::Runtime;
 use super::{SUCCESS, Status};
 use crate::session::{self, Session};
@@ -30,6 +31,7 @@ pub struct Call<'a> {
     origin: Option<Origin>,
     /// A release takes effect when the program asks for it, however long the runtime then waits.
     deferred_ns: u64,
+    claimed: Option<Claimed>,
     first_pending: Pending,
     more_pending: Vec<Pending>,
 }
@@ -95,6 +97,7 @@ pub fn intercept(
         start: Registers::here(),
         origin: None,
         deferred_ns: 0,
+        claimed: None,
         first_pending: Pending::default(),
         more_pending: Vec::new(),
     };
@@ -105,7 +108,7 @@ pub fn intercept(
         before(&mut call)?;
         call.enter();
         let is_programs = creates && call.origin.is_some_and(Origin::is_programs);
-        if is_programs { runtime.vendor.before_creation(&call) } else { Ok(()) }
+        if is_programs { runtime.inquiries.before_creation(&call) } else { Ok(()) }
     });
     let status = real();
     call.status = status;
@@ -209,10 +212,10 @@ impl Call<'_> {
         }
     }
 
-    /// See [`super::Vendor::device_of`].
+    /// See [`super::Inquiries::device_of`].
     #[inline]
     pub fn device_of(&self, stream: u64) -> i32 {
-        self.runtime.vendor.device_of(self, stream)
+        self.runtime.inquiries.device_of(self, stream)
     }
 
     pub fn set_device_size(&self, ordinal: i32, bytes: u64) {
@@ -241,8 +244,19 @@ impl Call<'_> {
         self.session.journal.coarse_now_ns()
     }
 
-    /// Keeps a claim or a suspicion until the runtime has answered.
+    /// Begins the usual release of the call's one handle. Returns false where it is not that.
     #[inline(always)]
+    pub(super) fn claim(&mut self, handle: Named, place: Place) -> bool {
+        if self.claimed.is_some() {
+            return false;
+        }
+        self.deferred_ns = self.now_ns();
+        self.claimed = self.session.tracker.claim_usual(self.runtime.handle(handle), place);
+        self.claimed.is_some()
+    }
+
+    /// Keeps a claim or a suspicion until the runtime has answered.
+    #[inline]
     pub fn defer(&mut self, pending: Pending) {
         if self.first_pending.is_empty() {
             (self.first_pending, self.deferred_ns) = (pending, self.now_ns());
@@ -253,10 +267,27 @@ impl Call<'_> {
 
     #[inline(always)]
     fn settle(&mut self, accepted: bool) -> Tracked {
-        if self.first_pending.is_empty() { Ok(()) } else { self.settle_all(accepted) }
+        if self.is_settled() { Ok(()) } else { self.settle_claim(accepted) }
     }
 
-    fn settle_all(&mut self, accepted: bool) -> Tracked {
+    #[inline(always)]
+    fn is_settled(&self) -> bool {
+        self.claimed.is_none() && self.first_pending.is_empty()
+    }
+
+    #[inline(never)]
+    fn settle_claim(&mut self, accepted: bool) -> Tracked {
+        match &self.claimed {
+            Some(claimed) if accepted => self.session.tracker.end_claimed(&self.thread.caller, claimed, self.deferred_ns)?,
+            &Some(claimed) => self.defer(claimed.into()),
+            None => {}
+        }
+        self.claimed = None;
+        if self.first_pending.is_empty() { Ok(()) } else { self.settle_pending(accepted) }
+    }
+
+    #[inline(never)]
+    fn settle_pending(&mut self, accepted: bool) -> Tracked {
         let first = std::mem::take(&mut self.first_pending);
         self.settle_one(first, accepted)?;
         if self.more_pending.is_empty() {
@@ -271,7 +302,7 @@ impl Call<'_> {
     fn settle_one(&self, pending: Pending, accepted: bool) -> Tracked {
         let tracker = &self.session.tracker;
         if !accepted {
-            match self.origin.filter(|_| self.runtime.vendor.came_too_late(self.status)) {
+            match self.origin.filter(|_| self.runtime.inquiries.came_too_late(self.status)) {
                 Some(origin) => tracker.refused_as_late(&self.thread.caller, pending, origin.place),
                 None => tracker.refused(&self.thread.caller, pending),
             }
@@ -291,7 +322,7 @@ impl Call<'_> {
     #[cold]
     fn note_unseen_handle(&self) -> Tracked {
         // The runtime above may have made it, and passed it on.
-        if self.runtime.table.layer == super::Layer::Below || !self.runtime.is_first_gap(self.position) {
+        if self.runtime.table.tier == super::Tier::Below || !self.runtime.is_first_gap(self.position) {
             return Ok(());
         }
         let reason = format!(
@@ -306,7 +337,7 @@ impl Call<'_> {
 impl Drop for Call<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.first_pending.is_empty() {
+        if !self.is_settled() {
             self.session.guarded(self.thread, || self.settle(false));
         }
     }

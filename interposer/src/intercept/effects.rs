@@ -5,7 +5,7 @@ use hipleak_recording::{Effort, Tracked};
 use hipleak_tracker::{Creation, Hold, Provenance, Release, Repeat, Tracker};
 
 use super::SUCCESS;
-use super::call::Call;
+use super::call::{Call, Origin};
 use super::graphs::MemoryNode;
 use super::runtime::Runtime;
 use crate::session::Session;
@@ -223,7 +223,7 @@ impl Effect for Acquires {
             return Ok(());
         }
         if call.status == SUCCESS {
-            call.runtime.vendor.created(call, handle)?;
+            call.runtime.inquiries.created(call, handle)?;
         }
         let ordinal = self.device.unwrap_or_else(|| call.device_of(self.stream));
         let Acquires { bytes, provenance, parent, references, .. } = self;
@@ -355,6 +355,14 @@ impl Effect for Releases {
         // A callback that ends by releasing a handle looks like the runtime calling itself, so
         // such a release counts, and only its misuse does not.
         let origin = call.origin()?;
+        let is_usual = !self.needs_parent && !call.runtime.rules(self.handle.kind).keeps_vram;
+        if is_usual && call.claim(self.handle, origin.place) { Ok(()) } else { self.begin_any(call, origin) }
+    }
+}
+
+impl Releases {
+    #[inline(never)]
+    fn begin_any(self, call: &mut Call, origin: Origin) -> Tracked {
         let pending = call.session.tracker.begin_release(
             &call.thread.caller,
             &Release {

@@ -17,8 +17,8 @@ mod table;
 
 pub use call::{Call, intercept};
 pub(crate) use hooks::hooks;
-pub use runtime::{Runtime, Silent, Vendor, function};
-pub use table::{COPIES, Conventions, Layer, Row, Rows, Since, Table};
+pub use runtime::{Runtime, Silent, Inquiries, function};
+pub use table::{COPIES, Conventions, Tier, Row, Rows, Since, Table};
 
 /// What every hooked call returns.
 pub type Status = i32;

@@ -17,11 +17,11 @@ use super::Status;
 use super::call::Call;
 use super::effects::Named;
 use super::graphs::Graphs;
-use super::table::{COPIES, Layer, Since, Table};
+use super::table::{COPIES, Tier, Since, Table};
 use crate::session::Session;
 
 /// What the engine asks of a runtime beyond its rows. Each method runs as an effect does.
-pub trait Vendor: Any + Send + Sync {
+pub trait Inquiries: Any + Send + Sync {
     /// The device of a stream, or for one of the runtime's own the thread's current device. -1 where unknown.
     fn device_of(&self, _: &Call, _stream: u64) -> i32 {
         -1
@@ -46,7 +46,7 @@ pub trait Vendor: Any + Send + Sync {
 /// A runtime that is never asked anything.
 pub struct Silent;
 
-impl Vendor for Silent {}
+impl Inquiries for Silent {}
 
 /// One row, in one copy.
 #[derive(Default)]
@@ -64,7 +64,7 @@ pub struct Runtime {
     pub copy: usize,
     pub path: String,
     pub graphs: Graphs,
-    pub(super) vendor: Box<dyn Vendor>,
+    pub(super) inquiries: Box<dyn Inquiries>,
     addresses: Range<usize>,
     slots: Box<[Slot]>,
     /// By the kind's number.
@@ -104,7 +104,7 @@ impl Runtime {
             path: std::fs::canonicalize(&*path)
                 .map_or_else(|_| path.to_string(), |path| path.display().to_string()),
             graphs: Graphs::new(table.conventions.per_thread_stream),
-            vendor: (table.vendor)(object),
+            inquiries: (table.inquiries)(object),
             addresses: object.addresses(),
             slots: exports.iter().map(slot).collect(),
             kind_rules: (0..=u8::MAX)
@@ -122,10 +122,10 @@ impl Runtime {
             .collect()
     }
 
-    /// What the table's `vendor` made.
+    /// What the table's `inquiries` made.
     #[inline]
-    pub fn vendor<V: Vendor>(&self) -> &V {
-        (&*self.vendor as &dyn Any).downcast_ref().expect("a table knows its own vendor")
+    pub fn inquiries<V: Inquiries>(&self) -> &V {
+        (&*self.inquiries as &dyn Any).downcast_ref().expect("a table knows its own inquiries")
     }
 
     #[inline]
@@ -203,7 +203,7 @@ impl Runtime {
         let (path, unknown_calls) = (self.path.clone(), self.unknown_calls.clone());
         let runtime =
             hipleak_recording::Runtime { id: self.id, path, version: self.version(), unknown_calls };
-        if self.table.layer == Layer::Companion {
+        if self.table.tier == Tier::Companion {
             Ok(())
         } else {
             session.journal.note(&Note::Runtime(runtime))
@@ -243,7 +243,7 @@ impl Runtime {
     }
 }
 
-/// One of the runtime's own functions, for a [`Vendor`] to call.
+/// One of the runtime's own functions, for a [`Inquiries`] to call.
 ///
 /// # Safety
 /// `F` is a pointer to a function with the export's prototype.

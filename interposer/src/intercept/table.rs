@@ -10,7 +10,7 @@ use hipleak_sys::elf::Object;
 use hipleak_tracker::KindRules;
 
 use super::Status;
-use super::runtime::{Runtime, Vendor};
+use super::runtime::{Runtime, Inquiries};
 
 /// How many runtimes of one table can be loaded at once. Each has its own set of hooks.
 pub const COPIES: usize = 4;
@@ -26,7 +26,7 @@ impl Since {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layer {
+pub enum Tier {
     /// The report names it, and to miss one of its calls is a gap.
     Runtime,
     /// It comes with a runtime, which speaks for it in the report.
@@ -37,7 +37,7 @@ pub enum Layer {
 
 pub struct Table {
     pub name: &'static str,
-    pub layer: Layer,
+    pub tier: Tier,
     pub rows: &'static Rows,
     /// How the library's name starts.
     pub library: &'static str,
@@ -56,7 +56,7 @@ pub struct Table {
     /// Adds what the analysis must know, beyond the facts of each row.
     pub advises: fn(&mut Api),
     /// Runs under the loader's lock, before any call is routed.
-    pub vendor: fn(&Object) -> Box<dyn Vendor>,
+    pub inquiries: fn(&Object) -> Box<dyn Inquiries>,
 }
 
 /// The values to which a runtime gives a meaning of its own.

@@ -10,7 +10,7 @@ use hipleak_sys::fork::NoFork;
 use hipleak_tracker::Requester;
 
 use super::Purpose;
-use crate::intercept::{Layer, routing};
+use crate::intercept::{Tier, routing};
 use crate::session::Session;
 
 const MAX_FRAMES: usize = 64;
@@ -132,9 +132,9 @@ fn owner(object: &Object) -> Owner {
             .soname()
             .is_some_and(|soname| names.iter().any(|name| soname.to_bytes().starts_with(name.as_bytes())))
     };
-    match routing::layer_of(object) {
-        Some(Layer::Runtime) => Owner::Hip,
-        Some(Layer::Below) => Owner::Hsa,
+    match routing::tier_of(object) {
+        Some(Tier::Runtime) => Owner::Hip,
+        Some(Tier::Below) => Owner::Hsa,
         _ if object.is_ours() => Owner::Ours,
         _ if is_named(&["libhsakmt"]) => Owner::Hsa,
         _ if is_named(&["libc.so", "libpthread.so", "libstdc++.so", "ld-linux"]) => Owner::System,

@@ -29,7 +29,7 @@ pub struct Facts {
 
 /// A call of the user's that a block is made for, as all those of a backward are.
 #[derive(Clone, Copy)]
-pub struct Errand {
+pub struct ServedCall {
     /// None on the caller's own thread.
     pub stack: Option<&'static Loan>,
     pub began: Work,
@@ -87,19 +87,19 @@ impl Pool {
 
     /// Call it once the allocator has handed the block out. Returns its device.
     #[inline(never)]
-    pub fn made(&self, address: u64, bytes: u64, errand: Option<Errand>) -> Option<Device> {
+    pub fn made(&self, address: u64, bytes: u64, served: Option<ServedCall>) -> Option<Device> {
         let start = Registers::here();
         tracking(|session, thread| {
             let stack = session.stacks.capture_briefly(
                 start,
                 self.facts.native_frames,
-                errand.and_then(|errand| errand.stack),
+                served.and_then(|served| served.stack),
             )?;
             let block = self.block(session, thread, address, bytes, stack)?;
             let is_in_block =
                 |layer: Layer| layer.0 < FIRST_ARENA || super::arenas::has_block_at(session, layer, address);
             let acquire = || session.tracker.acquire_block(&thread.caller, &block, false, is_in_block);
-            let device = thread.caller.as_of(errand.map(|errand| errand.began), acquire)?;
+            let device = thread.caller.as_of(served.map(|served| served.began), acquire)?;
             let word = (device.vendor as u32) << 16 | device.ordinal as u32;
             if device.ordinal >= 0 && self.last_device.load(Relaxed) != word {
                 self.last_device.store(word, Relaxed);
@@ -133,13 +133,13 @@ impl Pool {
 
     /// The allocator has given up on a request.
     #[cold]
-    pub fn ran_out(&self, bytes: u64, device: Device, errand: Option<Errand>) {
+    pub fn ran_out(&self, bytes: u64, device: Device, served: Option<ServedCall>) {
         let start = Registers::here();
         tracking(|session, thread| {
             let stack = session.stacks.capture_briefly(
                 start,
                 self.facts.native_frames,
-                errand.and_then(|errand| errand.stack),
+                served.and_then(|served| served.stack),
             )?;
             session
                 .tracker

@@ -12,7 +12,7 @@ const BUILDS: [&str; 3] = ["unwind/shapes", "unwind/shapes_frame_pointers", "unw
 const DEFAULT_DEPTH: usize = 128;
 
 /// By the probe's serial number, from its caller outward.
-type Stacks = BTreeMap<u64, Vec<String>>;
+type BySerial = BTreeMap<u64, Vec<String>>;
 
 struct Probed {
     outcome: Outcome,
@@ -29,7 +29,7 @@ impl Probed {
         Probed { outcome, recording }
     }
 
-    fn by_libgcc(&self) -> Stacks {
+    fn by_libgcc(&self) -> BySerial {
         let stack = |line: &str| {
             let mut words = line.split(' ');
             (words.next().unwrap().parse().unwrap(), words.map(String::from).collect())
@@ -37,7 +37,7 @@ impl Probed {
         self.outcome.stdout.lines().map(stack).collect()
     }
 
-    fn recorded(&self) -> Stacks {
+    fn recorded(&self) -> BySerial {
         let recording = &self.recording;
         let name = |frame: &RawFrame| match *frame {
             RawFrame::Native { module, offset } => {

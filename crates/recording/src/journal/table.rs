@@ -117,11 +117,11 @@ impl<R: Record> Table<R> {
         Ok(slot)
     }
 
-    /// For a large record of a table that never removes one. `fill` gets zeros, and sets the first
-    /// word last.
+    /// For a large record. `fill` gets zeros, and sets the first word last.
     pub fn insert_in_place(&mut self, fill: impl FnOnce(&mut R)) -> Tracked<Slot<R>> {
         let slot = self.reserve()?;
         self.in_use += 1;
+        self[slot].as_mut_bytes().fill(0);
         fill(&mut self[slot]);
         Ok(slot)
     }

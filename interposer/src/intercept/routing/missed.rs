@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use hipleak_sys::elf::for_each_object;
 
 use super::{LOADS_SEEN, tables, unhooked};
-use crate::intercept::{Layer, Table};
+use crate::intercept::{Tier, Table};
 use crate::session::note_gap;
 
 pub fn note_missed_runtimes() {
@@ -15,7 +15,7 @@ pub fn note_missed_runtimes() {
 
 /// A gap for each of them.
 pub fn missed_runtimes() -> Vec<String> {
-    tables().filter(|table| table.layer == Layer::Runtime).flat_map(missed_copies).collect()
+    tables().filter(|table| table.tier == Tier::Runtime).flat_map(missed_copies).collect()
 }
 
 fn missed_copies(table: &Table) -> Vec<String> {

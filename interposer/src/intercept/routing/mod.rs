@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use missed::{missed_runtimes, note_missed_runtimes};
 
 use super::runtime::Runtime;
-use super::table::{COPIES, Layer, Table};
+use super::table::{COPIES, Tier, Table};
 use crate::session::note_gap;
 
 static TABLES: OnceLock<&[&Table]> = OnceLock::new();
@@ -41,14 +41,14 @@ fn tables() -> impl Iterator<Item = &'static Table> {
 }
 
 /// None for an object that is no runtime.
-pub fn layer_of(object: &Object) -> Option<Layer> {
-    tables().find(|table| table.recognise(object).is_some()).map(|table| table.layer)
+pub fn tier_of(object: &Object) -> Option<Tier> {
+    tables().find(|table| table.recognise(object).is_some()).map(|table| table.tier)
 }
 
 /// Whether a runtime for these GPUs has been loaded, other than one that lies below.
 pub fn has_runtime_for(gpus: hipleak_recording::Vendor) -> bool {
     tables().any(|table| {
-        table.layer == Layer::Runtime && table.gpu_vendor == gpus && table.rows.loaded(0).is_some()
+        table.tier == Tier::Runtime && table.gpu_vendor == gpus && table.rows.loaded(0).is_some()
     })
 }
 
@@ -100,7 +100,7 @@ fn route_copies(table: &'static Table, gaps: &mut Vec<String>) {
                 }
                 None => Err(io::Error::other(format!("{COPIES} copies of the runtime are hooked already"))),
             };
-            let error = routed.err().filter(|_| table.layer != Layer::Below);
+            let error = routed.err().filter(|_| table.tier != Tier::Below);
             gaps.extend(
                 error.map(|error| unhooked(table, &object.path.to_string_lossy(), &error.to_string())),
             );
@@ -143,7 +143,7 @@ mod tests {
     fn a_panic_while_routing_is_a_gap() {
         static FAULTY: Table = Table {
             name: "libc",
-            layer: Layer::Runtime,
+            tier: Tier::Runtime,
             rows: &ROWS,
             library: "libc.so",
             telltales: &[],
@@ -154,7 +154,7 @@ mod tests {
             advises: |_| (),
             gpu_vendor: hipleak_recording::Vendor::Amd,
             kind_rules: |_| Default::default(),
-            vendor: |_| panic!("a fault of ours"),
+            inquiries: |_| panic!("a fault of ours"),
         };
         let mut gaps = Vec::new();
         route_table(&FAULTY, &mut gaps);

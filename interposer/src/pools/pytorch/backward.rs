@@ -10,7 +10,7 @@ use hipleak_sys::elf::Object;
 use hipleak_unwind::{Loan, Registers};
 use parking_lot::Mutex;
 
-use crate::pools::pool::{self, Errand, tracking};
+use crate::pools::pool::{self, ServedCall, tracking};
 
 /// Its result's place, the engine, and six arguments that are each a word or less.
 type Execute = unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> u64;
@@ -25,7 +25,7 @@ static EXECUTE: Detour = unsafe {
 /// The address of a function that gives -1 on a thread that does no work for a backward.
 static CURRENT_TASK: AtomicUsize = AtomicUsize::new(0);
 /// The calls that have not returned. Of several at once, the latest gets the blame.
-static CALLS: Mutex<Vec<Errand>> = Mutex::new(Vec::new());
+static CALLS: Mutex<Vec<ServedCall>> = Mutex::new(Vec::new());
 static IS_ANY_OPEN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -42,7 +42,7 @@ pub fn attach(library: &Object) {
 
 /// The call that this thread works for.
 #[inline]
-pub fn errand() -> Option<Errand> {
+pub fn served() -> Option<ServedCall> {
     // SAFETY: that is the function's prototype, and it was found before any call was seen.
     let current_task =
         || unsafe { transmute::<usize, extern "C" fn() -> i32>(CURRENT_TASK.load(Ordering::Relaxed))() };
@@ -50,10 +50,10 @@ pub fn errand() -> Option<Errand> {
         return None;
     }
     let call = tracking(|_, _| Ok(CALLS.lock().last().copied()))??;
-    Some(Errand { stack: call.stack.filter(|_| !IS_CALLER.get()), ..call })
+    Some(ServedCall { stack: call.stack.filter(|_| !IS_CALLER.get()), ..call })
 }
 
-fn change_calls(change: impl FnOnce(&mut Vec<Errand>)) {
+fn change_calls(change: impl FnOnce(&mut Vec<ServedCall>)) {
     let mut calls = CALLS.lock();
     change(&mut calls);
     IS_ANY_OPEN.store(!calls.is_empty(), Ordering::Release);
@@ -68,7 +68,7 @@ struct OpenCall {
 impl Drop for OpenCall {
     fn drop(&mut self) {
         IS_CALLER.set(self.was_caller);
-        let is_this = |call: &Errand| call.stack.is_some_and(|stack| std::ptr::eq(stack, self.stack));
+        let is_this = |call: &ServedCall| call.stack.is_some_and(|stack| std::ptr::eq(stack, self.stack));
         tracking(|_, _| {
             change_calls(|calls| {
                 drop(calls.iter().rposition(is_this).map(|position| calls.remove(position)))
@@ -80,12 +80,12 @@ impl Drop for OpenCall {
 
 unsafe extern "C-unwind" fn execute(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64) -> u64 {
     // A checkpoint runs a backward inside another, on the engine's thread.
-    let (start, outer) = (Registers::here(), errand());
+    let (start, outer) = (Registers::here(), served());
     let _open = tracking(|session, _| {
         let lent = outer.and_then(|outer| outer.stack);
         let stack = session.stacks.lend(start, lent)?;
         let began = outer.map_or_else(|| session.tracker.work(), |outer| outer.began);
-        change_calls(|calls| calls.push(Errand { stack: Some(stack), began }));
+        change_calls(|calls| calls.push(ServedCall { stack: Some(stack), began }));
         Ok(OpenCall { stack, was_caller: IS_CALLER.replace(lent.is_none()) })
     });
     // SAFETY: it is attached.

@@ -88,7 +88,7 @@ unsafe extern "C-unwind" fn usage(
 ) {
     match bytes {
         _ if !device.is_gpu() => {}
-        1.. => drop(POOL.made(address, bytes.unsigned_abs(), backward::errand())),
+        1.. => drop(POOL.made(address, bytes.unsigned_abs(), backward::served())),
         _ => POOL.freed(address),
     }
     // SAFETY: it is attached.
@@ -98,7 +98,7 @@ unsafe extern "C-unwind" fn usage(
 unsafe extern "C-unwind" fn out_of_memory(bytes: i64, in_use: usize, reserved: usize, device: TorchDevice) {
     if device.is_gpu() {
         let device = Device { ordinal: device.index.into(), ..POOL.last_device() };
-        POOL.ran_out(bytes.unsigned_abs(), device, backward::errand());
+        POOL.ran_out(bytes.unsigned_abs(), device, backward::served());
     }
     // SAFETY: it is attached.
     unsafe { REPORTS[1].real::<OutOfMemory>()(bytes, in_use, reserved, device) }

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::late::SHUT_DOWN;
 use crate::intercept::effects::{Effect, OnSuccess, named};
-use crate::intercept::{Call, SUCCESS, Status, Vendor, function};
+use crate::intercept::{Call, SUCCESS, Status, Inquiries, function};
 
 const NO_LEDGER: &str = "NVIDIA's driver has no ledger that hipleak can read, so there is no account of its VRAM \
     and no check for retained memory.";
@@ -122,7 +122,7 @@ fn belongs_to_context(kind: Kind) -> bool {
         || matches!(kind, Array | Mipmap | View | Texture | Surface | Stream | Event | Module)
 }
 
-impl Vendor for Driver {
+impl Inquiries for Driver {
     #[inline]
     fn device_of(&self, call: &Call, stream: u64) -> i32 {
         if self.device_count.get() == Some(&1) {
@@ -158,7 +158,7 @@ impl Vendor for Driver {
 }
 
 fn on_success(work: impl FnOnce(&Driver, &mut Call) -> Tracked) -> impl Effect {
-    OnSuccess(move |call: &mut Call| work(call.runtime.vendor(), call))
+    OnSuccess(move |call: &mut Call| work(call.runtime.inquiries(), call))
 }
 
 pub fn starts() -> impl Effect {

@@ -4,7 +4,7 @@ use hipleak_recording::Place;
 use hipleak_recording::kind::Kind::{self, *};
 
 use crate::intercept::effects::named;
-use crate::intercept::{COPIES, Conventions, Layer, Silent, Status, Table, hooks};
+use crate::intercept::{COPIES, Conventions, Tier, Silent, Status, Table, hooks};
 use crate::session::started_session;
 use crate::session::thread::Thread;
 
@@ -14,7 +14,7 @@ pub const SHUT_DOWN: Status = 4;
 pub static TABLE: Table = Table {
     name: "CUDA",
     // A copy that cannot be hooked is no gap, since the driver still shows each leak.
-    layer: Layer::Below,
+    tier: Tier::Below,
     rows: &ROWS,
     library: "libcudart",
     telltales: &[],
@@ -25,7 +25,7 @@ pub static TABLE: Table = Table {
     plain_name: super::plain_name,
     is_suspect: |_| false,
     advises: |_| (),
-    vendor: |_| Box::new(Silent),
+    inquiries: |_| Box::new(Silent),
 };
 
 hooks! { |_runtime|

@@ -10,11 +10,11 @@ mod table;
 use hipleak_recording::Api;
 
 use crate::intercept::names::has_telling_word;
-use crate::intercept::{Conventions, Layer, Table};
+use crate::intercept::{Conventions, Tier, Table};
 
 pub static TABLE: Table = Table {
     name: "CUDA",
-    layer: Layer::Runtime,
+    tier: Tier::Runtime,
     rows: &table::ROWS,
     library: "libcuda.so",
     telltales: &[],
@@ -30,7 +30,7 @@ pub static TABLE: Table = Table {
     plain_name,
     is_suspect,
     advises,
-    vendor: |object| Box::new(contexts::Driver::of(object)),
+    inquiries: |object| Box::new(contexts::Driver::of(object)),
 };
 
 /// Names that seem to create or release something and need no hook, with the reason.

@@ -69,12 +69,12 @@ pub fn borrows_each(kind: Kind, values: Vec<u64>) -> impl Effect {
 /// The graph may be a conditional node's, which the end of the capture returns but does not give away.
 pub fn captures_into(graph: u64) -> impl Effect {
     OnSuccess(move |call: &mut Call| -> Tracked {
-        call.runtime.vendor::<Driver>().capture_targets.lock().insert(graph);
+        call.runtime.inquiries::<Driver>().capture_targets.lock().insert(graph);
         Ok(())
     })
 }
 
 /// True once after each [`captures_into`].
 pub fn was_capture_target(driver: &Runtime, graph: u64) -> bool {
-    driver.vendor::<Driver>().capture_targets.lock().remove(&graph)
+    driver.inquiries::<Driver>().capture_targets.lock().remove(&graph)
 }

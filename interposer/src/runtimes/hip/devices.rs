@@ -17,7 +17,7 @@ use hipleak_tracker::Handle;
 
 use super::rules::{RESET_ENDS_POOLS, RESET_FREES_PHYSICAL_MEMORY, RESET_FREES_POINTERS};
 use crate::intercept::effects::{Effect, OnSuccess};
-use crate::intercept::{COPIES, Call, Runtime, SUCCESS, Status, Vendor, function};
+use crate::intercept::{COPIES, Call, Runtime, SUCCESS, Status, Inquiries, function};
 use crate::ledger;
 
 pub struct Hip {
@@ -111,7 +111,7 @@ impl Hip {
     }
 }
 
-impl Vendor for Hip {
+impl Inquiries for Hip {
     #[inline]
     fn device_of(&self, call: &Call, stream: u64) -> i32 {
         let runtime = call.runtime;
@@ -158,7 +158,7 @@ fn version_in(path: &str) -> Option<Version> {
 
 /// A profiler is to be told of calls from now on.
 pub fn registers_tracer(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
-    runtime.vendor::<Hip>().has_tracer.store(true, Ordering::Relaxed);
+    runtime.inquiries::<Hip>().has_tracer.store(true, Ordering::Relaxed);
     real()
 }
 
@@ -182,7 +182,7 @@ pub fn resets_device() -> impl Effect {
             Kind::Device | Kind::Ipc => frees_pointers,
             // A texture's or surface's descriptor is pinned memory.
             Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Texture | Kind::Surface => {
-                frees_pointers && runtime.vendor::<Hip>().has_one_device()
+                frees_pointers && runtime.inquiries::<Hip>().has_one_device()
             }
             _ => false,
         })

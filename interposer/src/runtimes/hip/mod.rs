@@ -11,11 +11,11 @@ mod table;
 use hipleak_recording::Api;
 
 use crate::intercept::names::{demangled, has_telling_word};
-use crate::intercept::{Conventions, Layer, Table};
+use crate::intercept::{Conventions, Tier, Table};
 
 pub static TABLE: Table = Table {
     name: "HIP",
-    layer: Layer::Runtime,
+    tier: Tier::Runtime,
     rows: &table::ROWS,
     library: "libamdhip64",
     telltales: &[c"hipRuntimeGetVersion", c"hipGetStreamDeviceId", c"__hipRegisterFatBinary"],
@@ -31,7 +31,7 @@ pub static TABLE: Table = Table {
     plain_name: demangled,
     is_suspect,
     advises,
-    vendor: |object| Box::new(devices::Hip::of(object)),
+    inquiries: |object| Box::new(devices::Hip::of(object)),
 };
 
 /// Names that seem to create or release something and need no hook, with the reason.

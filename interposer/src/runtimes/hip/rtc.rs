@@ -4,11 +4,11 @@ use hipleak_recording::kind::Kind::{LinkState, RtcProgram};
 
 use crate::intercept::arguments::at;
 use crate::intercept::effects::{acquires, releases};
-use crate::intercept::{Conventions, Layer, Silent, Table, hooks};
+use crate::intercept::{Conventions, Tier, Silent, Table, hooks};
 
 pub static TABLE: Table = Table {
     name: "HIP",
-    layer: Layer::Companion,
+    tier: Tier::Companion,
     rows: &ROWS,
     library: "libhiprtc",
     telltales: &[c"hiprtcCreateProgram"],
@@ -19,7 +19,7 @@ pub static TABLE: Table = Table {
     plain_name: |name| name,
     is_suspect: |_| false,
     advises: |_| (),
-    vendor: |_| Box::new(Silent),
+    inquiries: |_| Box::new(Silent),
 };
 
 hooks! { |_rtc|

@@ -12,11 +12,11 @@ use hipleak_tracker::{KindRules, Repeat};
 
 use self::agents::Agents;
 use self::tools::Tools;
-use crate::intercept::{Call, Conventions, Layer, Runtime, Table, Vendor};
+use crate::intercept::{Call, Conventions, Tier, Runtime, Table, Inquiries};
 
 pub static TABLE: Table = Table {
     name: "HSA",
-    layer: Layer::Below,
+    tier: Tier::Below,
     rows: &table::ROWS,
     library: "libhsa-runtime",
     telltales: &[],
@@ -27,7 +27,7 @@ pub static TABLE: Table = Table {
     plain_name: |name| name,
     is_suspect: |_| false,
     advises: |_| (),
-    vendor: |object| Box::new(Hsa { agents: Agents::of(object), tools: Tools::of(object) }),
+    inquiries: |object| Box::new(Hsa { agents: Agents::of(object), tools: Tools::of(object) }),
 };
 
 struct Hsa {
@@ -35,7 +35,7 @@ struct Hsa {
     tools: Tools,
 }
 
-impl Vendor for Hsa {
+impl Inquiries for Hsa {
     fn before_creation(&self, call: &Call) -> Tracked {
         self.agents.learn(call)
     }
@@ -53,7 +53,7 @@ fn kind_rules(kind: Kind) -> KindRules {
 
 /// -1 for the host.
 fn device_of(runtime: &Runtime, agent_or_pool: u64) -> i32 {
-    runtime.vendor::<Hsa>().agents.device(agent_or_pool).unwrap_or(-1)
+    runtime.inquiries::<Hsa>().agents.device(agent_or_pool).unwrap_or(-1)
 }
 
 fn is_vram(runtime: &Runtime, pool: u64) -> bool {

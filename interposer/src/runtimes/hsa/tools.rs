@@ -112,7 +112,7 @@ impl Tools {
 /// HSA loads its tools as it starts. We come after them and pass events on, so that we neither
 /// displace one nor are displaced.
 pub fn starts(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
-    let (status, hsa) = (real(), runtime.vendor::<Hsa>());
+    let (status, hsa) = (real(), runtime.inquiries::<Hsa>());
     if status != SUCCESS || hsa.tools.users.fetch_add(1, Ordering::Relaxed) > 0 {
         return status;
     }
@@ -132,7 +132,7 @@ pub fn starts(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
 pub fn shuts_down(runtime: &Runtime, real: impl FnOnce() -> Status) -> Status {
     let status = real();
     if status == SUCCESS {
-        runtime.vendor::<Hsa>().tools.users.fetch_sub(1, Ordering::Relaxed);
+        runtime.inquiries::<Hsa>().tools.users.fetch_sub(1, Ordering::Relaxed);
     }
     status
 }
