@@ -10,7 +10,7 @@ from statistics import geometric_mean, median
 
 from rig import LEAKS_FOUND, Command, Rig, Run
 
-ROUNDS = 7
+ROUNDS = int(os.environ.get("ROUNDS", "7"))
 LAUNCH_ROUNDS = 60
 MILLION = 1_000_000
 SHAPES = [

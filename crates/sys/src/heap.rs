@@ -21,6 +21,9 @@ const RESERVE_BYTES: usize = 16 << 20;
 /// for its earlier sizes.
 const LARGE_BYTES: usize = 64 << 10;
 
+/// After each small block, so that no two threads' blocks share a cache line.
+const GAP_BYTES: usize = 64;
+
 static RESERVE: OnceLock<Mapping> = OnceLock::new();
 static RESERVE_USED: AtomicUsize = AtomicUsize::new(0);
 static RAN_OUT: AtomicBool = AtomicBool::new(false);
@@ -152,7 +155,7 @@ unsafe impl GlobalAlloc for Heap {
         }
         match &mut Locked::new().0 {
             // SAFETY: the caller's contract is dlmalloc's.
-            Some(blocks) => unsafe { blocks.malloc(layout.size(), layout.align()) },
+            Some(blocks) => unsafe { blocks.malloc(layout.size() + GAP_BYTES, layout.align()) },
             None => from_reserve(layout.size()),
         }
     }
@@ -165,7 +168,7 @@ unsafe impl GlobalAlloc for Heap {
             } else if is_large(layout) {
                 may_map().then(|| libc::munmap(block.cast(), layout.size()));
             } else if let Some(blocks) = &mut Locked::new().0 {
-                blocks.free(block, layout.size(), layout.align());
+                blocks.free(block, layout.size() + GAP_BYTES, layout.align());
             }
         }
     }

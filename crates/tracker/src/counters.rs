@@ -29,6 +29,8 @@ pub struct Counters {
     slots: FxHashMap<SiteKey, SiteSlot>,
     /// By stack id, the site that it last created at. Nearly every stack has just one.
     likely_sites: Vec<SiteSlot>,
+    /// A bit for each slot of `sites`.
+    charted: Vec<u64>,
     pub gauges: Gauges,
     trails: Trails,
 }
@@ -42,6 +44,7 @@ impl Counters {
             states: Vec::new(),
             slots: FxHashMap::default(),
             likely_sites: Vec::new(),
+            charted: Vec::new(),
             gauges: Gauges::new(common.journal),
             trails: Trails::new(common.journal, &common.trails_wanted),
         }
@@ -57,9 +60,25 @@ impl Counters {
         &mut self.states[site.page()][site.offset()]
     }
 
-    pub fn sites_mut(&mut self) -> impl Iterator<Item = (SiteSlot, &mut SiteRecord, &mut SiteState)> {
-        let states = self.states.iter_mut().flatten();
-        self.sites.slots_mut().zip(states).map(|((slot, site), state)| (slot, site, state))
+    /// Those that the history must look at. It leaves the others in their own thread's cache.
+    pub fn charted_sites(&self) -> Vec<SiteSlot> {
+        let words = (0..).step_by(64).zip(&self.charted).filter(|&(_, &word)| word != 0);
+        let slots = words.flat_map(|(first, word)| {
+            (0..64).filter(move |bit| word >> bit & 1 != 0).map(move |bit| first + bit)
+        });
+        slots.map(Slot::new).collect()
+    }
+
+    #[inline(always)]
+    pub fn change_window(&mut self, slot: SiteSlot, change: impl FnOnce(&mut Window)) {
+        let window = &mut self.states[slot.page()][slot.offset()].window;
+        change(window);
+        let (word, bit) = (&mut self.charted[slot.index() / 64], 1 << (slot.index() % 64));
+        if window.is_charted(self.sites[slot].live) {
+            *word |= bit;
+        } else {
+            (*word, window.most_bytes) = (*word & !bit, 0);
+        }
     }
 
     #[inline]
@@ -105,6 +124,7 @@ impl Counters {
         self.sites.fill(slot, record);
         self.states.resize_with(slot.page() + 1, Vec::new);
         self.states[slot.page()].push(SiteState { key, gauge, window: Window::default() });
+        self.charted.resize(slot.index() / 64 + 1, 0);
         self.slots.insert(key, slot);
         Ok(slot)
     }
@@ -164,8 +184,9 @@ impl Counters {
         let live = change(site.live);
         site.live = live;
         site.most = Amount { count: site.most.count.max(live.count), bytes: site.most.bytes.max(live.bytes) };
-        state.window.see(live);
-        state.gauge
+        let gauge = state.gauge;
+        self.change_window(slot, |window| window.see(live));
+        gauge
     }
 }
 

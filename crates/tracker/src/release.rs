@@ -91,7 +91,12 @@ impl Tracker {
 
     /// The runtime has accepted the call.
     #[inline(always)]
-    pub fn end_claimed(&self, caller: &Caller, &Claimed { slot, site, place, .. }: &Claimed, now_ns: u64) -> Tracked {
+    pub fn end_claimed(
+        &self,
+        caller: &Caller,
+        &Claimed { slot, site, place, .. }: &Claimed,
+        now_ns: u64,
+    ) -> Tracked {
         self.advance(now_ns)?;
         self.common.work.count_release(&caller.worker, now_ns);
         self.shards[self.common.sites.shard_of(site)].change().give_back(caller, slot, place);

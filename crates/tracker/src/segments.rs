@@ -68,7 +68,13 @@ impl Tracker {
     /// Makes a segment of each handle under the block, of which there are several where memory is
     /// mapped piece by piece. Returns the first.
     #[inline]
-    pub(crate) fn segment_under(&self, caller: &Caller, carver: Layer, address: u64, bytes: u64) -> Tracked<Option<Segment>> {
+    pub(crate) fn segment_under(
+        &self,
+        caller: &Caller,
+        carver: Layer,
+        address: u64,
+        bytes: u64,
+    ) -> Tracked<Option<Segment>> {
         let find = |address| match self.common.segments.at(address, caller.shard.get()) {
             Some(segment) => Ok(Some(segment)),
             None => self.carve(carver, address),

@@ -3,6 +3,8 @@
 use hipleak_recording::journal::Slot;
 use hipleak_recording::{Amount, HistoryRecord};
 
+pub const MIN_BYTES_FOR_CHARTS: u64 = 64 << 10;
+
 #[derive(Default)]
 pub struct Window {
     pub most_bytes: u64,
@@ -15,6 +17,12 @@ impl Window {
     #[inline]
     pub fn see(&mut self, live: Amount) {
         self.most_bytes = self.most_bytes.max(live.bytes);
+    }
+
+    /// Whether a site with this window has, or may get, a part in the history.
+    #[inline]
+    pub fn is_charted(&self, live: Amount) -> bool {
+        live.bytes > 0 || self.most_bytes >= MIN_BYTES_FOR_CHARTS || self.has_held || self.record.is_some()
     }
 
     pub fn restart(&mut self, live: Amount) {

@@ -67,7 +67,8 @@ impl Trail {
         let change = |level: &Level| word(level.registers.sp - 8) ^ level.registers.ip;
         // Four at a time take one branch.
         let fours = self.levels[..above].as_chunks::<4>().0.iter();
-        let mut kept = 4 * fours.take_while(|four| four.iter().fold(0, |any, level| any | change(level)) == 0).count();
+        let mut kept =
+            4 * fours.take_while(|four| four.iter().fold(0, |any, level| any | change(level)) == 0).count();
         kept += self.levels[kept..above].iter().take_while(|level| change(level) == 0).count();
         let (outer, changed) = self.levels[..above].split_at_mut(kept);
         let (mut fingerprint, mut shown) = sums(outer);

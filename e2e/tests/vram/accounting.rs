@@ -80,7 +80,10 @@ fn what_a_library_takes_from_hsa_counts_among_the_handles() {
     for hip in Runtime::on_null_gpu() {
         hip.build("vram/direct_user.so");
         let report = accounted(&app(hip, "vram/direct before_hip").run());
-        report.assert_findings(&[leak("device").bytes(6 * MIB).field("driver_bytes", 6 * MIB).site("take_buffer")]);
+        report.assert_findings(&[leak("device")
+            .bytes(6 * MIB)
+            .field("driver_bytes", 6 * MIB)
+            .site("take_buffer")]);
         assert_eq!(accounting(&report)["end"]["handles_bytes"], 6 * MIB);
         let outcome = app(hip, "vram/direct without_hip").preloaded();
         assert_eq!((outcome.assert_code(0).recordings(), outcome.stderr.as_str()), (Vec::new(), ""));

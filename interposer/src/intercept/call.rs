@@ -278,7 +278,9 @@ impl Call<'_> {
     #[inline(never)]
     fn settle_claim(&mut self, accepted: bool) -> Tracked {
         match &self.claimed {
-            Some(claimed) if accepted => self.session.tracker.end_claimed(&self.thread.caller, claimed, self.deferred_ns)?,
+            Some(claimed) if accepted => {
+                self.session.tracker.end_claimed(&self.thread.caller, claimed, self.deferred_ns)?
+            }
             &Some(claimed) => self.defer(claimed.into()),
             None => {}
         }

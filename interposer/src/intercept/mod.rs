@@ -17,8 +17,8 @@ mod table;
 
 pub use call::{Call, intercept};
 pub(crate) use hooks::hooks;
-pub use runtime::{Runtime, Silent, Inquiries, function};
-pub use table::{COPIES, Conventions, Tier, Row, Rows, Since, Table};
+pub use runtime::{Inquiries, Runtime, Silent, function};
+pub use table::{COPIES, Conventions, Row, Rows, Since, Table, Tier};
 
 /// What every hooked call returns.
 pub type Status = i32;

@@ -17,7 +17,7 @@ use super::Status;
 use super::call::Call;
 use super::effects::Named;
 use super::graphs::Graphs;
-use super::table::{COPIES, Tier, Since, Table};
+use super::table::{COPIES, Since, Table, Tier};
 use crate::session::Session;
 
 /// What the engine asks of a runtime beyond its rows. Each method runs as an effect does.

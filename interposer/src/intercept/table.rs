@@ -10,7 +10,7 @@ use hipleak_sys::elf::Object;
 use hipleak_tracker::KindRules;
 
 use super::Status;
-use super::runtime::{Runtime, Inquiries};
+use super::runtime::{Inquiries, Runtime};
 
 /// How many runtimes of one table can be loaded at once. Each has its own set of hooks.
 pub const COPIES: usize = 4;

@@ -1,5 +1,6 @@
 //! Closes the history's buckets as time passes, with the shards' shares of each subject added up.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hipleak_recording::journal::Journal;
@@ -10,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::History;
 use crate::Tracker;
 use crate::ledger::Ledger;
-use crate::shards::AllShards;
+use crate::shards::{AllShards, ShardId};
 use crate::sites::SiteSlot;
 use crate::window::Window;
 
@@ -87,31 +88,26 @@ impl History {
 
     /// A site's first record stands for all of them.
     fn close_sites(&mut self, all: &mut AllShards) -> Tracked {
-        let mut others = FxHashMap::<SiteSlot, (Amount, Window)>::default();
-        let mut sizes = Vec::new();
-        for (_, site, state) in all.0.iter_mut().flat_map(|shard| shard.counters.sites_mut()) {
-            match site.first.get() {
-                Some(first) => {
-                    let (live, window) = others.entry(first).or_default();
-                    window.absorb(&mut state.window, site.live);
-                    *live = live.plus(site.live);
-                }
-                None => sizes.push(state.window.most_bytes),
+        let mut totals = BTreeMap::<SiteSlot, (Amount, Window)>::new();
+        for counters in all.0.iter_mut().map(|shard| &mut shard.counters) {
+            for slot in counters.charted_sites() {
+                let (first, share) = (counters.sites[slot].first_slot(), counters.sites[slot].live);
+                let (live, total) = totals.entry(first).or_default();
+                *live = live.plus(share);
+                counters.change_window(slot, |window| total.absorb(window, share));
             }
         }
-        let threshold = self.large_bytes(sizes);
-        let sites = all.0.iter_mut().flat_map(|shard| shard.counters.sites_mut());
-        for (slot, site, state) in sites.filter(|(_, site, _)| site.first.slot().is_none()) {
-            let (window, mut live) = (&mut state.window, site.live);
-            if let Some((more, rest)) = others.get_mut(&slot) {
-                window.absorb(rest, *more);
-                live = live.plus(*more);
-            }
+        let threshold = self.large_bytes(totals.values().map(|(_, total)| total.most_bytes).collect());
+        for (slot, (live, total)) in totals {
+            let home = all[ShardId::FIRST].common.sites.shard_of(slot);
+            let counters = &mut all[home].counters;
+            let mut window = Window { most_bytes: total.most_bytes, ..counters.state(slot).window };
             let is_wanted = window.has_held && live.bytes > 0 || window.most_bytes >= threshold;
-            let subject = Subject::Site(slot.number());
-            site.history = self.close(subject, window, live, is_wanted && !site.is_ignored())?.into();
-            window.restart(site.live);
-            window.has_held = live.bytes > 0;
+            let is_wanted = is_wanted && !counters.sites[slot].is_ignored();
+            let record = self.close(Subject::Site(slot.number()), &mut window, live, is_wanted)?;
+            counters.sites[slot].history = record.into();
+            counters
+                .change_window(slot, |window| (window.record, window.has_held) = (record, live.bytes > 0));
         }
         Ok(())
     }

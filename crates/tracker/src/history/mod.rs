@@ -11,7 +11,7 @@ use zerocopy::FromZeros;
 
 pub use clock::Clock;
 
-use crate::window::Window;
+use crate::window::{MIN_BYTES_FOR_CHARTS, Window};
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::{Journal, Slot, Table};
 
@@ -22,7 +22,6 @@ const MAX_RECORDS: usize = 16 << 10;
 /// bucket and few records are in use.
 const LARGEST_SITES: usize = 8;
 const MAX_RECORDS_FOR_CHARTS: usize = 256;
-const MIN_BYTES_FOR_CHARTS: u64 = 64 << 10;
 
 pub struct History {
     records: Table<HistoryRecord>,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use hipleak_sys::elf::for_each_object;
 
 use super::{LOADS_SEEN, tables, unhooked};
-use crate::intercept::{Tier, Table};
+use crate::intercept::{Table, Tier};
 use crate::session::note_gap;
 
 pub fn note_missed_runtimes() {

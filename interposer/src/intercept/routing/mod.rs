@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use missed::{missed_runtimes, note_missed_runtimes};
 
 use super::runtime::Runtime;
-use super::table::{COPIES, Tier, Table};
+use super::table::{COPIES, Table, Tier};
 use crate::session::note_gap;
 
 static TABLES: OnceLock<&[&Table]> = OnceLock::new();

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::late::SHUT_DOWN;
 use crate::intercept::effects::{Effect, OnSuccess, named};
-use crate::intercept::{Call, SUCCESS, Status, Inquiries, function};
+use crate::intercept::{Call, Inquiries, SUCCESS, Status, function};
 
 const NO_LEDGER: &str = "NVIDIA's driver has no ledger that hipleak can read, so there is no account of its VRAM \
     and no check for retained memory.";

@@ -4,7 +4,7 @@ use hipleak_recording::Place;
 use hipleak_recording::kind::Kind::{self, *};
 
 use crate::intercept::effects::named;
-use crate::intercept::{COPIES, Conventions, Tier, Silent, Status, Table, hooks};
+use crate::intercept::{COPIES, Conventions, Silent, Status, Table, Tier, hooks};
 use crate::session::started_session;
 use crate::session::thread::Thread;
 

@@ -10,7 +10,7 @@ mod table;
 use hipleak_recording::Api;
 
 use crate::intercept::names::has_telling_word;
-use crate::intercept::{Conventions, Tier, Table};
+use crate::intercept::{Conventions, Table, Tier};
 
 pub static TABLE: Table = Table {
     name: "CUDA",

@@ -17,7 +17,7 @@ use hipleak_tracker::Handle;
 
 use super::rules::{RESET_ENDS_POOLS, RESET_FREES_PHYSICAL_MEMORY, RESET_FREES_POINTERS};
 use crate::intercept::effects::{Effect, OnSuccess};
-use crate::intercept::{COPIES, Call, Runtime, SUCCESS, Status, Inquiries, function};
+use crate::intercept::{COPIES, Call, Inquiries, Runtime, SUCCESS, Status, function};
 use crate::ledger;
 
 pub struct Hip {

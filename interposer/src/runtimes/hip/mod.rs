@@ -11,7 +11,7 @@ mod table;
 use hipleak_recording::Api;
 
 use crate::intercept::names::{demangled, has_telling_word};
-use crate::intercept::{Conventions, Tier, Table};
+use crate::intercept::{Conventions, Table, Tier};
 
 pub static TABLE: Table = Table {
     name: "HIP",

@@ -4,7 +4,7 @@ use hipleak_recording::kind::Kind::{LinkState, RtcProgram};
 
 use crate::intercept::arguments::at;
 use crate::intercept::effects::{acquires, releases};
-use crate::intercept::{Conventions, Tier, Silent, Table, hooks};
+use crate::intercept::{Conventions, Silent, Table, Tier, hooks};
 
 pub static TABLE: Table = Table {
     name: "HIP",

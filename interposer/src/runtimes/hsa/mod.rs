@@ -12,7 +12,7 @@ use hipleak_tracker::{KindRules, Repeat};
 
 use self::agents::Agents;
 use self::tools::Tools;
-use crate::intercept::{Call, Conventions, Tier, Runtime, Table, Inquiries};
+use crate::intercept::{Call, Conventions, Inquiries, Runtime, Table, Tier};
 
 pub static TABLE: Table = Table {
     name: "HSA",
