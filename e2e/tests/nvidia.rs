@@ -83,6 +83,12 @@ fn a_leak_has_one_id_on_both_vendors() {
 }
 
 #[test]
+fn a_function_that_is_no_export_is_a_gap() {
+    let outcome = app("cuda_static").args(["leaks", "fixed"]).env("MOCK_PRIVATE_CALL", "1").run();
+    outcome.assert_code(24).assert_stderr_has("handed out a cuEventCreate");
+}
+
+#[test]
 fn the_report_has_the_driver_its_peak_and_a_failed_allocation_but_no_ledger() {
     let outcome = app("driver").arg("out_of_memory").run();
     let report = outcome.report();

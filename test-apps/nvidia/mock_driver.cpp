@@ -1,6 +1,7 @@
 // A mock of NVIDIA's driver 580, with one GPU of 16 GiB. It follows the rules that scripts/test-gpu
 // measures on a real one. A handle is a number, and the lowest free one is used again.
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <string>
@@ -94,6 +95,9 @@ extern const struct Export {
 
 // It gives the newest version of a call. The library is symbolic, so no preload sees that lookup.
 int cuGetProcAddress(const char* name, void** function) {
+  if (std::getenv("MOCK_PRIVATE_CALL") && name == std::string("cuEventCreate")) {
+    return *function = reinterpret_cast<void*>(+[](u64* event) { return make(event); }), SUCCESS;
+  }
   for (const char* suffix : {"_v4", "_v3", "_v2", ""}) {
     for (const Export* each = mock_exports; each->name; ++each) {
       if (name + std::string(suffix) == each->name) return *function = each->function, SUCCESS;

@@ -176,7 +176,7 @@ impl Runtime {
     }
 
     #[inline]
-    pub(super) fn has_only_known_calls(&self) -> bool {
+    pub fn has_only_known_calls(&self) -> bool {
         self.unknown_calls.is_empty()
     }
 

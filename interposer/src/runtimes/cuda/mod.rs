@@ -4,6 +4,7 @@ mod contexts;
 mod fronts;
 pub mod late;
 mod layouts;
+mod lookup;
 mod rules;
 mod table;
 

@@ -8,7 +8,7 @@ use hipleak_tracker::{Hold, KindRules, Repeat};
 
 use super::contexts::Driver;
 use crate::intercept::effects::{Before, Effect, OnSuccess, acquires, borrows, named, releases};
-use crate::intercept::{Call, Runtime, SUCCESS, Since, Status};
+use crate::intercept::{Call, Runtime, Since};
 
 /// An export that came with each version, newest first.
 pub const FIRST_EXPORTS: &[(&CStr, Since)] = &[
@@ -25,18 +25,6 @@ pub fn of_kind(kind: Kind) -> KindRules {
         also_releases: if kind == Kind::Device { &[Kind::Managed, Kind::External] } else { &[] },
         ..KindRules::default()
     }
-}
-
-/// The driver's answers ignore its symbol table, but each is an export.
-///
-/// # Safety
-/// `out` is where the call has stored its answer, or null.
-pub unsafe fn hands_out_hook(driver: &Runtime, status: Status, out: u64) -> Status {
-    // SAFETY: the driver has just written there.
-    if let Some(function) = unsafe { (out as *mut usize).as_mut() }.filter(|_| status == SUCCESS) {
-        *function = driver.hook_for(*function).unwrap_or(*function);
-    }
-    status
 }
 
 /// A level is the same view each time, and ends with its array. Nobody owes its release.

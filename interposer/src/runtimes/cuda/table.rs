@@ -8,6 +8,7 @@ use hipleak_tracker::Hold::{Pins, Refers};
 
 use super::contexts::*;
 use super::layouts::*;
+use super::lookup::hands_out_hook;
 use super::rules::*;
 use crate::intercept::arguments::*;
 use crate::intercept::effects::*;
@@ -18,8 +19,8 @@ use crate::intercept::sharing::{closes_import, exports_block, imports_block};
 hooks! { |cuda|
     // Ways in
     cuInit(flags) => [starts()];
-    cuGetProcAddress(name, out, version, flags) => { |real| hands_out_hook(cuda, real(), out) };
-    cuGetProcAddress_v2(name, out, version, flags, outcome) => { |real| hands_out_hook(cuda, real(), out) };
+    cuGetProcAddress(name, out, version, flags) => { |real| hands_out_hook(cuda, real(), name, out) };
+    cuGetProcAddress_v2(name, out, version, flags, outcome) => { |real| hands_out_hook(cuda, real(), name, out) };
 
     // Pointers
     cuMemAlloc_v2(out, size) => [acquires(Device, at(out)).bytes(size)];
