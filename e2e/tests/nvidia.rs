@@ -101,6 +101,14 @@ fn the_report_has_the_driver_its_peak_and_a_failed_allocation_but_no_ledger() {
 }
 
 #[test]
+fn a_block_is_on_its_streams_or_contexts_gpu_and_a_reset_ends_only_that() {
+    app("driver").arg("two_gpus").env("MOCK_TWO_GPUS", "1").run().report().assert_findings(&[
+        leak("device").call("cuMemAlloc").field("devices", [1]).related("reset", "two_gpus"),
+        leak("device").call("cuMemAllocAsync").field("devices", [0]),
+    ]);
+}
+
+#[test]
 fn devices_of_two_vendors_stay_apart() {
     let hip = Runtime::any();
     let outcome = hip.app("nvidia/two_vendors").arg(build("nvidia/mock/libcuda.so.1")).run();

@@ -264,6 +264,19 @@ static void primary_reset(bool fixed) {
   });
 }
 
+// With GPU 1 current, it leaks a block there and one on a stream of GPU 0, and then resets GPU 1.
+static void two_gpus(bool) {
+  CUcontext second;
+  CUdeviceptr on_first = make_block();
+  MUST(cuDevicePrimaryCtxRetain(&second, 1));
+  MUST(cuCtxSetCurrent(second));
+  make_block();
+  make_ordered(stream);
+  MUST(cuDevicePrimaryCtxReset(1));
+  MUST(cuCtxSetCurrent(primary));
+  MUST(cuMemFree(on_first));
+}
+
 static void captured(bool fixed) {
   CUgraph graph;
   CUgraphExec executable;
@@ -324,6 +337,7 @@ int main(int argc, char** argv) {
                              {"context_destroyed", context_destroyed},
                              {"primary_released", primary_released},
                              {"primary_reset", primary_reset},
+                             {"two_gpus", two_gpus},
                              {"captured", captured},
                              {"conditional", conditional},
                              {"out_of_memory", out_of_memory}});

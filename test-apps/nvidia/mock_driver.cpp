@@ -1,5 +1,5 @@
-// A mock of NVIDIA's driver 580, with one GPU of 16 GiB. It follows the rules that scripts/test-gpu
-// measures on a real one. A handle is a number, and the lowest free one is used again.
+// A mock of NVIDIA's driver 580, with one GPU of 16 GiB, or two with $MOCK_TWO_GPUS. It follows the rules that
+// scripts/test-gpu measures on a real one. A handle is a number, and the lowest free one is used again.
 #include <cstdint>
 #include <cstdlib>
 #include <map>
@@ -26,7 +26,7 @@ auto& objects = *new std::map<u64, Object>;
 auto& mappings = *new std::map<u64, u64>;
 auto& registered = *new std::map<u64, u64>;
 std::recursive_mutex mutex;
-unsigned primary_references;
+unsigned primary_references[2];
 u64 vram_used, capture_target;
 thread_local u64 contexts[8], depth;
 
@@ -84,7 +84,7 @@ u64 image_bytes(const u64* shape) { return 4 * shape[0] * shape[1]; }
 extern "C" {
 
 int cuDriverGetVersion(int* version) { return *version = 13000, SUCCESS; }
-int cuDeviceGetCount(int* count) { return *count = 1, SUCCESS; }
+int cuDeviceGetCount(int* count) { return *count = std::getenv("MOCK_TWO_GPUS") ? 2 : 1, SUCCESS; }
 int cuDeviceTotalMem_v2(u64* bytes) { return *bytes = VRAM, SUCCESS; }
 int cuMemGetInfo_v2(u64* available, u64* total) { return *available = VRAM - vram_used, *total = VRAM, SUCCESS; }
 
@@ -108,15 +108,15 @@ int cuGetProcAddress(const char* name, void** function) {
 int cuGetProcAddress_v2(const char* name, void** function) { return cuGetProcAddress(name, function); }
 
 int cuCtxGetCurrent(u64* context) { return *context = contexts[depth], SUCCESS; }
-int cuCtxGetDevice(int* device) { return contexts[depth] ? *device = 0, SUCCESS : INVALID_CONTEXT; }
+int cuCtxGetDevice(int* device) { return contexts[depth] ? *device = contexts[depth] == PRIMARY + 1, SUCCESS : INVALID_CONTEXT; }
 int cuCtxSetCurrent(u64 context) { return contexts[depth] = context, SUCCESS; }
 int cuCtxPopCurrent_v2(u64* context) { return *context = contexts[depth--], SUCCESS; }
 int cuCtxCreate_v4(u64* context) { return make(context, OTHER, 0, 0), contexts[++depth] = *context, SUCCESS; }
 int cuCtxDestroy_v2(u64 context) { return depth -= contexts[depth] == context, end_context(context); }
-int cuDevicePrimaryCtxRetain(u64* context) { return ++primary_references, *context = PRIMARY, SUCCESS; }
-int cuDevicePrimaryCtxRelease_v2() { return --primary_references ? SUCCESS : end_context(PRIMARY); }
-int cuDevicePrimaryCtxGetState(int, unsigned*, int* active) { return *active = primary_references > 0, SUCCESS; }
-int cuDevicePrimaryCtxReset_v2() { return end_context(PRIMARY); }
+int cuDevicePrimaryCtxRetain(u64* context, int gpu) { return ++primary_references[gpu], *context = PRIMARY + gpu, SUCCESS; }
+int cuDevicePrimaryCtxRelease_v2(int gpu) { return --primary_references[gpu] ? SUCCESS : end_context(PRIMARY + gpu); }
+int cuDevicePrimaryCtxGetState(int gpu, unsigned*, int* active) { return *active = primary_references[gpu] > 0, SUCCESS; }
+int cuDevicePrimaryCtxReset_v2(int gpu) { return end_context(PRIMARY + gpu); }
 
 int cuMemAlloc_v2(u64* block, u64 bytes) { return make(block, BLOCK, bytes); }
 int cuMemAllocManaged(u64* block) { return make(block, BLOCK); }
