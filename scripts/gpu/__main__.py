@@ -8,7 +8,17 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 
-from . import cost, frameworks, hip, holders, kernels, libraries, pool_cost, pools, rules
+from . import (
+    cost,
+    frameworks,
+    hip,
+    holders,
+    kernels,
+    libraries,
+    pool_cost,
+    pools,
+    rules,
+)
 from .rig import Check, run_checks
 
 AT_ONCE = 14

@@ -63,7 +63,14 @@ fn leaks_with_a_pool_a_reset_and_children() {
     let created = app.place("hipMemPoolCreate", "open_pool:10 main:2");
     let destroyed = app.place("hipMemPoolDestroy", "close_pool:20 main:8");
     let (used_bytes, high_water_bytes) = (256 * MIB, 300 * MIB);
-    app.0.pools.0.push(PoolRecord { number: 1, created, destroyed, used_bytes, high_water_bytes, device: 0 });
+    app.0.pools.0.push(PoolRecord {
+        number: 1,
+        created,
+        destroyed,
+        used_bytes,
+        high_water_bytes,
+        ..PoolRecord::default()
+    });
     let blocks = app.site(Kind::Device, "hipMallocFromPoolAsync", "take:15 main:3");
     let block = app.create(blocks, 256 * MIB);
     app.handle(block).pool = Some(0).into();
