@@ -21,8 +21,10 @@ elif NAME == "cupy":
 elif NAME == "jax":
     import jax
 
+    zeros = jax.jit(jax.numpy.zeros, static_argnums=0)
+
     def allocate(size=BYTES):
-        return jax.numpy.zeros(size // 4).block_until_ready()
+        return zeros(size // 4).block_until_ready()
 
 else:
     hip = ctypes.CDLL(NAME)

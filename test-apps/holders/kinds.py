@@ -11,7 +11,7 @@ import threading
 
 from frameworks import NAME, allocate
 
-STEPS = 40
+STEPS = 20
 touched = []
 
 
