@@ -11,7 +11,7 @@ fn on(version: &str) -> Option<Holders> {
 #[test]
 fn each_kind_of_holder_is_named_on_each_python() {
     for holders in ["3.9", "3.11", "3.12", "3.14"].into_iter().filter_map(on) {
-        holders.assert_each_kind(&["view", "graph"]);
+        holders.assert_each_kind(false);
     }
 }
 

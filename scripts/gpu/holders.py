@@ -9,8 +9,9 @@ from pathlib import Path
 from .rig import Check, Outcome, watched
 
 ENV = {"PYTHONPATH": "python", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.02"}
+TORCH_ONLY = ["graph", "subclass", "hooked"]
 #: The kinds of holder that each framework does not have.
-LACKS = {"torch": [], "cupy": ["graph"], "jax": ["graph", "view"]}
+LACKS = {"torch": [], "cupy": TORCH_ONLY, "jax": [*TORCH_ONLY, "view"]}
 
 
 def run(name: str, script: str, *arguments: str, searches: bool = True) -> Outcome:
@@ -46,7 +47,7 @@ def check_training(mode: str, held_by: str, words: str) -> None:
 def check_out_of_memory() -> None:
     report = run("full", "holders/torch_full.py").report
     failure = report["processes"][0]["out_of_memory"][0]
-    assert failure["holders"][0]["held_by"] == ["outputs"], failure["holders"][0]
+    assert failure["holders"][0]["held_by"][0] == "outputs", failure["holders"][0]
 
 
 def check_collector() -> None:

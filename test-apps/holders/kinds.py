@@ -8,6 +8,7 @@ import functools
 import gc
 import sys
 import threading
+import time
 
 from frameworks import NAME, allocate
 
@@ -131,13 +132,29 @@ WAYS += [generator, linked, overridden, cycle]
 WAYS += [view] if NAME in ("torch", "cupy") else []
 
 if NAME == "torch":
+    import torch
+
     weight, total = allocate().requires_grad_(), 0
 
     def graph(step):
         global total
-        total = total + (weight * allocate()).sum()
+        total = total + torch.dot(weight, allocate())
 
-    WAYS.append(graph)
+    class Spy(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, *_, **__):
+            touched.append("function")
+
+    spies, packed = [], []
+
+    def subclass(step):
+        spies.append(allocate().as_subclass(Spy))
+
+    def hooked(step):
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: [t], touched.append):
+            packed.append(torch.dot(weight, allocate()))
+
+    WAYS += [graph, subclass, hooked]
 
 
 def local(kept):
@@ -148,6 +165,7 @@ def serve():
     queue = []
     for _ in range(STEPS):
         on_a_worker(queue)
+        time.sleep(0.05)
 
 
 def on_a_worker(queue):

@@ -8,12 +8,12 @@ fn holders(framework: &str) -> Holders {
 
 #[test]
 fn each_kind_of_holder_of_cupys_arrays() {
-    holders("cupy").assert_each_kind(&["graph"]);
+    holders("cupy").assert_each_kind(true);
 }
 
 #[test]
 fn each_kind_of_holder_of_jaxs_arrays() {
-    holders("jax").assert_each_kind(&["view", "graph"]);
+    holders("jax").assert_each_kind(false);
 }
 
 #[test]

@@ -9,17 +9,19 @@ fn driver_bytes_at_end(report: &Report) -> u64 {
     end.expect("an accounting")
 }
 
-fn check(library: &str) {
+/// The app's function `site` makes three objects, each of which needs `destroy`.
+fn check(library: &str, site: &str, destroy: &str) {
     let app = Runtime::hip7().app(&format!("libraries/{library}"));
     let healthy = app.clone().arg("fixed").run();
     healthy.assert_code(0).report().assert_verdict("clean");
 
     let leaky = app.run();
     let report = leaky.assert_code(23).report();
-    assert!(
-        report.findings().iter().all(|finding| finding["fails"] == false || finding["type"] == "leak"),
-        "{report}"
-    );
+    let failing = Vec::from_iter(report.findings().into_iter().filter(|finding| finding["fails"] == true));
+    let [finding] = failing[..] else { panic!("{report}") };
+    assert_eq!((finding.culprit(), finding.count()), (site, 3), "{report}");
+    assert!(finding["type"] == "leak" && finding["object"]["destroy"] == destroy, "{report}");
+    leaky.assert_stderr_has(&format!("Fix: Call {destroy} on each"));
     let lost = leaky.ledger().final_vram().saturating_sub(healthy.ledger().final_vram());
     assert_eq!(
         driver_bytes_at_end(&report).saturating_sub(driver_bytes_at_end(&healthy.report())),
@@ -30,30 +32,30 @@ fn check(library: &str) {
 
 #[test]
 fn rocblas() {
-    check("rocblas");
+    check("rocblas", "multiply", "rocblas_destroy_handle");
 }
 
 #[test]
 fn hipblaslt() {
-    check("hipblaslt");
+    check("hipblaslt", "multiply", "hipblasLtDestroy");
 }
 
 #[test]
 fn rocfft() {
-    check("rocfft");
+    check("rocfft", "transform", "rocfft_plan_destroy");
 }
 
 #[test]
 fn hiprand() {
-    check("hiprand");
+    check("hiprand", "sample", "hiprandDestroyGenerator");
 }
 
 #[test]
 fn miopen() {
-    check("miopen");
+    check("miopen", "activate", "miopenDestroy");
 }
 
 #[test]
 fn rccl() {
-    check("rccl");
+    check("rccl", "reduce", "ncclCommDestroy");
 }

@@ -142,29 +142,46 @@ impl Gil {
         }
     }
 
-    /// It is never unloaded.
+    /// A function of `load.py`, which is never unloaded.
+    fn of_loader(&self, name: &CStr) -> Result<PyObject, String> {
+        static GLOBALS: AtomicUsize = AtomicUsize::new(0);
+        // SAFETY: we have the GIL, and only one thread searches at a time.
+        unsafe {
+            if GLOBALS.load(Relaxed) == 0 {
+                let globals = self.checked((self.0.new_dict)())?;
+                self.checked((self.0.run)(terminated(LOADER).as_ptr(), FILE_INPUT, globals, globals, 0))?;
+                GLOBALS.store(globals, Relaxed);
+            }
+            Ok((self.0.item)(GLOBALS.load(Relaxed), name.as_ptr()))
+        }
+    }
+
+    /// Keeps the collector, and as far as it can the other threads, from running meanwhile.
+    pub fn paused<T>(&self, work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+        let (pause, resume) = (self.of_loader(c"pause")?, self.of_loader(c"resume")?);
+        // SAFETY: we have the GIL. A lone tuple is taken as the arguments.
+        unsafe {
+            let before = self.checked((self.0.call)(pause, std::ptr::null()))?;
+            let result = work();
+            let resumed = self.checked((self.0.call)(resume, c"N".as_ptr(), before));
+            resumed.and(result)
+        }
+    }
+
     fn search_module(&self) -> Result<PyObject, String> {
         static LOADED: AtomicUsize = AtomicUsize::new(0);
-        if LOADED.load(Relaxed) != 0 {
-            return Ok(LOADED.load(Relaxed));
-        }
-        let (python, mut module) = (self.0, 0);
-        // SAFETY: we have the GIL, and each format describes its arguments.
-        unsafe {
-            let globals = self.checked((python.new_dict)())?;
-            self.checked((python.run)(terminated(LOADER).as_ptr(), FILE_INPUT, globals, globals, 0))?;
-            let load = (python.item)(globals, c"load".as_ptr());
+        if LOADED.load(Relaxed) == 0 {
+            let (load, mut module) = (self.of_loader(c"load")?, 0);
             for (name, source) in MODULES {
-                module = self.checked((python.call)(
-                    load,
-                    c"ss".as_ptr(),
-                    name.as_ptr(),
-                    terminated(source).as_ptr(),
-                ))?;
+                let source = terminated(source);
+                // SAFETY: we have the GIL, and the format describes the arguments.
+                module = self.checked(unsafe {
+                    (self.0.call)(load, c"ss".as_ptr(), name.as_ptr(), source.as_ptr())
+                })?;
             }
+            LOADED.store(module, Relaxed);
         }
-        LOADED.store(module, Relaxed);
-        Ok(module)
+        Ok(LOADED.load(Relaxed))
     }
 
     pub fn call_at_exit(&self, callback: Callback) -> Result<(), String> {
@@ -180,12 +197,18 @@ impl Gil {
     }
 
     /// `search.py` describes the request and the answer.
-    pub fn search(&self, request: &str, seconds: f64) -> Result<String, String> {
+    pub fn search(&self, request: &str, focus: Option<u32>, seconds: f64) -> Result<String, String> {
         let (module, request) = (self.search_module()?, terminated(request));
         // SAFETY: as above, and the text is copied while its object lives.
         unsafe {
-            let answer =
-                (self.0.call_method)(module, c"answer".as_ptr(), c"sd".as_ptr(), request.as_ptr(), seconds);
+            let answer = (self.0.call_method)(
+                module,
+                c"answer".as_ptr(),
+                c"sLd".as_ptr(),
+                request.as_ptr(),
+                focus.map_or(-1, i64::from),
+                seconds,
+            );
             let text = self.checked((self.0.utf8)(self.checked(answer)?).addr());
             let text = text.map(|text| CStr::from_ptr(text as *const c_char).to_string_lossy().into_owned());
             (self.0.release)(answer);

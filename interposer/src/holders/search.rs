@@ -8,7 +8,7 @@ use hipleak_recording::kind::Kind;
 use hipleak_recording::secrets::scrub_text;
 use hipleak_recording::{Note, Tracked};
 use hipleak_tracker::LiveHandle;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::interpreter::Gil;
 use crate::session::Session;
@@ -17,7 +17,8 @@ use crate::session::thread::THREAD;
 /// Of the processor's time, so that a busy machine gives the same answer.
 pub const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// Of more, an even sample is asked about.
-const MAX_HANDLES: usize = 100_000;
+const MAX_HANDLES: usize = 20_000;
+const MIN_SAMPLE: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Request {
@@ -50,27 +51,43 @@ fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T>
     THREAD.with(|thread| session.guarded(thread, work))
 }
 
-/// Returns how many handles each site that it looked at had.
+/// Returns how many handles each site had that needs no further search for now.
 pub fn run(session: &Session, gil: &Gil, request: Request) -> Result<FxHashMap<u32, u64>, String> {
-    let failure = session.tracker.latest_failure();
-    let sites = wanted(guarded(session, || Ok(session.tracker.live_handles())).unwrap_or_default(), request);
-    let (mut question, mut counts) = (String::new(), FxHashMap::default());
-    let stride = sites.values().map(Vec::len).sum::<usize>().div_ceil(MAX_HANDLES).max(1);
-    for (&site, handles) in &sites {
-        counts.insert(site, handles.len() as u64);
+    let live = || guarded(session, || Ok(session.tracker.live_handles())).unwrap_or_default();
+    let (failure, sites) = (session.tracker.latest_failure(), wanted(live(), request));
+    let focus = if let Request::Climb { site, .. } = request { Some(site) } else { None };
+    let stride = |handles: &[LiveHandle]| handles.len().div_ceil((MAX_HANDLES / sites.len()).max(MIN_SAMPLE));
+    let mut question = String::new();
+    for (site, handles) in &sites {
         // One that is still being made has no owner yet.
-        let is_climb = matches!(request, Request::Climb { .. }) && handles.len() > 1;
-        for handle in handles[..handles.len() - usize::from(is_climb)].iter().step_by(stride) {
+        let made = handles.len() - usize::from(focus.is_some() && handles.len() > 1);
+        for handle in handles[..made].iter().step_by(stride(handles)) {
             let _ = writeln!(question, "{site} {} {}", handle.value, handle.bytes);
         }
     }
-    let answer =
-        if sites.is_empty() { String::new() } else { gil.search(&question, TIME_LIMIT.as_secs_f64())? };
-    let mut keepers: Vec<_> = answer.lines().filter_map(parse).collect();
-    // Python was never expected to hold what a native library has made.
-    keepers.retain(|row| {
-        row.keeper.has_path() || sites.get(&row.site).is_some_and(|handles| is_block(&handles[0]))
-    });
+    let answer = if sites.is_empty() {
+        String::new()
+    } else {
+        gil.search(&question, focus, TIME_LIMIT.as_secs_f64())?
+    };
+    let still_live: FxHashSet<_> = live().into_iter().map(|handle| handle.id).collect();
+    let checked = |mut row: SiteKeeper| {
+        let handles = sites.get(&row.site)?;
+        let is_true = match row.keeper.root {
+            // Python was never expected to hold what a native library has made.
+            Root::Nothing | Root::Unknown if !is_block(&handles[0]) => false,
+            // Another thread may have had a turn, and dropped them.
+            Root::Nothing => handles.iter().all(|handle| still_live.contains(&handle.id)),
+            Root::Unknown => focus.is_none(),
+            _ => true,
+        };
+        row.keeper.count *= stride(handles) as u64;
+        row.keeper.bytes *= stride(handles) as u64;
+        is_true.then_some(row)
+    };
+    let keepers: Vec<_> = answer.lines().filter_map(parse).filter_map(checked).collect();
+    let done = keepers.iter().map(|row| row.site).chain(focus);
+    let counts = done.filter_map(|site| Some((site, sites.get(&site)?.len() as u64))).collect();
     let search = Search { occasion: request.occasion(), failure, keepers };
     guarded(session, || session.journal.note(&Note::Search(search)));
     Ok(counts)

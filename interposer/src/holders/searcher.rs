@@ -86,7 +86,7 @@ pub fn is_due(session: &Session, request: Request) -> bool {
             _ if state.failures < FREE_FAILURES => return true,
             _ => false,
         };
-        state.spent < if is_pressing { TIME_LIMIT + run / 3 } else { ALLOWANCE + run / 10 }
+        state.spent < if is_pressing { TIME_LIMIT + run / 5 } else { ALLOWANCE + run / 10 }
     })
 }
 
@@ -109,10 +109,14 @@ pub fn start(
         let mut counts = FxHashMap::default();
         let outcome = python.with_gil(|gil| {
             change(|state| state.phase = Phase::Searching);
-            at_exit.map(|callback| gil.call_at_exit(callback)).transpose()?;
-            counts =
-                request.map(|request| search::run(session, gil, request)).transpose()?.unwrap_or_default();
-            Ok(())
+            gil.paused(|| {
+                at_exit.map(|callback| gil.call_at_exit(callback)).transpose()?;
+                counts = request
+                    .map(|request| search::run(session, gil, request))
+                    .transpose()?
+                    .unwrap_or_default();
+                Ok(())
+            })
         });
         end(session, outcome, |state| {
             state.spent += Duration::from_nanos(hipleak_sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));

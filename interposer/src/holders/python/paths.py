@@ -151,15 +151,18 @@ class Paths:
 
 
 def _is_field(step: Path) -> bool:
-    """Whether it is an attribute of a class, or of an object whose class is written in Python."""
+    """Whether it is an attribute of one of the program's classes, or of an object of one."""
     if step.kind != "attribute" or step.name == "__class__":
         return False
-    is_built_in = peek.full_name(type(step.holder)).startswith("builtins.")
-    return not is_built_in or peek.is_a(step.holder, type)
+    return peek.is_programs(_class_of(step.holder))
+
+
+def _class_of(holder: Any) -> type:
+    cls: type = holder if peek.is_a(holder, type) else type(holder)
+    return cls
 
 
 def _field(step: Path, onward: str) -> tuple[str, str]:
-    holder: Any = step.holder
-    cls = holder if peek.is_a(holder, type) else type(holder)
+    cls = _class_of(step.holder)
     name, at = peek.name_of(cls), peek.where_assigned(cls, step.name)
     return name + onward, f"an attribute of {name}" + (f" at {at}" if at else "")

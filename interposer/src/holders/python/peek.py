@@ -10,7 +10,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-_OF_TYPE = type.__dict__
+_OF_TYPE = vars(type)
 Function = type(lambda: None)
 Frame = type(sys._getframe())
 Module = type(sys)
@@ -96,6 +96,14 @@ def is_library(file: str) -> bool:
     return any(folder in file for folder in _LIBRARY_FOLDERS)
 
 
+def is_programs(cls: type) -> bool:
+    name = full_name(cls).rpartition(".")[0]
+    module = sys.modules.get(name)
+    variables = native(module, Module, "__dict__") if is_a(module, Module) else {}
+    file = variables.get("__file__")
+    return name == "__main__" or (type(file) is str and not is_library(file))
+
+
 def place(file: str, line: int | None = None) -> str:
     return file.rpartition("/")[2] + (f":{line}" if line else "")
 
@@ -115,6 +123,8 @@ def where_assigned(cls: type, attribute: str) -> str | None:
         if type(method) is not Function or attribute not in method.__code__.co_names:
             continue
         code = method.__code__
+        if is_library(code.co_filename):
+            continue
         if store is None or not hasattr(code, "co_lines"):
             return place(code.co_filename, code.co_firstlineno)
         wanted = (store, code.co_names.index(attribute) % 256)

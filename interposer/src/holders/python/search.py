@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import gc
-import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,8 +14,6 @@ from roots import Root, Unreached, named_roots
 
 _MOST_KEEPERS = 8
 _MOST_WAYS_TO_A_BLOCK = 4
-# How long another thread waits before it takes the interpreter from the search.
-_TURN_SECONDS = 0.5
 _LEAVES = frozenset(
     map(id, (str, int, float, bool, bytes, type(None), type((lambda: 0).__code__)))
 )
@@ -38,7 +35,8 @@ class Block:
 class Search:
     """Breadth first, so the first way to each object is a shortest one."""
 
-    def __init__(self, blocks: list[Block], deadline: float) -> None:
+    def __init__(self, blocks: list[Block], focus: int, deadline: float) -> None:
+        self._focus = [block for block in blocks if block.site == focus]
         self._blocks = sorted(blocks, key=lambda block: block.address)
         self._deadline = deadline
         self._missing = len(blocks)
@@ -51,7 +49,8 @@ class Search:
         self._owned: dict[int, list[tuple[Block, bool]]] = {}
         self._linked: dict[int, list[object]] = {}
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Returns whether it has looked everywhere."""
         own, libraries, scopes = named_roots()
         everything = gc.get_objects()
         # A search that entered its own tables would end up in a cycle.
@@ -60,10 +59,12 @@ class Search:
         self.referrers.update(dict.fromkeys(map(id, (*scopes, *ours))))
         try:
             if self._spread(own) or self._spread(libraries):
-                return
+                return False
             unreached = Unreached(everything, self.referrers, self._check_time)
             if not self._spread(unreached.held_natively()):
                 self._spread(unreached.cycles())
+                return True
+            return False
         finally:
             # What is on a path stays, as a referrer or an owner.
             everything.clear()
@@ -75,13 +76,14 @@ class Search:
             raise OutOfTime
 
     def _spread(self, roots: Iterable[Root]) -> bool:
-        """Returns whether every block now has an owner."""
+        """Returns whether every block now has an owner, or most of those in focus."""
         level = self._beyond([(root, [root.target]) for root in roots])
         while level and self._missing:
             level = self._beyond(zip(level, map(gc.get_referents, level)))
         for block in self._blocks:
             block.is_settled = bool(block.ways)
-        return not self._missing
+        found = sum(block.is_settled for block in self._focus)
+        return not self._missing or 2 * found > len(self._focus)
 
     def _beyond(self, holders: Iterable[tuple[object, list[object]]]) -> list[object]:
         """The next level. Every reference of the process passes through this loop."""
@@ -115,6 +117,9 @@ class Search:
         return level
 
     def _add_way(self, holder: object, owner: object) -> None:
+        # That native code holds an owner says no more than that it holds the block.
+        if type(holder) is Root and holder.kind == "native":
+            return
         for block, is_view in self._owned[id(owner)]:
             self._missing -= not block.ways
             if len(block.ways) < _MOST_WAYS_TO_A_BLOCK and not block.is_settled:
@@ -155,8 +160,6 @@ def _keepers(blocks: list[Block], paths: Paths, rest: str) -> list[tuple[object,
             votes[shape] = votes.get(shape, 0) + 1
     groups: dict[int | None, list[tuple[int, Path | None, bool]]] = {}
     for block, ways in zip(blocks, choices):
-        # That native code holds an owner says no more than that it holds the block.
-        ways = [way for way in ways if way[0].before or way[0].root.kind != "native"]
         best = max(ways, key=lambda way: votes[way[0].shape], default=(None, False))
         groups.setdefault(best[0].shape if best[0] else None, []).append(
             (block.size, *best)
@@ -172,18 +175,19 @@ def _keepers(blocks: list[Block], paths: Paths, rest: str) -> list[tuple[object,
     return rows
 
 
-def _answer(request: str, seconds: float) -> str:
+def _answer(request: str, focus: int, seconds: float) -> str:
     start = time.thread_time()
     blocks = [Block(*map(int, line.split())) for line in request.splitlines()]
-    search, rest = Search(blocks, start + 0.8 * seconds), "nothing"
+    search = Search(blocks, focus, start + 0.8 * seconds)
     try:
-        search.run()
+        rest = "nothing" if search.run() else "unknown"
     except OutOfTime:
         rest = "unknown"
     sites: dict[int, list[Block]] = {}
     for block in blocks:
         sites.setdefault(block.site, []).append(block)
-    paths, lines = Paths(search.referrers, search.links), []
+    paths = Paths(search.referrers, search.links)
+    lines: list[str] = []
     for site, of_site in sorted(sites.items(), key=lambda pair: -len(pair[1])):
         if lines and time.thread_time() > start + seconds:
             break
@@ -196,24 +200,19 @@ def _printable(field: object) -> str:
     return "".join(c if c.isprintable() else "?" for c in str(field)[:1000])
 
 
-def answer(request: str, seconds: float) -> str:
-    """From lines of `site address bytes` to lines of `site count bytes root path name sentence`."""
-    interval, was_enabled = sys.getswitchinterval(), gc.isenabled()
-    sys.setswitchinterval(_TURN_SECONDS)
-    # A collection would run the program's finalizers, and free what waits for it.
-    gc.disable()
+def answer(request: str, focus: int, seconds: float) -> str:
+    """From lines of `site address bytes` to lines of `site count bytes root path name sentence`.
+
+    Unless `focus` is -1, other sites get only what is found on the way to that one.
+    """
     guards = owners.guards()
+    for guard in guards:
+        guard.__enter__()
     try:
-        for guard in guards:
-            guard.__enter__()
-        return _answer(request, seconds)
+        return _answer(request, focus, seconds)
     finally:
         for guard in reversed(guards):
             guard.__exit__(None, None, None)
-        if was_enabled:
-            gc.enable()
-        # Python cuts it to whole microseconds.
-        sys.setswitchinterval(interval + 1e-7)
 
 
 def call_at_exit(callback: Callable[[], object]) -> None:
