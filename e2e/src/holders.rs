@@ -12,9 +12,9 @@ impl Holders {
     }
 
     /// The program itself checks that none of its code was run, and that nothing of it was kept.
-    pub fn assert_each_kind(&self, has_views: bool) {
+    pub fn assert_each_kind(&self, lacks: &[&str]) {
         let only_torch = ["graph", "subclass", "hooked"];
-        let without = Vec::from_iter(only_torch.into_iter().chain((!has_views).then_some("view")));
+        let without = Vec::from_iter(only_torch.into_iter().chain(lacks.iter().copied()));
         let report = self.script("kinds.py").flags(["--holders"]).run().report();
         assert_eq!(report.process()["exit_code"], 0, "{report}");
         for row in table("holders").iter().filter(|row| !without.contains(&&*row["function"])) {

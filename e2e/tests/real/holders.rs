@@ -8,12 +8,13 @@ fn holders(framework: &str) -> Holders {
 
 #[test]
 fn each_kind_of_holder_of_cupys_arrays() {
-    holders("cupy").assert_each_kind(true);
+    holders("cupy").assert_each_kind(&[]);
 }
 
 #[test]
 fn each_kind_of_holder_of_jaxs_arrays() {
-    holders("jax").assert_each_kind(false);
+    // On the null GPU, the rule for growth does not report the worker's short climb.
+    holders("jax").assert_each_kind(&["view", "on_a_worker"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::session::thread::THREAD;
 const STACK_BYTES: usize = 8 << 20;
 /// A thread that has the GIL may be waiting for a lock that the one inside a hook holds.
 const WAIT_FOR_GIL: Duration = Duration::from_secs(1);
-/// Searches take this long and a tenth of the run. More goes only to a site of many handles that has doubled.
+/// Searches take this long and a tenth of the run.
 const ALLOWANCE: Duration = Duration::from_millis(500);
 const MANY_HANDLES: u64 = 16;
 const FREE_FAILURES: u32 = 2;
@@ -34,6 +34,7 @@ struct State {
     is_registered: bool,
     has_failed: bool,
     spent: Duration,
+    spent_on_first_looks: Duration,
     failures: u32,
     /// How many handles each site had when it was last looked at.
     counts: FxHashMap<u32, u64>,
@@ -76,18 +77,25 @@ pub fn is_registered() -> bool {
 
 /// Whether a search that nobody has asked for is worth its pause.
 pub fn is_due(session: &Session, request: Request) -> bool {
-    let run = Duration::from_nanos(session.journal.coarse_now_ns());
-    change(|state| {
-        let is_pressing = match request {
-            Request::Climb { site, count } => match state.counts.get(&site).copied().unwrap_or(0) {
-                seen if count >= 4 && count <= seen + 1 + seen / 8 => return false,
-                seen => count >= MANY_HANDLES.max(2 * seen),
-            },
-            _ if state.failures < FREE_FAILURES => return true,
-            _ => false,
-        };
-        state.spent < if is_pressing { TIME_LIMIT + run / 5 } else { ALLOWANCE + run / 10 }
+    let share = Duration::from_nanos(session.journal.coarse_now_ns() / 10);
+    change(|state| match request {
+        Request::Climb { site, count } if count >= 4 && count <= 1 + state.seen(site) * 9 / 8 => false,
+        _ if state.is_first_look(request) && state.spent_on_first_looks < TIME_LIMIT + share => true,
+        Request::OutOfMemory if state.failures < FREE_FAILURES => true,
+        _ => state.spent < ALLOWANCE + share,
     })
+}
+
+impl State {
+    fn seen(&self, site: u32) -> u64 {
+        self.counts.get(&site).copied().unwrap_or(0)
+    }
+
+    /// Whether a site has many handles and was never looked at with as many. That has time of its
+    /// own, so that earlier climbs do not crowd it out.
+    fn is_first_look(&self, request: Request) -> bool {
+        matches!(request, Request::Climb { site, count } if count >= MANY_HANDLES && self.seen(site) < MANY_HANDLES * 3 / 4)
+    }
 }
 
 /// Does nothing while a search runs. The first that is given `at_exit` has Python call that.
@@ -119,7 +127,9 @@ pub fn start(
             })
         });
         end(session, outcome, |state| {
-            state.spent += Duration::from_nanos(hipleak_sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));
+            let is_first_look = request.is_some_and(|request| state.is_first_look(request));
+            *if is_first_look { &mut state.spent_on_first_looks } else { &mut state.spent } +=
+                Duration::from_nanos(hipleak_sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));
             state.counts.extend(counts);
             state.failures += u32::from(matches!(request, Some(Request::OutOfMemory)));
         });
