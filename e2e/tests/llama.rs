@@ -21,7 +21,14 @@ fn a_completion_is_unchanged_and_clean() {
         Runtime::hip7().command("llama-completion").args(arguments.split(' ')).in_folder(&with_model());
     let (bare, watched) = (program.bare(), program.run());
     assert_eq!(watched.assert_code(0).stdout, bare.assert_code(0).assert_stdout_has("hello").stdout);
-    assert!(watched.report().assert_verdict("clean").created("device") > 0, "{watched}");
+    let report = watched.report();
+    assert!(report.assert_verdict("clean").created("device") > 0 && report.created("block") > 0, "{watched}");
+    // ggml asserts, as it destroys a pool, that every buffer has come back.
+    let pool = &report.process()["allocators"][0];
+    assert!(
+        pool["name"] == "ggml" && pool["blocks"] == 0 && pool["peak_reserved_bytes"].as_u64() > Some(0),
+        "{pool}"
+    );
 }
 
 #[test]

@@ -15,6 +15,10 @@ KIB, MIB = 1 << 10, 1 << 20
 FRAMEWORKS = Path("frameworks")
 ENV = {"PYTHONPATH": "python", "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"}
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+WITHOUT_POOL = {
+    "test_torch-uncached": {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
+    "test_torch-async": {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+}
 #: Each program and mode, and what it keeps at each step, where that is a round figure.
 LEAKS: list[tuple[str, str, int | None]] = [
     ("torch_generate.py", "cache", None),
@@ -79,11 +83,11 @@ def check_out_of_memory(program: str, mode: str) -> None:
     assert_line(failure["holders"][0], program, "# holds")
 
 
-def check_suite(program: str, is_reversed: bool) -> None:
+def check_suite(name: str, program: str, is_reversed: bool, env: Mapping[str, str]) -> None:
     tests = re.findall(r"^def (test_\w+)", (FRAMEWORKS / program).read_text(), re.MULTILINE)
     ids = [f"{FRAMEWORKS / program}::{test}" for test in (tests[::-1] if is_reversed else tests)]
     pytest = [sys.executable, "-m", "pytest", "-p", "hipleak.pytest_plugin", "-p", "no:cacheprovider", *ids]
-    said = run(f"{program[:-3]}-{is_reversed}", pytest, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}).stdout
+    said = run(name, pytest, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **env}).stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S+::(\w+)", said, re.MULTILINE))
     wrong = failed ^ {test for test in tests if test.startswith("test_leak")}
     assert not wrong and f"{len(tests)} checked, {len(failed)} leaked\n" in said, wrong
@@ -92,7 +96,10 @@ def check_suite(program: str, is_reversed: bool) -> None:
 def checks() -> Iterator[Check]:
     for program in ["test_torch.py", "test_cupy.py", "test_jax.py"]:
         for is_reversed in [False, True]:
-            yield program + " reversed" * is_reversed, partial(check_suite, program, is_reversed)
+            name = program[:-3] + "-reversed" * is_reversed
+            yield name, partial(check_suite, name, program, is_reversed, {})
+    for name, env in WITHOUT_POOL.items():
+        yield name, partial(check_suite, name, "test_torch.py", False, env)
     for mode in ["ok", "deep"]:
         yield f"torch_generate.py {mode}", partial(check_healthy, "torch_generate.py", mode)
     for program, mode, per_step in LEAKS:

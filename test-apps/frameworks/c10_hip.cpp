@@ -7,6 +7,7 @@
 #include "frameworks/torch.h"
 
 static constexpr size_t kSegment = 16 * MiB, kLimit = 256 * MiB;
+static const bool is_off = std::getenv("PYTORCH_NO_HIP_MEMORY_CACHING");
 static std::mutex lock;
 static std::multimap<size_t, void*> cached;
 static size_t in_use, reserved;
@@ -18,7 +19,17 @@ static void tell([[maybe_unused]] void* block, [[maybe_unused]] int64_t bytes) {
 }
 
 namespace c10::hip::HIPCachingAllocator::Native {
-__attribute__((noipa)) bool add_segment(size_t bytes) {
+struct DeviceCachingAllocator {
+  static bool malloc(size_t bytes);
+};
+
+__attribute__((noipa)) void* uncached_allocate(size_t bytes) {
+  void* block = nullptr;
+  MUST(hipMalloc(&block, bytes));
+  return block;
+}
+
+__attribute__((noipa)) bool DeviceCachingAllocator::malloc(size_t bytes) {
   char* segment = nullptr;
   if (reserved + kSegment > kLimit || hipMalloc(&segment, kSegment) != hipSuccess) return false;
   reserved += kSegment;
@@ -28,8 +39,10 @@ __attribute__((noipa)) bool add_segment(size_t bytes) {
 }  // namespace c10::hip::HIPCachingAllocator::Native
 
 void* tensor_new(size_t bytes) {
+  using namespace c10::hip::HIPCachingAllocator::Native;
+  if (is_off) return uncached_allocate(bytes);
   std::lock_guard<std::mutex> guard(lock);
-  if (!cached.count(bytes) && !c10::hip::HIPCachingAllocator::Native::add_segment(bytes)) {
+  if (!cached.count(bytes) && !DeviceCachingAllocator::malloc(bytes)) {
     c10::reportOutOfMemoryToProfiler(bytes, in_use, reserved, {1, 0});
     return nullptr;
   }
@@ -40,6 +53,7 @@ void* tensor_new(size_t bytes) {
 }
 
 void tensor_delete(void* block, size_t bytes) {
+  if (is_off) return void(hipFree(block));
   std::lock_guard<std::mutex> guard(lock);
   cached.emplace(bytes, block);
   in_use -= bytes;

@@ -16,7 +16,8 @@ pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Rep
     builder.add_recording(recording);
     gaps.into_iter().for_each(|gap| builder.add_gap(gap));
     // One process of many may well have made nothing.
-    let mut gate = Gate { allow_no_hip: true, ..Gate::default() };
+    let default_sets = Suppressions::of_libraries(!recording.is_excerpt);
+    let mut gate = Gate { allow_no_hip: true, default_sets, ..Gate::default() };
     if !options.run_default_suppressions {
         gate.default_sets.clear();
     }

@@ -92,10 +92,19 @@ pub struct Blocks {
     pub allocator: String,
     /// What the library's users call one.
     pub noun: String,
+    /// A function that makes each as a handle of its own, where the pool is switched off. Like a
+    /// block, such a handle fails a check, and is no finding at exit.
+    pub as_handles: Option<String>,
     /// How to give one back, and what commonly keeps it.
     pub advice: String,
     /// What to do when the pool fails a request for which it has enough bytes.
     pub if_fragmented: String,
+}
+
+impl Library {
+    pub fn blocks(&self) -> impl Iterator<Item = &Blocks> {
+        self.pools.iter().filter_map(|pool| pool.blocks.as_ref())
+    }
 }
 
 /// The pool of the adapter with this name.

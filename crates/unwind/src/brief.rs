@@ -34,8 +34,11 @@ impl Unwinder {
             }
             walker.walk(&self.code, start, native)?;
             let walked = walker.trail.frames().take(native);
-            let inner =
-                walked.take_while(|(at, _)| !interpreter.is_some_and(|python| python.is_evaluator(at.ip)));
+            // An optimised build runs some instructions outside the evaluator's symbol.
+            let host = python.innermost_host().unwrap_or(usize::MAX);
+            let inner = walked.take_while(|(at, _)| {
+                at.sp <= host && !interpreter.is_some_and(|python| python.is_evaluator(at.ip))
+            });
             for (place, (at, frame)) in frames.iter_mut().zip(inner) {
                 if !interpreter.is_some_and(|python| python.is_whole_module && python.contains(at.ip)) {
                     *place = frame;

@@ -98,3 +98,14 @@ fn watch_snapshot_and_diff_show_tensors_by_line_and_no_segment() {
         .collect();
     assert!(rows.len() == 2 && rows[0].contains("22 MiB") && rows[1].contains("12 MiB"), "{watch}");
 }
+
+#[test]
+fn with_its_pool_switched_off_an_unknown_version_is_judged_like_a_known_one() {
+    for (mode, check, code) in [("ok", "check CLEAN", 0), ("graph", "check LEAKED", 23)] {
+        let Some(program) = program("unknown", mode, 60) else { return };
+        let outcome = program.env("PYTORCH_NO_HIP_MEMORY_CACHING", "1").run();
+        outcome.assert_code(code).assert_stdout_has(check);
+        assert_eq!(outcome.stderr.contains(".detach().cpu()"), mode == "graph", "{outcome}");
+        assert!(!outcome.stderr.contains("outside") && !outcome.stderr.contains("hipFree"), "{outcome}");
+    }
+}

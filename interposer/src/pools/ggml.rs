@@ -32,12 +32,10 @@ static METHODS: [[Detour; 2]; 2] = unsafe {
 };
 
 pub fn attach(library: &Object, file: &str) {
-    if file.starts_with("libggml-hip") || file.starts_with("libggml-cuda") {
-        // Every build has the first pool.
-        let [is_seen, _] = METHODS.each_ref().map(|methods| pool::attach(&methods.each_ref(), library));
-        if !is_seen {
-            POOL.cannot_see_into(library);
-        }
+    // Every build has the first pool. Older ones have it in a library of another name.
+    let [is_seen, _] = METHODS.each_ref().map(|methods| pool::attach(&methods.each_ref(), library));
+    if !is_seen && (file.starts_with("libggml-hip") || file.starts_with("libggml-cuda")) {
+        POOL.cannot_see_into(library);
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use hipleak_recording::{Allocator, CallId, Note, Place, StackId, Tracked, Vendor, Work};
 use hipleak_sys::detour::{self, Detour};
-use hipleak_sys::elf::Object;
+use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::{Block, Device, Layer};
 use hipleak_unwind::{Loan, Registers};
 use parking_lot::Mutex;
@@ -202,7 +202,17 @@ impl Pool {
     }
 }
 
-/// Whether the detours are attached to this library, now or from before.
+/// Whether the detours are attached to this library, now or from before. Each has one real function,
+/// so a second library with the same names is left alone.
 pub fn attach(detours: &[&Detour], library: &Object) -> bool {
-    detour::attach(detours, |object| object.bias == library.bias).unwrap_or(false)
+    if detours.iter().any(|detour| library.export(detour.name).is_none()) {
+        return false;
+    }
+    // SAFETY: it is only compared.
+    let (real, mut is_taken) = (unsafe { detours[0].real::<usize>() }, false);
+    for_each_object(|object| {
+        is_taken = object.bias != library.bias && object.addresses().contains(&real);
+        !is_taken
+    });
+    !is_taken && detour::attach(detours, |object| object.bias == library.bias).unwrap_or(false)
 }

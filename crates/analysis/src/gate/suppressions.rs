@@ -106,11 +106,20 @@ impl Suppressions {
 
     /// The process-lifetime caches of well-known libraries.
     pub fn default_sets() -> Vec<Suppressions> {
+        Suppressions::of_libraries(true)
+    }
+
+    /// Without `at_exit`, for a check of some part of the run.
+    pub fn of_libraries(at_exit: bool) -> Vec<Suppressions> {
         let with_caches = LIBRARIES.iter().filter(|library| !library.caches.is_empty());
         with_caches
             .map(|library| {
-                let mut set =
-                    Suppressions::parse(&library.name, &library.caches.join("\n")).expect("valid rules");
+                let tensors =
+                    library.blocks().filter_map(|blocks| blocks.as_handles.as_ref()).filter(|_| at_exit);
+                let rules =
+                    library.caches.iter().cloned().chain(tensors.map(|function| format!("leak:{function}")));
+                let mut set = Suppressions::parse(&library.name, &Vec::from_iter(rules).join("\n"))
+                    .expect("valid rules");
                 set.rules.iter_mut().for_each(|rule| rule.spares_blocks = true);
                 set
             })

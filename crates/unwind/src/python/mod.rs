@@ -142,6 +142,12 @@ impl Weaver {
         Ok(Some(python))
     }
 
+    /// After [`Self::add_all`], an address in the native frame that runs the first, where Python tells it.
+    #[inline]
+    pub fn innermost_host(&self) -> Option<usize> {
+        self.running.first().map(|frame| frame.host).filter(|&host| host != 0)
+    }
+
     #[inline]
     fn interpreter(&mut self) -> Option<Interpreter> {
         loader::catch_up();

@@ -71,7 +71,9 @@ impl Drop for OpenCall {
         let is_this = |call: &ServedCall| call.stack.is_some_and(|stack| std::ptr::eq(stack, self.stack));
         tracking(|_, _| {
             change_calls(|calls| {
-                drop(calls.iter().rposition(is_this).map(|position| calls.remove(position)))
+                if let Some(position) = calls.iter().rposition(is_this) {
+                    calls.remove(position);
+                }
             });
             Ok(())
         });

@@ -48,8 +48,10 @@ static REPORTS: [Detour; 2] = unsafe {
 };
 
 pub fn attach(library: &Object, file: &str) {
+    for report in &REPORTS {
+        pool::attach(&[report], library);
+    }
     match file {
-        "libc10.so" => drop(pool::attach(&REPORTS.each_ref(), library)),
         "libc10_hip.so" | "libc10_cuda.so" if !is_seen(library) && !is_switched_off() => {
             POOL.cannot_see_into(library)
         }

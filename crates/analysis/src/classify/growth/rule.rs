@@ -145,7 +145,11 @@ impl<'a> Rule<'a> {
         let in_a_step = change(climb, |at| at.work.copies) / climb.rising_rounds();
         let is_read =
             (1..=3).any(|each| copies.abs_diff(count.saturating_mul(each)) as f64 <= 2.0 + in_a_step);
-        is_read || self.loops.makes_one_after(climb.last().call(), climb.last().bytes)
+        let most_bytes = suspect.sites.iter().map(|site| site.most.bytes as f64).sum();
+        is_read
+            || [climb.last().bytes, most_bytes]
+                .iter()
+                .any(|&bytes| self.loops.makes_one_after(climb.last().call(), bytes))
     }
 
     fn weigh_in_loop(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
