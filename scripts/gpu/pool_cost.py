@@ -20,20 +20,38 @@ TURNS = 6
 MOST_TORCH_RATIO = 1.05
 
 
-def take_turns(sorts: dict[str, tuple[list[str], dict[str, str]]]) -> dict[str, list[float]]:
+def take_turns(
+    sorts: dict[str, tuple[list[str], dict[str, str]]],
+) -> dict[str, list[float]]:
     """For each sort, each of its processes' median step, in microseconds."""
     processes = [
-        (name, Popen(words, env={**os.environ, **ENV, **env, "TURNS": "1"}, stdin=PIPE, stdout=PIPE, bufsize=0))
+        (
+            name,
+            Popen(
+                words,
+                env={**os.environ, **ENV, **env, "TURNS": "1"},
+                stdin=PIPE,
+                stdout=PIPE,
+                bufsize=0,
+            ),
+        )
         for _ in range(PROCESSES)
         for name, (words, env) in sorts.items()
     ]
-    pipes = [(process.stdin, process.stdout) for _, process in processes if process.stdin and process.stdout]
+    pipes = [
+        (process.stdin, process.stdout)
+        for _, process in processes
+        if process.stdin and process.stdout
+    ]
     # The first turn, which all take at once, is the warm-up.
     for ask, _ in pipes:
         ask.write(b"\n")
     for _, answer in pipes:
         answer.readline()
-    turns = [[ask.write(b"\n") and int(answer.readline()) for ask, answer in pipes] for _ in range(TURNS)]
+    turns = [
+        [ask.write(b"\n") and int(answer.readline()) for ask, answer in pipes]
+        for _ in range(TURNS)
+    ]
     for ask, _ in pipes:
         ask.close()
     times: dict[str, list[float]] = {name: [] for name in sorts}
@@ -45,20 +63,32 @@ def take_turns(sorts: dict[str, tuple[list[str], dict[str, str]]]) -> dict[str, 
 
 def measure(program: str, steps: int) -> None:
     with TemporaryDirectory() as folder:
-        preload = {"LD_PRELOAD": str(Path("libhipleak.so").resolve()), "HIPLEAK_OPTIONS": f"quiet=1:output={folder}/"}
+        preload = {
+            "LD_PRELOAD": str(Path("libhipleak.so").resolve()),
+            "HIPLEAK_OPTIONS": f"quiet=1:output={folder}/",
+        }
         healthy = command(program, "ok", str(steps))
         sorts = {"bare": (healthy, {}), "hipleak": (healthy, preload)}
         if program.startswith("torch"):
             sorts["PyTorch's recorder"] = (command(program, "recorded", str(steps)), {})
         times = take_turns(sorts)
         assert len(os.listdir(folder)) >= PROCESSES, "nothing was recorded"
-    ratios = {name: median(each) / median(times["bare"]) for name, each in times.items()}
+    ratios = {
+        name: median(each) / median(times["bare"]) for name, each in times.items()
+    }
     for name, each in times.items():
         spread = f"{min(each):.0f} to {max(each):.0f}"
-        print(f"       {program}, {name}: {median(each):.0f} us ({spread}), {ratios[name]:.3f} times", flush=True)
+        print(
+            f"       {program}, {name}: {median(each):.0f} us ({spread}), {ratios[name]:.3f} times",
+            flush=True,
+        )
     assert not program.startswith("torch") or ratios["hipleak"] <= MOST_TORCH_RATIO
 
 
 def checks() -> Iterator[Check]:
-    for program, steps in [("torch_train.py", 20), ("cupy_train.py", 50), ("jax_train.py", 50)]:
+    for program, steps in [
+        ("torch_train.py", 20),
+        ("cupy_train.py", 50),
+        ("jax_train.py", 50),
+    ]:
         yield f"cost of {program}", partial(measure, program, steps)

@@ -37,7 +37,11 @@ def command(program: str, *arguments: str) -> list[str]:
 
 
 def run(name: str, words: list[str], env: Mapping[str, str] | None = None) -> Outcome:
-    return watched(f"pools-{name}", words, {**ENV, "POINTS": str(RESULTS / f"points-{name}"), **(env or {})})
+    return watched(
+        f"pools-{name}",
+        words,
+        {**ENV, "POINTS": str(RESULTS / f"points-{name}"), **(env or {})},
+    )
 
 
 def assert_line(site: dict[str, Any], program: str, comment: str) -> None:
@@ -49,7 +53,9 @@ def assert_line(site: dict[str, Any], program: str, comment: str) -> None:
 def check_leak(program: str, mode: str, per_step: int | None) -> None:
     outcome = run(f"{program[:-3]}-{mode}", command(program, mode, "80"))
     found = outcome.findings()
-    assert (outcome.status, len(found)) == (23, 1), [finding["summary"] for finding in found]
+    assert (outcome.status, len(found)) == (23, 1), [
+        finding["summary"] for finding in found
+    ]
     assert_line(found[0], program, f"# kept: {mode}")
     pace = found[0]["growth"]["bytes_per_step"]
     assert per_step is None or abs(pace / per_step - 1) < 0.02, pace
@@ -65,7 +71,9 @@ def check_counted(name: str, program: str, env: Mapping[str, str]) -> None:
     assert len(points) == 3, points
     for point in points:
         copy = point.with_suffix(".copy")
-        report = json.loads(subprocess.check_output(["./hipleak", "report", "--format", "json", copy]))
+        report = json.loads(
+            subprocess.check_output(["./hipleak", "report", "--format", "json", copy])
+        )
         copy.unlink()
         (process,) = report["processes"]
         (pool,) = (pool for pool in process["allocators"] if pool["device"] == 0)
@@ -77,16 +85,37 @@ def check_counted(name: str, program: str, env: Mapping[str, str]) -> None:
 
 
 def check_out_of_memory(program: str, mode: str) -> None:
-    (process,) = run(f"{program[:-3]}-{mode}", command(program, mode)).report["processes"]
+    (process,) = run(f"{program[:-3]}-{mode}", command(program, mode)).report[
+        "processes"
+    ]
     (failure,) = process["out_of_memory"]
-    assert (failure["fatal"], failure["pool"]["fragmented"]) == (True, mode == "fragmented"), failure["pool"]
+    assert (failure["fatal"], failure["pool"]["fragmented"]) == (
+        True,
+        mode == "fragmented",
+    ), failure["pool"]
     assert_line(failure["holders"][0], program, "# holds")
 
 
-def check_suite(name: str, program: str, is_reversed: bool, env: Mapping[str, str]) -> None:
-    tests = re.findall(r"^def (test_\w+)", (FRAMEWORKS / program).read_text(), re.MULTILINE)
-    ids = [f"{FRAMEWORKS / program}::{test}" for test in (tests[::-1] if is_reversed else tests)]
-    pytest = [sys.executable, "-m", "pytest", "-p", "hipleak.pytest_plugin", "-p", "no:cacheprovider", *ids]
+def check_suite(
+    name: str, program: str, is_reversed: bool, env: Mapping[str, str]
+) -> None:
+    tests = re.findall(
+        r"^def (test_\w+)", (FRAMEWORKS / program).read_text(), re.MULTILINE
+    )
+    ids = [
+        f"{FRAMEWORKS / program}::{test}"
+        for test in (tests[::-1] if is_reversed else tests)
+    ]
+    pytest = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-p",
+        "hipleak.pytest_plugin",
+        "-p",
+        "no:cacheprovider",
+        *ids,
+    ]
     said = run(name, pytest, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **env}).stdout
     failed = set(re.findall(r"^(?:FAILED|ERROR) \S+::(\w+)", said, re.MULTILINE))
     wrong = failed ^ {test for test in tests if test.startswith("test_leak")}
@@ -101,12 +130,24 @@ def checks() -> Iterator[Check]:
     for name, env in WITHOUT_POOL.items():
         yield name, partial(check_suite, name, "test_torch.py", False, env)
     for mode in ["ok", "deep"]:
-        yield f"torch_generate.py {mode}", partial(check_healthy, "torch_generate.py", mode)
+        yield (
+            f"torch_generate.py {mode}",
+            partial(check_healthy, "torch_generate.py", mode),
+        )
     for program, mode, per_step in LEAKS:
         yield f"{program} {mode}", partial(check_leak, program, mode, per_step)
     for name in ["torch", "torch-expandable", "cupy", "jax"]:
         env = EXPANDABLE if "-" in name else {}
-        yield f"{name} counted", partial(check_counted, name, f"{name.split('-')[0]}_train.py", env)
+        yield (
+            f"{name} counted",
+            partial(check_counted, name, f"{name.split('-')[0]}_train.py", env),
+        )
     for mode in ["full", "fragmented"]:
-        yield f"torch {mode}", partial(check_out_of_memory, "torch_out_of_memory.py", mode)
-    yield "cupy fragmented", partial(check_out_of_memory, "cupy_fragments.py", "fragmented")
+        yield (
+            f"torch {mode}",
+            partial(check_out_of_memory, "torch_out_of_memory.py", mode),
+        )
+    yield (
+        "cupy fragmented",
+        partial(check_out_of_memory, "cupy_fragments.py", "fragmented"),
+    )
