@@ -21,9 +21,8 @@ pub struct CommandRecord {
 
 impl CommandRecord {
     pub fn start(folder: &Path, words: &[OsString], rank: Option<u32>) -> CommandRecord {
-        let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let started_unix_ns = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-        let command = FailedCommand { command: scrub_command(&words), rank, ..FailedCommand::default() };
+        let command = FailedCommand { command: shown_words(words), rank, ..FailedCommand::default() };
         let name = format!("{started_unix_ns}-{}.{EXTENSION}", rank.unwrap_or(0));
         let record = CommandRecord { path: folder.join(name), command };
         record.write();
@@ -45,6 +44,11 @@ impl CommandRecord {
     fn write(&self) {
         let _ = write_whole(&self.path, |file| Ok(serde_json::to_writer(file, &self.command)?));
     }
+}
+
+/// Without secrets.
+pub fn shown_words(words: &[OsString]) -> Vec<String> {
+    scrub_command(&Vec::from_iter(words.iter().map(|word| word.to_string_lossy().into_owned())))
 }
 
 pub fn is_one(path: &Path) -> bool {

@@ -41,6 +41,7 @@ pub struct Builder {
     remarks: BTreeSet<String>,
     runs_without_hip: BTreeSet<String>,
     failed_commands: BTreeSet<FailedCommand>,
+    commands_without_hip: BTreeSet<Vec<String>>,
 }
 
 impl Builder {
@@ -58,6 +59,7 @@ impl Builder {
             remarks: BTreeSet::new(),
             runs_without_hip: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
+            commands_without_hip: BTreeSet::new(),
         }
     }
 
@@ -114,6 +116,7 @@ impl Builder {
         self.remarks.extend(report.remarks);
         self.runs_without_hip.extend(report.runs_without_hip);
         self.failed_commands.extend(report.failed_commands);
+        self.commands_without_hip.extend(report.commands_without_hip);
     }
 
     pub fn processes(&self) -> &[ProcessSummary] {
@@ -122,6 +125,10 @@ impl Builder {
 
     pub fn add_failed_command(&mut self, command: FailedCommand) {
         self.failed_commands.insert(command);
+    }
+
+    pub fn add_command_without_hip(&mut self, words: Vec<String>) {
+        self.commands_without_hip.insert(words);
     }
 
     pub fn add_run_without_hip(&mut self, name: String) {
@@ -193,6 +200,7 @@ impl Builder {
             remarks: self.remarks.into_iter().collect(),
             runs_without_hip: self.runs_without_hip,
             failed_commands: self.failed_commands,
+            commands_without_hip: self.commands_without_hip,
             processes: self.processes,
             findings,
             ..Report::default()

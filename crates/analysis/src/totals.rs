@@ -1,6 +1,6 @@
 //! The sums that head a judged report, the same in every format.
 
-use hipleak_report::{Finding, FindingType, Report};
+use hipleak_report::{Finding, FindingType, ProcessSummary, Report};
 use serde::Serialize;
 
 /// Of the findings, only those count that are neither suppressed nor in the baseline.
@@ -22,6 +22,10 @@ pub struct Sum {
 }
 
 impl Totals {
+    pub fn created_by(process: &ProcessSummary) -> u64 {
+        sum(process.created.values())
+    }
+
     pub fn of(report: &Report) -> Totals {
         let open = || report.findings.iter().filter(|finding| finding.is_open());
         let failing = open().filter(|finding| finding.fails).flat_map(Finding::leaves);

@@ -28,6 +28,9 @@ pub struct Report {
     pub runs_without_hip: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub failed_commands: BTreeSet<crate::FailedCommand>,
+    /// What `run` started, where no process is there to tell.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub commands_without_hip: BTreeSet<Vec<String>>,
     /// In the order in which to read them.
     pub findings: Vec<Finding>,
     #[serde(default)]

@@ -31,6 +31,18 @@ pub struct Growth {
     /// Set where no one site climbs, but these figures are those of many together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
+    /// What was kept at some of its steps. Of several sites or processes, the one that kept most.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub course: Vec<Kept>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kept {
+    /// The climb's first is 1.
+    pub step: u64,
+    pub count: u64,
+    pub bytes: u64,
 }
 
 /// Sites that share their innermost native caller.
@@ -63,6 +75,10 @@ impl Growth {
         self.peak_count = self.peak_count.saturating_add(other.peak_count);
         self.peak_bytes = self.peak_bytes.saturating_add(other.peak_bytes);
         self.spread = self.spread.or(other.spread);
+        let height = |course: &[Kept]| course.last().map(|kept| (kept.bytes, kept.count, kept.step));
+        if height(&other.course) > height(&self.course) {
+            self.course = other.course;
+        }
     }
 }
 

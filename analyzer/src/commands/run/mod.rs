@@ -30,7 +30,7 @@ use self::folder::Folder;
 use self::removals::RemovalWatch;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
-use crate::input::command_record::CommandRecord;
+use crate::input::command_record::{self, CommandRecord};
 use crate::input::{Loaded, Loader, NO_HIP_FILE, SymbolArgs};
 use crate::library;
 
@@ -170,6 +170,9 @@ fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Loaded> {
     })?;
     let builder = &mut loader.builder;
     builder.set_ending(observed.pid.as_raw() as u32, observed.ending.code(), observed.ending.signal());
+    if recordings.is_empty() {
+        builder.add_command_without_hip(command_record::shown_words(&args.command));
+    }
     observed.failure.into_iter().for_each(|command| builder.add_failed_command(command));
     observed.gaps.into_iter().for_each(|gap| builder.add_gap(gap));
     Ok(loader.finish(Some(args.symbols.report_command(slice::from_ref(&folder.shown)))))

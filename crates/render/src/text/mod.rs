@@ -22,6 +22,7 @@ use hipleak_report::wording::{
     bytes, command_line, counted, duration, escape, frame_name, listed, number, site_name,
 };
 use page::Page;
+pub use usage::describe as describe_failure;
 pub use summary::{verdict_details, verdict_word};
 
 use hipleak_report::{Finding, Report};

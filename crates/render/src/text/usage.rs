@@ -74,7 +74,7 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
     }
 }
 
-fn describe(failure: &OutOfMemory, count: u64, owner: &str) -> String {
+pub fn describe(failure: &OutOfMemory, count: u64, owner: &str) -> String {
     let call = failure.call.as_deref().unwrap_or("A call");
     let request = match failure.requested_bytes {
         0 => format!("make its {}", noun(failure.kind)),

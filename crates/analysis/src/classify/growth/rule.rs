@@ -3,7 +3,7 @@
 
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, Work};
-use hipleak_report::Growth;
+use hipleak_report::{Growth, Kept};
 
 use super::loops::Loops;
 use super::shape::{self, Climb, FEW_RISES, Point, interpolate};
@@ -297,10 +297,12 @@ impl<'a> Rule<'a> {
 
         let until_full = |pace: f64| super::until_full(self.recording, suspect.sites[0], pace);
         let peak_bytes = suspect.sites.iter().map(|site| site.most.bytes).fold(0, u64::saturating_add);
+        let steps = (self.steps(climb).min(steps_at_that_pace).round() as u64).saturating_add(1);
         Growth {
+            course: course(climb, steps, has_memory),
             count_per_step: count / later_steps,
             bytes_per_step: bytes / later_steps,
-            steps: (self.steps(climb).min(steps_at_that_pace).round() as u64).saturating_add(1),
+            steps,
             steps_to_full: until_full(bytes / later_steps),
             count_per_second: per_second(count),
             bytes_per_second: per_second(bytes),
@@ -311,6 +313,18 @@ impl<'a> Rule<'a> {
             ..Growth::default()
         }
     }
+}
+
+fn course(climb: &Climb, steps: u64, has_memory: f64) -> Vec<Kept> {
+    const POINTS: usize = 24;
+    let place = |point: &Point| if climb.is_in_a_loop() { point.at.rounds as f64 } else { point.call() };
+    let kept = |point: &Point| Kept {
+        step: (1.0 + (place(point) - place(climb.first())) / climb.change(place) * (steps - 1) as f64).round() as u64,
+        count: point.count as u64,
+        bytes: (has_memory * point.bytes) as u64,
+    };
+    let points = POINTS.min(climb.rises.len());
+    (0..points).map(|number| kept(&climb.rises[number * (climb.rises.len() - 1) / (points - 1)])).collect()
 }
 
 fn heavier(one: (Climb, Weight), other: (Climb, Weight)) -> (Climb, Weight) {

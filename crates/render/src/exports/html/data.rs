@@ -1,10 +1,11 @@
 //! The report as the page's script wants it, in the text report's words. `script/data.d.ts` has its types.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::text;
 use hipleak_analysis::Totals;
-use hipleak_report::wording::{command_line, escape};
+use hipleak_analysis::classify::wording::noun;
+use hipleak_report::wording::{command_line, counted, escape};
 use hipleak_report::{
     Accounting, DeviceSummary, Finding, Holding, OutOfMemory, ProcessSummary, Report, Timeline,
 };
@@ -54,8 +55,13 @@ fn shown<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Vec<String> {
 
 fn verdict(report: &Report) -> Value {
     let peaks = report.gate.exceeded_peaks().map(|peak| text::exceeded_peak(peak, report));
+    let commands = report.processes.iter().map(|process| &process.command).chain(&report.commands_without_hip);
+    let mut seen = HashSet::new();
+    let commands = commands.filter(|&command| seen.insert(command)).map(|command| command_line(command));
     json!({
         "name": report.verdict,
+        "word": text::verdict_word(report),
+        "commands": shown(commands),
         "details": text::verdict_details(report),
         "exceeded": shown(peaks),
         "gaps": shown(&report.incomplete),
@@ -79,10 +85,16 @@ impl<'a> Builder<'a> {
         let related: Vec<_> = related.collect();
         let occurrences = finding.occurrences.iter().map(|one| (one.process, one.count, one.bytes));
         let handles = finding.handles.iter().map(|handle| format!("#{} {}", handle.id, handle.address));
+        let tests = finding.tests.iter().map(|test| {
+            json!({ "name": escape(&test.name), "label": escape(&test.label()), "count": test.count, "bytes": test.bytes })
+        });
+        let scopes = finding.scopes.iter().filter(|&scope| finding.tests.iter().all(|test| test.name != *scope));
+        let parts: Vec<_> = finding.parts.iter().map(|part| self.part(part)).collect();
+        let climb = finding.growth.as_ref().filter(|growth| growth.course.len() > 1);
         json!({
             "id": escape(&finding.id),
             "type": finding.finding_type,
-            "kind": finding.kind,
+            "kind": finding.object.as_ref().and_then(|object| object.noun.as_deref()).map_or(finding.kind.to_string().into(), escape),
             "count": finding.count,
             "bytes": finding.bytes,
             "site": self.stacks.site(&finding.call, &finding.stack),
@@ -97,11 +109,19 @@ impl<'a> Builder<'a> {
             "related": related,
             "devices": finding.devices,
             "occurrences": occurrences.collect::<Vec<_>>(),
-            "scopes": shown(&finding.scopes),
+            "scopes": shown(scopes),
+            "tests": tests.collect::<Vec<_>>(),
+            "parts": parts,
+            "course": climb.map(|growth| &growth.course),
             "warmupCount": finding.warmup_count,
             "handles": shown(handles),
             "chain": chain::of(finding, &mut self.stacks),
         })
+    }
+
+    fn part(&mut self, part: &'a Finding) -> Value {
+        let site = self.stacks.site(&part.call, &part.stack);
+        json!({ "site": site, "title": counted(part.count, noun(part.kind)), "bytes": part.bytes })
     }
 
     fn process(&mut self, process: &'a ProcessSummary) -> Value {
@@ -117,8 +137,9 @@ impl<'a> Builder<'a> {
             "signal": process.signal,
             "duration": process.duration_ns,
             "created": process.created,
+            "handles": Totals::created_by(process),
             "peak": process.peak_bytes,
-            "runtimes": shown(process.runtimes.iter().map(|runtime| &runtime.version)),
+            "runtimes": shown(process.runtimes.iter().map(|runtime| format!("{} {}", runtime.name, runtime.version))),
             "pools": process.pools,
             "marks": marks.collect::<Vec<_>>(),
             "devices": process.devices.iter().map(|device| self.device(device)).collect::<Vec<_>>(),
@@ -166,8 +187,7 @@ impl<'a> Builder<'a> {
         json!({
             "site": self.stacks.site(&failure.call, &failure.stack),
             "device": failure.device,
-            "count": failure.count,
-            "requested": failure.requested_bytes,
+            "words": escape(&text::describe_failure(failure, failure.count, "")),
             "live": failure.live_bytes,
             "first": failure.first_ns,
             "last": failure.last_ns,

@@ -80,7 +80,9 @@ impl<'a> StackTable<'a> {
                     (false, true) => "python",
                     (false, false) => "own",
                 },
-                note: frame.inlined.then_some("inlined").or(frame.tail_call.then_some("tail call")),
+                note: [(frame.inlined, "inlined"), (frame.tail_call, "tail call"), (frame.started_thread, "started the thread")]
+                    .into_iter()
+                    .find_map(|(applies, note)| applies.then_some(note)),
             });
             self.frames.len() - 1
         })

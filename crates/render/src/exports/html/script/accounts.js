@@ -86,13 +86,17 @@ function accountingSection() {
     const accounting = device.accounting
       ? accountingView(device.accounting)
       : emptyNote("The driver's side of this device was not seen.");
-    refill(body, accounting, pools.length > 0 && poolsView(pools));
+    const { peak = 0, holders = [], notes } = device.accounting ?? {};
+    const sites =
+      holders.length > 0 &&
+      el("div", { id: "runtime-sites" }, el("h3", {}, "What caused the runtime's share of the peak"), holdersView(holders, peak));
+    refill(body, accounting, asides(notes), sites, pools.length > 0 && poolsView(pools));
   });
   return section("accounting", "Where the VRAM went", [devicePicker()], body);
 }
 
 /** @param {Process} process */
-function processRow({ label, command, host, test, exitCode, signal, duration, created, peak, runtimes }) {
+function processRow({ label, command, host, test, exitCode, signal, duration, created, handles, peak, runtimes }) {
   const ending = signal !== null ? `signal ${signal}` : exitCode !== null ? `status ${exitCode}` : "not seen";
   const kinds = Object.entries(created).map(([kind, count]) => `${formatNumber(count)} ${kind}`);
   return el(
@@ -107,7 +111,7 @@ function processRow({ label, command, host, test, exitCode, signal, duration, cr
     el("td", {}, runtimes.join(", ")),
     el("td", {}, exitCode === 0 ? ending : span("caution", ending)),
     numberCell(formatTime(duration)),
-    el("td", { class: "number", title: kinds.join(", ") }, formatNumber(sum(Object.values(created)))),
+    el("td", { class: "number", title: kinds.join(", ") }, formatNumber(handles)),
     numberCell(formatBytes(peak)),
   );
 }
@@ -120,7 +124,7 @@ function processesSection() {
     "processes",
     "Processes",
     [],
-    table(["Process", "HIP", "Exit", " Ran for", " Handles made", " Peak"], body),
+    table(["Process", "Runtime", "Exit", " Ran for", " Handles made", " Peak"], body),
     more,
   );
 }

@@ -2,10 +2,14 @@
 
 /** @param {Use} use @param {Samples} samples */
 function chartView(use, samples) {
-  const { times, bands, total, bursts, driver, peak, driverPeak } = samples;
-  const rest = driverPeak ?? peak;
+  const { times, bands, total, bursts, driver, pools, peak, driverPeak } = samples;
+  // A pool that takes most of the device would flatten the sites in it, and so would the runtime a climb.
+  const isAboutSites = pools.length > 0 || report.findings.some((finding) => finding.open && finding.grew);
+  const lines = [...(driver ? [driver] : []), ...pools.map(({ values }) => values)];
+  const shownLines = new Set(lines.filter((values) => !isAboutSites || largest(values) <= 3 * use.device.peak));
+  const rest = (driver && shownLines.has(driver) ? driverPeak : null) ?? peak;
   const last = times.length - 1;
-  let [position, withDriver, x] = [rest, true, /** @param {number} _ */ (_) => 0];
+  let [position, x] = [rest, /** @param {number} _ */ (_) => 0];
 
   const cursor = el("div", { class: "cursor" });
   const canvas = el("div", {
@@ -44,7 +48,7 @@ function chartView(use, samples) {
     );
   };
   const draw = () => {
-    const drawn = plot(use, samples, Math.max(240, canvas.clientWidth), withDriver);
+    const drawn = plot(use, samples, Math.max(240, canvas.clientWidth), shownLines);
     x = drawn.x;
     refill(canvas, drawn.image, cursor);
     move(position);
@@ -96,84 +100,43 @@ function chartView(use, samples) {
     });
     return button;
   });
-  const driverToggle = el("input", { type: "checkbox", checked: true });
-  driverToggle.addEventListener("change", () => {
-    withDriver = driverToggle.checked;
-    draw();
-  });
+  /** @param {string} kind @param {string} title @param {number[]} values */
+  const lineEntry = (kind, title, values) => {
+    const toggle = el("input", { type: "checkbox", checked: shownLines.has(values) });
+    toggle.addEventListener("change", () => {
+      if (!shownLines.delete(values)) shownLines.add(values);
+      draw();
+    });
+    return el("label", { class: "entry" }, span(`swatch ${kind}`), el("span", {}, title), toggle, readout(values));
+  };
   const legend = el(
     "div",
     { class: "legend" },
     when,
-    driver &&
-      el(
-        "label",
-        { class: "entry" },
-        span("swatch driver"),
-        span("site", "The driver's total", driverToggle),
-        readout(driver),
-      ),
-    el("div", { class: "entry total" }, span("site", "Held by the program"), readout(total)),
+    driver && lineEntry("driver", "The driver's total", driver),
+    pools.map(({ title, values }) => lineEntry("reserve", `Reserved by ${title}`, values)),
+    el("div", { class: "entry total" }, span("site", pools.length ? "In use" : "Held by the program"), readout(total)),
     [...entries].reverse(),
+    pools.length > 0 && el("div", { class: "entry words" }, span("swatch cached"), "Cached: reserved, and not in use"),
     bursts.length > 0 && el("div", { class: "entry words" }, span("swatch bursts"), "Bursts between samples"),
   );
   move(rest);
   return [el("div", { class: "chart" }, canvas, legend), chosenSite];
 }
 
-/** @param {Holder[]} holders @param {number} whole */
-function holdersView(holders, whole) {
-  const body = el("tbody");
-  const more = paged(body, holders, 8, ({ site, bytes }) =>
-    el(
-      "tr",
-      {},
-      el("td", { class: "wide" }, siteWithCallers(site)),
-      numberCell(formatBytes(bytes), meter(bytes, whole)),
-    ),
-  );
-  return [table(["Site", " Held"], body), more];
-}
-
-/** @param {[Process, Failure]} failure */
-function failureView([process, { site, device, count, requested, live, last, fatal, holders }]) {
-  const words = [
-    `${site.call ?? "A call"} could not get ${requested ? formatBytes(requested) : "memory"}`,
-    device !== null && ` on device ${device}`,
-    report.processes.length > 1 && ` in ${process.label}`,
-    count > 1 ? `, ${counted(count, "time")}, last at ` : " at ",
-    formatTime(last, 2),
-  ];
-  return disclosure(
-    { class: "failure" },
-    [span("badge bad", fatal ? "out of memory, fatal" : "out of memory"), siteLabel(site), span("words", ...words)],
-    () => [
-      el(
-        "div",
-        { class: "stacks" },
-        stackView("The call", site),
-        holders.length > 0 &&
-          el("div", {}, el("h3", {}, `The program held ${formatBytes(live)} then`), holdersView(holders, live)),
-      ),
-    ],
-  );
-}
-
 function memorySection() {
-  const failures = report.processes.flatMap((process) =>
-    process.failures.map((failure) => /** @type {[Process, Failure]} */ ([process, failure])),
-  );
   if (!uses.length && !failures.length) return null;
-  const [body, failureList] = [el("div"), el("div")];
+  const [body, failureList] = [el("div"), el("div", { id: "failures" })];
   followDevice((use) => {
-    const { timeline, peak, holders } = use.device;
-    if (timeline?.bytes.length) return refill(body, chartView(use, samplesOf(use, timeline)));
+    const { timeline, peak, holders, notes } = use.device;
+    if (timeline?.bytes.length) return refill(body, chartView(use, samplesOf(use, timeline)), asides(notes));
     if (peak === 0) return refill(body, el("p", { class: "aside" }, "The program asked for no memory on this device."));
     const reason = "There is no history of this device: the run was too short, or the report keeps only larger ones.";
     refill(
       body,
       el("p", { class: "aside" }, `${reason} Its peak was ${formatBytes(peak)}.`),
       holders.length > 0 && holdersView(holders, peak),
+      asides(notes),
     );
   });
   return section(

@@ -3,6 +3,8 @@
 interface Data {
   verdict: {
     name: "clean" | "findings" | "incomplete";
+    word: "clean" | "passed" | "failed" | "incomplete";
+    commands: string[];
     details: string;
     exceeded: string[];
     gaps: string[];
@@ -61,9 +63,21 @@ interface Finding {
   devices: number[];
   occurrences: [process: number, count: number, bytes: number][];
   scopes: string[];
+  tests: { name: string; label: string; count: number; bytes: number }[];
+  /** Of a library's object, or of the blocks that one line made. */
+  parts: { site: Site; title: string; bytes: number }[];
+  course: Kept[] | null;
+  /** Sentences that follow "Held by". */
+  heldBy?: string[];
   warmupCount: number;
   handles: string[];
   chain: ChainLink[] | null;
+}
+
+interface Kept {
+  step: number;
+  count: number;
+  bytes: number;
 }
 
 interface ChainLink {
@@ -86,6 +100,7 @@ interface Process {
   signal: number | null;
   duration: number;
   created: Record<string, number>;
+  handles: number;
   peak: number;
   runtimes: string[];
   pools: Pool[];
@@ -106,6 +121,9 @@ interface Pool {
 interface Holder {
   site: Site;
   bytes: number;
+  /** What it holds, as in `12 tensors` or `scratch`. */
+  title?: string;
+  heldBy?: string[];
 }
 
 interface Device {
@@ -115,6 +133,7 @@ interface Device {
   peak: number;
   peakTime: number;
   holders: Holder[];
+  notes?: string[];
   timeline: Timeline | null;
   accounting: Accounting | null;
 }
@@ -125,25 +144,30 @@ interface Timeline {
   bytes: number[];
   most: number[];
   driver: number[] | null;
+  /** What each pool has reserved. Its blocks in use are among `bytes`. */
+  pools?: { title: string; reserved: number[] }[];
   sites: { site: Site; bytes: number[] }[];
 }
 
 interface Failure {
   site: Site;
   device: number | null;
-  count: number;
-  requested: number;
   live: number;
   first: number;
   last: number;
   fatal: boolean;
+  words: string;
+  notes?: string[];
   holders: Holder[];
+  driver?: { bytes: number; holders: Holder[] } | null;
 }
 
 interface Accounting {
   peak: number;
   peakTime: number;
   end: number;
+  notes?: string[];
+  holders?: Holder[];
   lines: { label: string; peak: number | null; end: number | null }[];
   scratch: Record<"current_bytes" | "peak_bytes" | "allocations" | "use_once" | "frees" | "reclaims", number> | null;
 }

@@ -54,56 +54,11 @@ function mentions(word) {
   return /** @param {Finding} finding */ (finding) =>
     inSite(finding.site) ||
     finding.related.some((related) => inSite(related.site)) ||
-    [finding.id, finding.type, finding.kind, finding.summary, ...finding.scopes].join(" ").toLowerCase().includes(word);
-}
-
-/** @param {Finding} finding */
-function findingFacts(finding) {
-  const processes = el("ul");
-  const more = paged(processes, finding.occurrences, 5, ([position, count, bytes]) => {
-    const { label, test } = report.processes[position];
-    return el(
-      "li",
-      {},
-      label,
-      test && ` in ${test}`,
-      `: ${formatNumber(count)}`,
-      bytes > 0 && ` (${formatBytes(bytes)})`,
-    );
-  });
-  /** @type {[string, Child][]} */
-  const facts = [
-    ["Id", span("id", el("code", {}, finding.id), copyLinkButton(finding))],
-    ["Suppressed by", finding.suppressedBy],
-    ["Scopes", finding.scopes.join(", ")],
-    ["From warm-up", finding.warmupCount > 0 && counted(finding.warmupCount, "handle")],
-    ["First handles", finding.handles.length > 0 && el("code", {}, finding.handles.slice(0, 3).join(", "))],
-    ["Processes", report.processes.length > 1 && finding.occurrences.length > 0 && el("div", {}, processes, more)],
-  ];
-  return el(
-    "dl",
-    { class: "facts" },
-    facts.map(([name, value]) => value && el("div", {}, el("dt", {}, name), el("dd", {}, value))),
-  );
-}
-
-/** @param {Finding} finding */
-function findingDetails(finding) {
-  const { site } = finding;
-  const heading = finding.type === "misuse" && site.call ? `The call to ${site.call}` : madeBy(site);
-  return el(
-    "td",
-    { colspan: COLUMNS.length },
-    el("p", { class: "summary" }, finding.summary),
-    finding.advice !== null && el("p", { class: "advice" }, el("strong", {}, "Fix "), report.advice[finding.advice]),
-    el(
-      "div",
-      { class: "stacks" },
-      stackView(heading, site),
-      finding.related.map((related) => stackView(related.heading, related.site)),
-    ),
-    findingFacts(finding),
-  );
+    finding.tests.some(({ name }) => name.toLowerCase().includes(word)) ||
+    [finding.id, finding.type, finding.kind, finding.summary, ...finding.scopes, ...(finding.heldBy ?? [])]
+      .join(" ")
+      .toLowerCase()
+      .includes(word);
 }
 
 /** @param {Finding} finding */
@@ -117,7 +72,7 @@ function findingRows(finding, mostBytes, opened) {
     finding.suppressedBy && "suppressed",
     finding.baseline,
   ];
-  const [frame] = ownFrames(finding.site);
+  const [frame] = fromCulprit(finding.site);
   // The place stays outside the button, where it can be selected.
   const button = el("button", { class: "opener" }, icon("chevron"), functionLabel(frame));
   const row = el(
@@ -179,7 +134,8 @@ function stepThroughFindings(list, event) {
 
 function findingsSection() {
   if (!report.findings.length) return null;
-  const opened = new Set(report.findings.length === 1 ? report.findings : []);
+  const open = report.findings.filter((finding) => finding.open);
+  const opened = new Set(open.length === 1 ? open : []);
   const accepted = report.findings.filter((finding) => !finding.open).length;
   /** Without a column, the order is the report's own. @type {{ column: Column, sign: number } | null} */
   let order = null;
@@ -189,7 +145,7 @@ function findingsSection() {
     type: "search",
     "aria-label": "Search the findings",
     "aria-keyshortcuts": "/",
-    placeholder: "Search functions, files, calls or ids",
+    placeholder: "Search functions, files, tests or ids",
     oninput: () => update(),
   });
   const filters = facetFilters(() => update());

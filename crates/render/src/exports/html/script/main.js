@@ -38,6 +38,7 @@ function themeButton() {
 const parts = [
   memorySection(),
   findingsSection(),
+  testsSection(),
   flameSection(),
   holdsSection(),
   accountingSection(),

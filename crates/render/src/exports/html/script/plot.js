@@ -19,14 +19,15 @@ function timeTicks(from, to, count) {
   return ticks(from, to, step * unit[0]).map((time) => ({ time, text: formatTime(time, 6, unit) }));
 }
 
-/** @param {Use} use @param {Samples} samples @param {number} width @param {boolean} withDriver */
-function plot(use, { times, bands, total, bursts, driver, driverPeak }, width, withDriver) {
-  const { device, process } = use;
+/** @param {Use} use @param {Samples} samples @param {number} width @param {Set<number[]>} shownLines */
+function plot(use, { times, bands, total, bursts, driver, pools, driverPeak }, width, shownLines) {
+  const { device } = use;
   const [left, right, top, bottom] = [CHART.left, width - CHART.right, CHART.top, CHART.height - CHART.bottom];
   const from = times[0];
   const to = Math.max(times[times.length - 1], from * (1 + 1e-9) + 1);
-  const driverLine = (withDriver && driver?.map((bytes, at) => ({ time: times[at], bytes }))) || [];
-  const highest = largest([...total, ...driverLine.map(({ bytes }) => bytes), 4]);
+  const driverLine = driver && shownLines.has(driver) ? driver.map((bytes, at) => ({ time: times[at], bytes })) : [];
+  const reserves = pools.map(({ values }) => values).filter((values) => shownLines.has(values));
+  const highest = largest([...total, ...[...shownLines].flat(), 4]);
   const capacity = device.total && device.total <= highest * 1.5 ? device.total : 0;
   const ceiling = Math.max(highest * 1.06, capacity);
   /** @param {number} time */
@@ -67,6 +68,7 @@ function plot(use, { times, bands, total, bursts, driver, driverPeak }, width, w
     "svg",
     { width, height: CHART.height, "aria-hidden": "true" },
     axes,
+    reserves.map((values) => svg("polygon", { class: "cached", points: area(values.map(() => 0), values) })),
     bursts.map((burst) =>
       svg("rect", {
         class: "bursts",
@@ -77,6 +79,7 @@ function plot(use, { times, bands, total, bursts, driver, driverPeak }, width, w
       }),
     ),
     areas,
+    reserves.map((values) => svg("polyline", { class: "reserve", points: points(values).join(" ") })),
     driverLine.length > 0 &&
       svg("polyline", {
         class: "driver",

@@ -11,7 +11,7 @@
  * `peak` is the position of the sample at the program's peak, and `driverPeak` that of the driver's, if it has one.
  * @typedef {{
  *   times: number[], bands: Series[], total: number[], driver: number[] | null, bursts: Burst[], peak: number,
- *   driverPeak: number | null,
+ *   driverPeak: number | null, pools: { title: string, values: number[] }[],
  * }} Samples
  */
 
@@ -66,6 +66,10 @@ function samplesOf({ process, device }, timeline) {
     bands,
     total,
     driver: driver && series(driver, driverAtPeak, driver[0]),
+    pools: (timeline.pools ?? []).map(({ title, reserved }) => ({
+      title,
+      values: series(reserved, Math.max(reserved[peakBucket - 1] ?? 0, reserved[peakBucket] ?? 0)),
+    })),
     bursts,
     peak: peakBucket + 1,
     driverPeak: null,
@@ -80,7 +84,7 @@ function samplesOf({ process, device }, timeline) {
  * Adds a sample at the driver's peak. The program's values there are those of the sample before.
  * @param {Samples} samples @param {Accounting} accounting @returns {Samples}
  */
-function withDriverPeak({ times, bands, total, driver, bursts, peak }, accounting) {
+function withDriverPeak({ times, bands, total, driver, pools, bursts, peak }, accounting) {
   const time = Math.min(Math.max(accounting.peakTime, times[0]), times[times.length - 1]);
   const at = Math.max(1, times.filter((other) => other <= time).length);
   /** @param {number[]} values */
@@ -90,6 +94,7 @@ function withDriverPeak({ times, bands, total, driver, bursts, peak }, accountin
     bands: bands.map((band) => ({ ...band, values: widened(band.values) })),
     total: widened(total),
     driver: driver && widened(driver, accounting.peak),
+    pools: pools.map((pool) => ({ ...pool, values: widened(pool.values) })),
     bursts,
     peak: peak < at ? peak : peak + 1,
     driverPeak: at,

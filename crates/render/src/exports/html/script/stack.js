@@ -7,7 +7,9 @@ const FRAMES_PAGE = 16;
 function placeLabel(frame) {
   if (!frame || frame.file === null) return null;
   const [, file, line] = /^(.*?)(:\d+)?$/s.exec(shortPlace(frame)) ?? [];
-  return el("span", { class: "place", title: fullPlace(frame) }, span("file", file), line && span("at-line", line));
+  const least = `min-width:${Math.min(file.length, 4) + (line?.length ?? 0)}ch`;
+  const text = el("bdi", { dir: "ltr" }, span("file", file), line && span("at-line", line));
+  return el("span", { class: "place", title: fullPlace(frame), style: least }, text);
 }
 
 /** @param {Frame | undefined} frame */
@@ -70,7 +72,7 @@ function stackView(heading, site) {
 function foldedFrames(frames) {
   const label = [
     span("function", counted(frames.length, "library frame")),
-    span("place", span("file", `under ${frames.at(-1)?.name}`)),
+    span("callers", `under ${frames.at(-1)?.name}`),
   ];
   return disclosure({ class: "frame library" }, label, () => frames.map((frame) => frameView(frame, false)));
 }

@@ -1,6 +1,5 @@
 // The top of the page: the verdict, the main figures, and whatever hipleak did not see.
 
-const VERDICT_TITLES = { clean: "Clean", findings: "Failed", incomplete: "Incomplete" };
 const CAUSES_SHOWN = 3;
 
 /** @param {string} label @param {string} value @param {string} detail */
@@ -22,7 +21,7 @@ function figures() {
   return el(
     "dl",
     { class: "figures" },
-    (lost.sites > 0 || retained.sites === 0) &&
+    (lost.sites > 0 || !report.findings.some((finding) => finding.open)) &&
       figure("Not given back", formatBytes(lost.bytes), `in ${counted(lost.count, "handle")}`),
     retained.sites > 0 && figure("Kept by the runtime", formatBytes(retained.bytes), `at ${counted(retained.sites, "site")}`),
     showsDriver && peakFigure("Driver's peak", driverPeakOf),
@@ -44,35 +43,47 @@ function notice(tone, title, sentences) {
   return sentences.length > 0 && el("div", { class: `notice ${tone}` }, el("h2", {}, title), list, more);
 }
 
+/** The first one also has its line of source and its fix. @param {Finding} finding @param {boolean} isFirst */
+function findingCause(finding, isFirst) {
+  const [frame] = fromCulprit(finding.site);
+  const source = isFirst && frame?.file != null && report.files[frame.file].lines[frame.line ?? 0]?.trim();
+  const [test, ...otherTests] = finding.tests;
+  const tests = test && ` In ${test.label}${otherTests.length ? ` and ${counted(otherTests.length, "other test")}` : ""}.`;
+  const words = el(
+    "div",
+    {},
+    el("p", { class: "cause" }, typeBadge(finding), siteLabel(finding.site), !finding.fails && span("tag", "passes")),
+    source && el("pre", { class: "quoted" }, source),
+    el("p", {}, finding.summary, tests, " ", findingLink(finding)),
+    heldByView(finding.heldBy),
+    isFirst && adviceView(finding),
+  );
+  return el("li", { class: "told" }, words, climbView(finding));
+}
+
 /** What decided the verdict, so that the first screen has it. */
 function causes() {
   const failing = report.findings.filter((finding) => finding.fails);
   const findings = failing.length ? failing : report.findings.filter((finding) => finding.open);
-  const items = findings.slice(0, CAUSES_SHOWN).map((finding) =>
-    el(
-      "li",
-      {},
-      el("p", { class: "cause" }, typeBadge(finding), siteLabel(finding.site)),
-      el("p", {}, span("words", finding.summary), " ", findingLink(finding)),
-    ),
-  );
+  const items = findings.slice(0, CAUSES_SHOWN).map((finding, position) => findingCause(finding, position === 0));
   const rest = findings.length - items.length;
+  const failure = failures.slice(0, 1).filter(({ failure }) => failure.fatal || !findings.length);
   const more = rest > 0 && el("li", {}, el("a", { class: "link", href: "#findings" }, `And ${formatNumber(rest)} more`));
-  return items.length > 0 && el("ul", { class: "causes" }, items, more);
+  return items.length + failure.length > 0 && el("ul", { class: "causes" }, items, more, failure.map(failureCause));
 }
 
 /** A run that passes with findings is not called clean. */
 function headingOfVerdict() {
-  const { name } = report.verdict;
+  const { name, word } = report.verdict;
+  if (word !== "passed") return { title: capitalized(word), tone: `verdict-${name}` };
   const types = new Set(report.findings.filter((finding) => finding.open).map((finding) => finding.type));
-  if (name !== "clean" || !types.size) return { title: VERDICT_TITLES[name], tone: `verdict-${name}` };
-  return { title: `Passed, with ${types.size === 1 && types.has("growth") ? "growth" : "findings"}`, tone: "doubtful" };
+  const news = types.size === 1 && types.has("growth") ? "growth" : "findings";
+  return { title: types.size ? `Passed, with ${news}` : "Passed", tone: "doubtful" };
 }
 
 function verdictSection() {
   const { title, tone } = headingOfVerdict();
-  const { name, details, exceeded, gaps, remarks } = report.verdict;
-  const commands = [...new Set(report.processes.map((process) => process.command))];
+  const { name, details, exceeded, gaps, remarks, commands } = report.verdict;
   const others = commands.length > 1 ? ` and ${counted(commands.length - 1, "other command")}` : "";
   document.title = [`hipleak: ${title.toLowerCase()}`, ...commands.slice(0, 1)].join(" · ");
   const words = el(

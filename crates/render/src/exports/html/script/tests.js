@@ -1,0 +1,24 @@
+// The findings by the test case that made them, where a process runs several in turn.
+
+/** @param {{ test: Finding["tests"][number], finding: Finding }} share */
+function testRow({ test, finding }) {
+  return el(
+    "tr",
+    {},
+    el("td", {}, el("code", {}, test.name), span("words", test.label.slice(test.name.length))),
+    el("td", { class: "wide" }, el("p", { class: "cause" }, typeBadge(finding), siteLabel(finding.site))),
+    numberCell(formatNumber(test.count)),
+    numberCell(test.bytes ? formatBytes(test.bytes) : "–"),
+    el("td", {}, findingLink(finding)),
+  );
+}
+
+function testsSection() {
+  const open = report.findings.filter((finding) => finding.open);
+  const shares = open.flatMap((finding) => finding.tests.map((test) => ({ test, finding })));
+  if (!shares.length) return null;
+  shares.sort((one, other) => one.test.name.localeCompare(other.test.name, "en", { numeric: true }));
+  const body = el("tbody");
+  const more = paged(body, shares, 10, testRow);
+  return section("tests", "By test", [], table(["Test", "Site", " Count", " Size", "Finding"], body), more);
+}
