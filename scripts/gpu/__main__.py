@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from . import (
     cost,
     frameworks,
+    growth,
     hip,
     holders,
     kernels,
@@ -28,6 +29,7 @@ SHARING: dict[str, Part] = {
     "pools": pools.checks,
     "holders": holders.checks,
     "frameworks": frameworks.checks,
+    "growth": growth.checks,
     "kernels": kernels.checks,
     "libraries": libraries.checks,
     "rules": rules.checks,

@@ -149,6 +149,16 @@ pub struct Timeline {
     pub driver_bytes: Option<Vec<u64>>,
     /// The largest shares of `bytes`, largest first.
     pub sites: Vec<SiteSeries>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allocators: Vec<ReserveSeries>,
+}
+
+/// What a pool or an arena had reserved at each bucket's end. Its blocks in use are part of that.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReserveSeries {
+    pub title: String,
+    pub reserved_bytes: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -161,4 +171,6 @@ pub struct SiteSeries {
     #[serde(flatten, with = "crate::culprit")]
     pub stack: Stack,
     pub bytes: Vec<u64>,
+    /// Its share of the device's peak.
+    pub peak_bytes: Option<u64>,
 }

@@ -56,6 +56,7 @@ pub fn timeline(recording: &Recording, device: &DeviceSummary) -> Option<Timelin
     device.accounting.as_ref().filter(|accounting| !accounting.is_idle())?;
     let clock = Clock::of(recording)?;
     Some(Timeline {
+        allocators: Vec::new(),
         start_ns: clock.start_ns,
         bucket_ns: clock.bucket_ns,
         bytes: vec![0; clock.buckets],

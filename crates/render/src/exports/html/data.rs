@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::text;
 use hipleak_analysis::Totals;
-use hipleak_analysis::classify::wording::noun;
+use hipleak_analysis::classify::blocks::{noun, noun_of};
 use hipleak_report::wording::{command_line, counted, escape};
 use hipleak_report::{
     Accounting, DeviceSummary, Finding, Holding, OutOfMemory, ProcessSummary, Report, Timeline,
@@ -94,7 +94,7 @@ impl<'a> Builder<'a> {
         json!({
             "id": escape(&finding.id),
             "type": finding.finding_type,
-            "kind": finding.object.as_ref().and_then(|object| object.noun.as_deref()).map_or(finding.kind.to_string().into(), escape),
+            "kind": escape(kind_of(finding)),
             "count": finding.count,
             "bytes": finding.bytes,
             "site": self.stacks.site(&finding.call, &finding.stack),
@@ -121,7 +121,7 @@ impl<'a> Builder<'a> {
 
     fn part(&mut self, part: &'a Finding) -> Value {
         let site = self.stacks.site(&part.call, &part.stack);
-        json!({ "site": site, "title": counted(part.count, noun(part.kind)), "bytes": part.bytes })
+        json!({ "site": site, "title": counted(part.count, noun_of(part)), "bytes": part.bytes })
     }
 
     fn process(&mut self, process: &'a ProcessSummary) -> Value {
@@ -163,7 +163,8 @@ impl<'a> Builder<'a> {
     fn holders(&mut self, holders: &'a [Holding]) -> Vec<Value> {
         let holder = |holder: &'a Holding| {
             let site = self.stacks.site(&holder.call, &holder.stack);
-            json!({ "site": site, "bytes": holder.bytes })
+            let noun = noun(holder.kind, holder.call.as_deref(), holder.allocator.as_deref());
+            json!({ "site": site, "bytes": holder.bytes, "title": counted(holder.count, noun) })
         };
         holders.iter().map(holder).collect()
     }
@@ -172,13 +173,15 @@ impl<'a> Builder<'a> {
         let sites = timeline
             .sites
             .iter()
-            .map(|one| json!({ "site": self.stacks.site(&one.call, &one.stack), "bytes": one.bytes }));
+            .map(|one| json!({ "site": self.stacks.site(&one.call, &one.stack), "bytes": one.bytes, "peak": one.peak_bytes }));
+        let pools = timeline.allocators.iter().map(|pool| json!({ "title": escape(&pool.title), "reserved": pool.reserved_bytes }));
         json!({
             "start": timeline.start_ns,
             "step": timeline.bucket_ns,
             "bytes": timeline.bytes,
             "most": timeline.most_bytes,
             "driver": timeline.driver_bytes,
+            "pools": pools.collect::<Vec<_>>(),
             "sites": sites.collect::<Vec<_>>(),
         })
     }
@@ -192,9 +195,16 @@ impl<'a> Builder<'a> {
             "first": failure.first_ns,
             "last": failure.last_ns,
             "fatal": failure.fatal,
+            "notes": shown(failure.pool.iter().map(|pool| &pool.summary)),
             "holders": self.holders(&failure.holders),
         })
     }
+}
+
+/// In the user's terms, such as `tensor` or `rocFFT plan`.
+fn kind_of(finding: &Finding) -> &str {
+    let usual = if finding.allocator.is_some() { noun_of(finding) } else { finding.kind.into() };
+    finding.object.as_ref().and_then(|object| object.noun.as_deref()).unwrap_or(usual)
 }
 
 fn accounting(accounting: &Accounting) -> Value {

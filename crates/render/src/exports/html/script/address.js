@@ -28,6 +28,17 @@ function followAddress() {
   }
 }
 
+/** The chart tells of a framework's blocks by their line, and so with fewer frames. @param {Site} site */
+function findingAt(site) {
+  const outer = report.stacks[site.stack];
+  /** @param {Site} other */
+  const fits = (other) =>
+    other.call === site.call && String(report.stacks[other.stack].slice(-outer.length)) === String(outer);
+  /** A dangling view's memory was made by its parent's site. @param {Finding} finding */
+  const sites = (finding) => [finding, ...finding.related, ...finding.parts].map((one) => one.site);
+  return report.findings.find((finding) => sites(finding).some(fits));
+}
+
 /** @param {Finding | undefined} finding */
 function findingLink(finding) {
   if (!finding) return null;

@@ -145,8 +145,8 @@ interface Timeline {
   most: number[];
   driver: number[] | null;
   /** What each pool has reserved. Its blocks in use are among `bytes`. */
-  pools?: { title: string; reserved: number[] }[];
-  sites: { site: Site; bytes: number[] }[];
+  pools: { title: string; reserved: number[] }[];
+  sites: { site: Site; bytes: number[]; peak: number | null }[];
 }
 
 interface Failure {

@@ -147,10 +147,3 @@ const numberCell = (...children) => el("td", { class: "number" }, children);
 /** @param {number} part @param {number} whole */
 const meter = (part, whole) =>
   span("meter", part > 0 && el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));
-
-/** @param {Site} site */
-function findingAt(site) {
-  /** A dangling view's memory was made by its parent's site. @param {Finding} finding */
-  const sites = (finding) => [finding.site, ...finding.related.map((related) => related.site)];
-  return report.findings.find((finding) => sites(finding).some((other) => isSameSite(site, other)));
-}

@@ -37,8 +37,8 @@ function samplesOf({ process, device }, timeline) {
   const sites = timeline.sites.slice(0, SERIES_COLORS);
   const labels = tellingLabels(sites.map(({ site }) => site));
   /** @type {Series[]} */
-  const bands = sites.map(({ site, bytes }, position) => {
-    const atPeak = device.holders.find((holder) => isSameSite(holder.site, site))?.bytes ?? 0;
+  const bands = sites.map(({ site, bytes, peak }, position) => {
+    const atPeak = peak ?? device.holders.find((holder) => isSameSite(holder.site, site))?.bytes ?? 0;
     return { label: labels[position], color: `var(--series-${position})`, values: series(bytes, atPeak), site };
   });
   // The steadiest go at the bottom, where they leave the shape of the others alone.
@@ -66,7 +66,7 @@ function samplesOf({ process, device }, timeline) {
     bands,
     total,
     driver: driver && series(driver, driverAtPeak, driver[0]),
-    pools: (timeline.pools ?? []).map(({ title, reserved }) => ({
+    pools: timeline.pools.map(({ title, reserved }) => ({
       title,
       values: series(reserved, Math.max(reserved[peakBucket - 1] ?? 0, reserved[peakBucket] ?? 0)),
     })),
