@@ -31,7 +31,7 @@ pub struct Growth {
     /// Set where no one site climbs, but these figures are those of many together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
-    /// What was kept at some of its steps. Of several sites or processes, the one that kept most.
+    /// What was kept at 16 of its steps, from the first to the last.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub course: Vec<Kept>,
 }
@@ -75,9 +75,11 @@ impl Growth {
         self.peak_count = self.peak_count.saturating_add(other.peak_count);
         self.peak_bytes = self.peak_bytes.saturating_add(other.peak_bytes);
         self.spread = self.spread.or(other.spread);
-        let height = |course: &[Kept]| course.last().map(|kept| (kept.bytes, kept.count, kept.step));
-        if height(&other.course) > height(&self.course) {
-            self.course = other.course;
+        self.course.resize(self.course.len().max(other.course.len()), Kept::default());
+        for (kept, other) in self.course.iter_mut().zip(other.course) {
+            kept.step = kept.step.max(other.step);
+            kept.count = kept.count.saturating_add(other.count);
+            kept.bytes = kept.bytes.saturating_add(other.bytes);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::io;
 use hipleak_report::Report;
 
 use super::page::{PLAIN, Page};
-use super::{TextOptions, bytes};
+use super::{TELLING_BYTES, TextOptions, bytes};
 
 const MAX_SHOWN: usize = 4;
 
@@ -20,6 +20,10 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     if !options.all {
         // Of many processes, the one that reserved the most speaks for each device.
         pools.dedup_by_key(|(_, pool)| (pool.device, &pool.title));
+        pools.retain(|(_, pool)| {
+            pool.peak_reserved_bytes.unwrap_or(0).saturating_sub(pool.peak_in_use_bytes.unwrap_or(0))
+                >= TELLING_BYTES
+        });
         pools.truncate(MAX_SHOWN);
     }
     for (process, pool) in pools {

@@ -17,13 +17,14 @@ mod usage;
 use std::io;
 
 pub use findings::related_heading;
+pub use gaps::condensed;
 pub use gate::exceeded_peak;
 use hipleak_report::wording::{
     bytes, command_line, counted, duration, escape, frame_name, listed, number, site_name,
 };
 use page::Page;
-pub use usage::describe as describe_failure;
 pub use summary::{verdict_details, verdict_word};
+pub use usage::describe as describe_failure;
 
 use hipleak_report::{Finding, Report};
 
@@ -36,6 +37,9 @@ pub struct TextOptions {
     /// line adds the flags that are worth running next. None where nothing was kept.
     pub report_command: Option<String>,
 }
+
+/// A table about less memory than this explains nothing, and is left to `--all`.
+const TELLING_BYTES: u64 = 64 << 20;
 
 /// A section with nothing to say writes nothing.
 type Section = fn(&Report, &TextOptions, &mut Page) -> io::Result<()>;

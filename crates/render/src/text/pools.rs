@@ -5,7 +5,7 @@ use std::io;
 use hipleak_report::Report;
 
 use super::page::{Page, STRONG};
-use super::{TextOptions, bytes, counted};
+use super::{TELLING_BYTES, TextOptions, bytes, counted};
 
 const MAX_SHOWN: usize = 5;
 
@@ -14,6 +14,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         .processes
         .iter()
         .flat_map(|process| process.pools.iter().map(move |pool| (process, pool)))
+        .filter(|(_, pool)| options.all || pool.used_bytes > 0 || pool.high_water_bytes >= TELLING_BYTES)
         .collect();
     if pools.is_empty() {
         return Ok(());

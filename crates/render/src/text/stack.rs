@@ -107,7 +107,8 @@ fn folded(run: &[Frame]) -> String {
             origins.push(origin);
         }
     }
-    let entry = run.iter().rev().find(|frame| frame.function.is_some());
+    let entry =
+        run.iter().rev().find(|frame| frame.function.as_deref().is_some_and(|name| !name.starts_with("__")));
     let entry = entry.map(|frame| format!(" under {}", frame_name(frame))).unwrap_or_default();
     let origins = listed(origins.into_iter().map(str::to_owned));
     format!("… {}{entry}, in {origins}", counted(run.len() as u64, "library frame"))
@@ -116,5 +117,6 @@ fn folded(run: &[Frame]) -> String {
 /// Header code is in the user's own module, so there the file says more.
 fn origin(frame: &Frame) -> Option<&str> {
     let shared_library = frame.module_name().filter(|name| name.contains(".so"));
+    let shared_library = shared_library.map(|name| name.split(".cpython-").next().unwrap_or(name));
     shared_library.or(frame.file_name()).or(frame.module_name())
 }

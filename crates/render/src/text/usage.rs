@@ -6,11 +6,13 @@ use std::io;
 use hipleak_analysis::classify::blocks;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_recording::kind::Kind;
-use hipleak_report::{Holding, Keepers, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
+use hipleak_report::{
+    DeviceSummary, Holding, Keepers, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key,
+};
 use rustc_hash::FxHashMap;
 
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
-use super::{TextOptions, bytes, counted, duration, keepers, site_name, stack};
+use super::{TELLING_BYTES, TextOptions, bytes, counted, duration, keepers, site_name, stack};
 
 const MAX_FAILURES: usize = 3;
 const MAX_PEAKS: usize = 8;
@@ -98,6 +100,7 @@ pub fn write_peaks(report: &Report, options: &TextOptions, page: &mut Page) -> i
     if !options.all {
         // Of many processes, the one with the largest peak speaks for each device.
         peaks.dedup_by_key(|(_, device)| device.device);
+        peaks.retain(|(process, device)| is_peak_telling(report, process, device));
         peaks.truncate(MAX_PEAKS);
     }
     if !peaks.is_empty() {
@@ -113,6 +116,18 @@ pub fn write_peaks(report: &Report, options: &TextOptions, page: &mut Page) -> i
         keepers::write_collector_note(device.collector_note.as_deref(), 3, page)?;
     }
     Ok(())
+}
+
+/// A fatal failure has told of the same holders.
+fn is_peak_telling(report: &Report, process: &ProcessSummary, device: &DeviceSummary) -> bool {
+    let is_told = |failure: &OutOfMemory| {
+        failure.fatal
+            && failure.device == Some(device.device)
+            && failure.live_bytes >= device.peak_bytes / 10 * 9
+    };
+    device.collector_note.is_some()
+        || report.gate.max_peak.is_some()
+        || device.peak_bytes >= TELLING_BYTES && !process.out_of_memory.iter().any(is_told)
 }
 
 fn holder_limit(options: &TextOptions) -> usize {

@@ -290,7 +290,7 @@ hooks! { |cuda|
     cuEventSynchronize(event) => [waits(), uses(Event, event)];
     cuStreamQuery | cuStreamQuery_ptsz(stream) => [uses(Stream, stream)];
     cuEventQuery(event) => [uses(Event, event)];
-    cuEventElapsedTime | cuEventElapsedTime_v2(out, start, stop) => [uses_each(Event, [start, stop])];
+    cuEventElapsedTime | cuEventElapsedTime_v2(out, start, stop) => [copies(), uses_each(Event, [start, stop])];
 
     // Questions about a handle
     cuStreamGetFlags | cuStreamGetFlags_ptsz | cuStreamGetPriority | cuStreamGetPriority_ptsz | cuStreamGetCtx

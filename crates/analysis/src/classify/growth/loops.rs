@@ -2,6 +2,7 @@
 //! steps, and whether it went on.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use hipleak_recording::{Recording, SiteRecord};
 
@@ -10,7 +11,7 @@ use super::shape::{Climb, interpolate};
 /// The busiest sites tell the story, and each climb is compared with all of these.
 const MAX_SITES: usize = 2048;
 /// A loop that keeps a handle for every so many calls does little else.
-const CALLS_PER_LOADED_HANDLE: f64 = 16.0;
+pub const CALLS_PER_LOADED_HANDLE: f64 = 16.0;
 const MIN_STEPS: f64 = 3.0;
 
 /// One site's work, taken as evenly spread from its first creation to its last.
@@ -101,12 +102,12 @@ impl Loops {
         steps.filter(|&(steps, _)| steps >= MIN_STEPS).max_by(|one, other| one.0.total_cmp(&other.0))
     }
 
-    /// How often the middle one of its companions came round.
-    pub fn rounds(&self, climb: &Climb) -> Option<f64> {
+    /// How often a companion came round, with a share of them less often. Inner loops have the upper ranks.
+    pub fn rounds(&self, climb: &Climb, rank: f64) -> Option<f64> {
         let mut rounds: Vec<f64> =
             self.companions(climb).map(|site| site.rounds * site.share_in(climb)).collect();
         rounds.sort_by(f64::total_cmp);
-        rounds.get(rounds.len() / 2).copied()
+        rounds.get((rank * rounds.len() as f64) as usize).copied()
     }
 
     /// The share of its companions' rounds that falls to those still at work after a call.
@@ -125,9 +126,18 @@ impl Loops {
         self.sites.iter().any(|site| site.churns() && site.last > call)
     }
 
-    /// Whether a site that is new since the call made a block of about that size.
-    pub fn makes_one_after(&self, call: f64, bytes: f64) -> bool {
-        self.sites.iter().any(|site| site.first > call && (site.size / bytes - 1.0).abs() < 0.05)
+    /// Whether a site that is new since the call made a block of such a size.
+    pub fn makes_one_after(&self, call: f64, bytes: RangeInclusive<f64>) -> bool {
+        self.sites.iter().any(|site| site.first > call && !site.churns() && bytes.contains(&site.size))
+    }
+
+    /// How many handles the sites kept that had done their work before the climb.
+    pub fn kept_before(&self, climb: &Climb) -> f64 {
+        self.sites.iter().filter(|site| site.last < climb.first().call()).map(|site| site.kept).sum()
+    }
+
+    pub fn kept_during(&self, climb: &Climb) -> f64 {
+        self.sites.iter().map(|site| site.kept * site.share_in(climb)).sum()
     }
 
     /// Whether keeping was most of what the program did meanwhile, as when it loads a model.
@@ -135,7 +145,7 @@ impl Loops {
         let total = |figure: fn(&Span) -> f64| -> f64 {
             self.sites.iter().map(|site| figure(site) * site.share_in(climb)).sum()
         };
-        let kept = total(|site| site.kept).max(climb.change(|point| point.count));
+        let kept = self.kept_during(climb).max(climb.change(|point| point.count));
         let kept_bytes = total(|site| site.kept * site.size).max(climb.change(|point| point.bytes));
         kept * CALLS_PER_LOADED_HANDLE >= climb.span()
             && 4.0 * kept_bytes >= total(|site| site.churned * site.size)

@@ -5,7 +5,7 @@ use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, Work};
 use hipleak_report::{Growth, Kept};
 
-use super::loops::Loops;
+use super::loops::{CALLS_PER_LOADED_HANDLE, Loops};
 use super::shape::{self, Climb, FEW_RISES, Point, interpolate};
 use super::trail::{Measure, Trail};
 
@@ -14,6 +14,8 @@ const MANY_RISES: f64 = 19.0;
 const MANY_STEPS: f64 = 48.0;
 /// Where the count is level, a smaller rise in size is the drift of buffers sized to each request.
 const MIN_OUTGROWTH: f64 = 1.25;
+const MIN_OUTGROWN_BLOCK: f64 = (1 << 20) as f64;
+const SMALLEST_BLOCK: f64 = 512.0;
 /// As a share of a climb's work. More of the same after it shows that a cache has filled.
 const MAX_EVALUATION: f64 = 0.3;
 /// Of what was held when memory ran out, an unsteady climb must account for this much.
@@ -56,6 +58,8 @@ impl Suspect<'_> {
                 climb.last().level >= MIN_OUTGROWTH * climb.first().level && self.peak_count <= 2;
             let is_telling = match measure {
                 Measure::Count => true,
+                // With each token, a model replaces its keys and values in every layer, and its list of tokens.
+                _ if self.kind == Kind::Block => has_outgrown && climb.last().level >= MIN_OUTGROWN_BLOCK,
                 Measure::Bytes => has_outgrown || shape::never_falls(&trail.points(measure)),
                 Measure::Size => has_outgrown,
             };
@@ -134,7 +138,7 @@ impl<'a> Rule<'a> {
         // So does a test suite or a tuner that compiles one kernel after another.
         let is_code = matches!(suspect.kind, Kind::Module | Kind::Library);
         let can_be_sustained =
-            climb.keeps_pace && measure == Measure::Count && !is_code && !self.is_gathered(suspect, &climb);
+            climb.keeps_pace && measure == Measure::Count && !is_code && !self.is_gathered(suspect, &climb) && !self.may_be_layers(suspect, &climb);
         Some((climb, if can_be_sustained { weight } else { Weight::Shown }))
     }
 
@@ -145,11 +149,19 @@ impl<'a> Rule<'a> {
         let in_a_step = change(climb, |at| at.work.copies) / climb.rising_rounds();
         let is_read =
             (1..=3).any(|each| copies.abs_diff(count.saturating_mul(each)) as f64 <= 2.0 + in_a_step);
-        let most_bytes = suspect.sites.iter().map(|site| site.most.bytes as f64).sum();
-        is_read
-            || [climb.last().bytes, most_bytes]
-                .iter()
-                .any(|&bytes| self.loops.makes_one_after(climb.last().call(), bytes))
+        let most_bytes: f64 = suspect.sites.iter().map(|site| site.most.bytes as f64).sum();
+        // Scalars take a pool's smallest blocks, and far less once they are joined.
+        let Point { count, bytes, .. } = *climb.last();
+        let least = if suspect.kind == Kind::Block && bytes <= count * SMALLEST_BLOCK { count } else { 0.9 * bytes };
+        is_read || self.loops.makes_one_after(climb.last().call(), least.max(1.0)..=1.05 * most_bytes)
+    }
+
+    /// Whether the rounds may be a model's layers: as it is built, or in a single pass through it.
+    fn may_be_layers(&self, suspect: &Suspect, climb: &Climb) -> bool {
+        let (count, weights) = (climb.change(|point| point.count), self.loops.kept_before(climb));
+        let is_built = change(climb, |at| at.work.releases) == 0.0 && self.loops.kept_during(climb) >= 1.5 * count;
+        let is_one_pass = weights >= climb.rising_rounds() && climb.span() <= CALLS_PER_LOADED_HANDLE * weights;
+        suspect.kind == Kind::Block && (is_built || is_one_pass)
     }
 
     fn weigh_in_loop(&self, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
@@ -166,7 +178,7 @@ impl<'a> Rule<'a> {
     fn weigh_until(&self, deadline: f64, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
         let (rises, launches) = (climb.rising_rounds(), change(climb, |at| at.work.launches));
         let marks = self.loops.marked_steps(climb);
-        let steps = [self.loops.rounds(climb), marks.map(|(steps, _)| steps)].into_iter().flatten();
+        let steps = [self.loops.rounds(climb, 0.5), marks.map(|(steps, _)| steps)].into_iter().flatten();
         let is_long =
             rises >= MANY_RISES && steps.fold(change(climb, |at| at.rounds), f64::max) >= MANY_STEPS;
         let mostly_keeps = self.loops.mostly_keeps(climb);
@@ -278,7 +290,7 @@ impl<'a> Rule<'a> {
         };
         let marked = self.loops.marked_steps(climb).map(|(steps, _)| steps);
         let estimate =
-            marked.or(self.loops.rounds(climb).map(|rounds| rounds.clamp(1.0, own))).unwrap_or(own);
+            marked.or(self.loops.rounds(climb, 0.25).map(|rounds| rounds.clamp(1.0, own))).unwrap_or(own);
         // Only the site's own rounds are exact, and a step nearly always has a whole number of them.
         let whole =
             if own >= estimate { own / (own / estimate).round() } else { own * (estimate / own).round() };
@@ -316,15 +328,14 @@ impl<'a> Rule<'a> {
 }
 
 fn course(climb: &Climb, steps: u64, has_memory: f64) -> Vec<Kept> {
-    const POINTS: usize = 24;
+    const POINTS: usize = 16;
     let place = |point: &Point| if climb.is_in_a_loop() { point.at.rounds as f64 } else { point.call() };
     let kept = |point: &Point| Kept {
         step: (1.0 + (place(point) - place(climb.first())) / climb.change(place) * (steps - 1) as f64).round() as u64,
         count: point.count as u64,
         bytes: (has_memory * point.bytes) as u64,
     };
-    let points = POINTS.min(climb.rises.len());
-    (0..points).map(|number| kept(&climb.rises[number * (climb.rises.len() - 1) / (points - 1)])).collect()
+    (0..POINTS).map(|number| kept(&climb.rises[number * (climb.rises.len() - 1) / (POINTS - 1)])).collect()
 }
 
 fn heavier(one: (Climb, Weight), other: (Climb, Weight)) -> (Climb, Weight) {

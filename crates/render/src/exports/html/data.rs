@@ -55,7 +55,8 @@ fn shown<S: AsRef<str>>(texts: impl IntoIterator<Item = S>) -> Vec<String> {
 
 fn verdict(report: &Report) -> Value {
     let peaks = report.gate.exceeded_peaks().map(|peak| text::exceeded_peak(peak, report));
-    let commands = report.processes.iter().map(|process| &process.command).chain(&report.commands_without_hip);
+    let commands =
+        report.processes.iter().map(|process| &process.command).chain(&report.commands_without_hip);
     let mut seen = HashSet::new();
     let commands = commands.filter(|&command| seen.insert(command)).map(|command| command_line(command));
     json!({
@@ -65,7 +66,7 @@ fn verdict(report: &Report) -> Value {
         "details": text::verdict_details(report),
         "exceeded": shown(peaks),
         "gaps": shown(&report.incomplete),
-        "remarks": shown(&report.remarks),
+        "remarks": shown(text::condensed(&report.remarks)),
     })
 }
 
@@ -88,7 +89,8 @@ impl<'a> Builder<'a> {
         let tests = finding.tests.iter().map(|test| {
             json!({ "name": escape(&test.name), "label": escape(&test.label()), "count": test.count, "bytes": test.bytes })
         });
-        let scopes = finding.scopes.iter().filter(|&scope| finding.tests.iter().all(|test| test.name != *scope));
+        let scopes =
+            finding.scopes.iter().filter(|&scope| finding.tests.iter().all(|test| test.name != *scope));
         let parts: Vec<_> = finding.parts.iter().map(|part| self.part(part)).collect();
         let climb = finding.growth.as_ref().filter(|growth| growth.course.len() > 1);
         json!({
@@ -174,7 +176,10 @@ impl<'a> Builder<'a> {
             .sites
             .iter()
             .map(|one| json!({ "site": self.stacks.site(&one.call, &one.stack), "bytes": one.bytes, "peak": one.peak_bytes }));
-        let pools = timeline.allocators.iter().map(|pool| json!({ "title": escape(&pool.title), "reserved": pool.reserved_bytes }));
+        let pools = timeline
+            .allocators
+            .iter()
+            .map(|pool| json!({ "title": escape(&pool.title), "reserved": pool.reserved_bytes }));
         json!({
             "start": timeline.start_ns,
             "step": timeline.bucket_ns,

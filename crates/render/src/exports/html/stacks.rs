@@ -80,9 +80,13 @@ impl<'a> StackTable<'a> {
                     (false, true) => "python",
                     (false, false) => "own",
                 },
-                note: [(frame.inlined, "inlined"), (frame.tail_call, "tail call"), (frame.started_thread, "started the thread")]
-                    .into_iter()
-                    .find_map(|(applies, note)| applies.then_some(note)),
+                note: [
+                    (frame.inlined, "inlined"),
+                    (frame.tail_call, "tail call"),
+                    (frame.started_thread, "started the thread"),
+                ]
+                .into_iter()
+                .find_map(|(applies, note)| applies.then_some(note)),
             });
             self.frames.len() - 1
         })

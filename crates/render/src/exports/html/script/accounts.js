@@ -6,7 +6,7 @@ function accountingView(accounting) {
   const lines = accounting.lines.map((line, at) => ({
     ...line,
     color: `var(--series-${at === last ? "rest" : at % SERIES_COLORS})`,
-  }));
+  })).filter((line) => line.peak !== 0 || line.end !== 0);
   const scale = Math.max(accounting.peak, accounting.end, 1);
   /** @param {"peak" | "end"} moment @param {string} title */
   const bar = (moment, title) => {

@@ -2,7 +2,7 @@
 
 const CHART = { height: 310, top: 44, bottom: 26, left: 66, right: 14 };
 /** About as wide as a character of the chart's labels. */
-const LABEL_CHARACTER = 6.5;
+const LABEL_CHARACTER = 7;
 
 /** Multiples of a round step. @param {number} from @param {number} to @param {number} step */
 function ticks(from, to, step) {

@@ -17,6 +17,7 @@
 
 /** As a share of the peak. A lower one would only blur the outline. */
 const SMALLEST_BURST = 0.03;
+const SMALLEST_BAND = 0.01;
 
 /**
  * Each bucket's end, after a first sample at which nothing was made yet, and the peak.
@@ -34,7 +35,9 @@ function samplesOf({ process, device }, timeline) {
     return [first, ...ends.slice(0, peakBucket), atPeak, ...ends.slice(peakBucket)];
   };
   const total = series(bytes, device.peak);
-  const sites = timeline.sites.slice(0, SERIES_COLORS);
+  const sites = timeline.sites
+    .filter(({ bytes, peak }) => largest([...bytes, peak ?? device.peak]) >= device.peak * SMALLEST_BAND)
+    .slice(0, SERIES_COLORS);
   const labels = tellingLabels(sites.map(({ site }) => site));
   /** @type {Series[]} */
   const bands = sites.map(({ site, bytes, peak }, position) => {

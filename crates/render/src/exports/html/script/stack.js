@@ -36,11 +36,14 @@ const siteWithCallers = (site) => frameLabel(fromCulprit(site)[0], callersLabel(
  */
 function tellingLabels(sites) {
   const stacks = sites.map(fromCulprit);
-  return stacks.map((frames) => {
-    const partings = stacks.map((other) => frames.findIndex((frame, depth) => frame !== other[depth]));
-    const depth = largest(partings);
-    const label = frameLabel(frames[depth]);
-    if (depth > 0) label.prepend(span("words", "via "));
+  const partings = stacks.map((frames) =>
+    largest(stacks.map((other) => frames.findIndex((frame, depth) => frame !== other[depth]))),
+  );
+  const tellers = stacks.map((frames, at) => frames[partings[at]]);
+  return tellers.map((frame, at) => {
+    if (tellers.filter((other) => other === frame).length > 1) return siteWithCallers(sites[at]);
+    const label = frameLabel(frame);
+    if (partings[at] > 0) label.prepend(span("words", "via "));
     return label;
   });
 }

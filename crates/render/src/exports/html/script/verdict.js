@@ -39,7 +39,7 @@ function figures() {
 /** @param {string} tone @param {string} title @param {string[]} sentences */
 function notice(tone, title, sentences) {
   const list = el("ul");
-  const more = paged(list, sentences, 5, (sentence) => el("li", {}, sentence));
+  const more = paged(list, sentences, 3, (sentence) => el("li", {}, sentence));
   return sentences.length > 0 && el("div", { class: `notice ${tone}` }, el("h2", {}, title), list, more);
 }
 
