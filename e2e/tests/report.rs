@@ -99,3 +99,13 @@ fn colour_is_for_a_terminal_only() {
     assert!(!is_red(on_terminal.env("NO_COLOR", "1").bare()));
     assert!(!is_red(folder.hipleak(["report", "app.json"])));
 }
+
+#[test]
+fn a_small_clean_run_has_its_tables_only_under_all() {
+    let app = Runtime::any().app("growth/shapes").arg("sawtooth");
+    let outcome = app.run();
+    assert_eq!(outcome.assert_code(0).stderr.matches("hipleak: ").count(), outcome.stderr.lines().count(), "{outcome}");
+    let all = outcome.folder.hipleak(["report", "report.json", "--all"]);
+    all.assert_stdout_has("Peak on device 0");
+    assert!(!all.stdout.contains("0 B         0 B"), "{all}");
+}

@@ -87,7 +87,7 @@ impl Sites {
                 Amount { count: count.saturating_add(site.live.count), bytes: before.saturating_add(bytes) };
         }
         self.list.iter_mut().for_each(|site| site.growth = None);
-        for (slots, growth) in crate::classify::growth::climbs(recording) {
+        for (slots, growth) in crate::classify::growth::climbs(recording, stacks) {
             if let Some(&row) = slots.iter().find_map(|slot| self.rows_by_slot.get(slot)) {
                 match &mut self.list[row].growth {
                     Some(earlier) => earlier.absorb(growth),

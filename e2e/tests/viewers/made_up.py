@@ -230,3 +230,75 @@ def senseless() -> Json:
         finding(str(at), stack, huge, count=huge) for at, stack in enumerate(stacks)
     ]
     return report([process(10, devices, duration_ns=0, out_of_memory=[{}])], findings)
+
+
+def training() -> Json:
+    """A PyTorch job on two devices, whose pool runs out, with all that a report can say of that."""
+    stack = [
+        frame("at::empty", file="/torch/empty.cpp", library=True),
+        frame("Trainer.validate", 88, "/src/train.py", interpreted=True),
+        frame("<module>", 99, "/src/train.py", interpreted=True),
+    ]
+    block = {"kind": "block", "call": "malloc", "allocator": "pytorch"}
+    path = {"name": "Trainer.history", "path": "trainer.history", "root": "global"}
+    keepers = [{**path, "count": 40, "bytes": 40 * MIB, "summary": "trainer.history"}]
+    held = {**block, "stack": stack, "count": 40, "bytes": 40 * MIB, "keepers": keepers}
+    devices = [device(0, [stack]), device(1, [stack, [frame("other")]])]
+    pool = {"title": "PyTorch's pool", "reserved_bytes": [64 * MIB] * 48}
+    devices[0]["timeline"]["allocators"] = [pool]
+    launch = {"call": "hipLaunchKernel", "stack": [frame("render")]}
+    devices[0]["accounting"]["holders"] = [{**launch, "part": "scratch", "bytes": MIB}]
+    failure = {
+        **block,
+        "stack": [frame("attend", 5, "/src/train.py", interpreted=True)],
+        "device": 0,
+        "count": 1,
+        "requested_bytes": 30 * MIB,
+        "live_bytes": 40 * MIB,
+        "last_ns": 39_900_000_000,
+        "fatal": True,
+        "pool": {"summary": "The memory was only fragmented."},
+        "holders": [held],
+    }
+    course = [{"step": step, "count": step, "bytes": step * MIB} for step in (1, 40)]
+    pace = {"sustained": True, "steps": 40, "bytes_per_step": MIB, "course": course}
+    growth = finding("a", stack, 40 * MIB, type="growth", growth=pace, advice="Detach.")
+    marks = [{"label": "epoch 1", "time_ns": 10**10}]
+    return report(
+        [process(10, devices, out_of_memory=[failure], marks=marks)],
+        [{**growth, **held}],
+    )
+
+
+def suite() -> Json:
+    """Test cases that forget a library's object, free twice, and keep another process's memory."""
+    entry = frame("rocfft_plan_create", file="/opt/rocm/plan.cpp", library=True)
+    plan = [entry, frame("transform", 12)]
+    tests = [
+        {"name": "Fft.Large", "ending": "failed", "count": 2, "bytes": 2 * MIB},
+        {"name": "Fft.Small", "ending": "passed", "count": 1, "bytes": MIB},
+    ]
+    parts = [
+        finding("t", [frame("twiddles", library=True), *plan], 3 * MIB, count=3),
+        finding("m", [frame("compile", library=True), *plan], 0, kind="module"),
+    ]
+    made = {"entry": "rocfft_plan_create", "noun": "rocFFT plan", "made_here": True}
+    exporter = [
+        {"role": role, "call": call, "stack": [frame(function)]}
+        for role, call, function in [
+            ("parent_created", "hipMalloc", "publish"),
+            ("parent_released", "hipFree", "withdraw"),
+        ]
+    ]
+    first = [{"role": "released", "call": "hipFree", "stack": [frame("once")]}]
+    misuse = {"type": "misuse", "misuse": "second_release", "call": "hipFree"}
+    shared = {"type": "dangling", "kind": "ipc", "parent_kind": "device"}
+    return report(
+        [process(10, []), process(11, [])],
+        [
+            finding("a", plan, 3 * MIB, object=made, parts=parts),
+            finding("b", [frame("twice")], 0, related=first, **misuse),
+            finding("c", [frame("attach")], related=exporter, **shared),
+            finding("d", [frame("solve")], 3 * MIB, count=3, tests=tests),
+        ],
+    )

@@ -263,7 +263,8 @@ def test_a_narrow_screen_cuts_no_line_number_column_or_link(visit, render):
               ":is(.legend, .finding, #holds, .caption, .causes) .at-line, nav a, .finding td, .caption > *",
             )].filter((part) => {
               const [box, outer] = [part, part.closest(".site") ?? document.body].map((one) => one.getBoundingClientRect());
-              return box.width === 0 || box.right > Math.min(outer.right, 400) + 1;
+              const place = (part.closest(".place") ?? part).getBoundingClientRect();
+              return box.width === 0 || box.left < place.left - 1 || box.right > Math.min(outer.right, 400) + 1;
             }).map((part) => part.outerHTML)"""
         )
         assert cut == []
@@ -390,3 +391,63 @@ def test_a_clean_run_an_empty_one_and_blocked_scripts(visit, render):
     expect(empty.locator("#verdict")).to_contain_text("No HIP call was seen")
     blocked = visit(RUN, java_script_enabled=False)
     expect(blocked.get_by_text("hipleak: failed").first).to_be_in_viewport()
+
+
+def test_a_pools_climb_and_failure_are_on_the_first_screen(visit, render):
+    page = visit(render(made_up.training()))
+    causes = page.locator(".causes")
+    for words in ("train.py:88", "a step", "trainer.history", "fragmented", "attend"):
+        expect(causes.get_by_text(words).first).to_be_in_viewport()
+    expect(causes.locator(".climb")).to_have_accessible_name(
+        "From 1 MiB at step 1 to 40 MiB at step 40"
+    )
+    expect(page.locator(".finding td").nth(2)).to_have_text("tensor")
+    expect(page.locator(".details .frame.python")).to_have_count(2)
+    link(causes, "Show who held it").click()
+    expect(page.locator("details.failure tbody")).to_contain_text("40 tensors")
+
+    expect(page.locator(".legend")).to_contain_text("PyTorch's pool64 MiB")
+    expect(page.locator(".plot")).to_contain_text("epoch 1")
+    expect(page.locator(".plot .cached")).to_have_count(1)
+    expect(page.locator("#runtime-sites tbody")).to_contain_text(
+        re.compile("render.*scratch, under hipLaunchKernel")
+    )
+    button(page.locator("#memory"), "Device 1").click()
+    expect(page.locator(".plot .cached, #runtime-sites")).to_have_count(0)
+    expect(page.locator(".legend .total .value")).to_have_text("80 MiB")
+
+
+def test_objects_tests_misuse_shared_memory_and_a_baseline(visit, render, tmp_path):
+    page = visit(render(made_up.suite()))
+    expect(page.locator("#tests tbody tr")).to_contain_text(
+        [re.compile("Fft.Large.*had failed.*solve.*2 MiB"), "Fft.Small"]
+    )
+    button(page.locator("#findings tbody"), "transform").click()
+    expect(page.locator(".part")).to_contain_text(["3 device blocks", "1 module"])
+    page.locator(".part > summary").first.click()
+    expect(page.locator(".part .frames")).to_contain_text("rocfft_plan_create")
+    button(page.locator("#findings tbody"), "twice").click()
+    expect(page.locator(".details h3").filter(has_text="hipFree")).to_have_text(
+        ["The call to hipFree", "It had been released by hipFree"]
+    )
+    expect(page.locator("#holds .node")).to_contain_text(
+        ["attach", re.compile("in another process.*publish.*withdraw"), "1 MiB"]
+    )
+
+    accept = [os.environ["HIPLEAK"], "check", "report.json", "--write-baseline", "old"]
+    subprocess.run(accept, cwd=tmp_path, capture_output=True)
+    later = made_up.suite()
+    later["findings"].append(made_up.finding("e", [made_up.frame("fresh")]))
+    page = visit(render(later, "--baseline", "old"))
+    expect(page.locator(".causes .cause")).to_contain_text(["fresh"])
+    expect(page.locator(".finding")).to_have_text([re.compile("fresh.*new")])
+    page.get_by_label("Suppressed or known").check()
+    expect(page.locator(".finding .tag", has_text="known")).to_have_count(4)
+
+
+def test_a_run_without_hip_names_its_command(visit, tmp_path):
+    run = [os.environ["HIPLEAK"], "run", "--report", "page.html", "--"]
+    subprocess.run([*run, "true", "--token=hush"], cwd=tmp_path, capture_output=True)
+    command = visit(tmp_path / "page.html").locator(".command")
+    expect(command).to_have_text(re.compile("^true .*token"))
+    expect(command).not_to_contain_text("hush")

@@ -106,7 +106,7 @@ fn without_the_tools_table_scratch_is_unknown_and_not_zero() {
     for scenario in SCENARIOS {
         let program = app(hip, "vram/scratch").arg(scenario);
         assert_eq!(program.bare().assert_code(0).figure("agents"), AGENTS);
-        let outcome = program.run();
+        let outcome = program.flags(["--all"]).run();
         let report = accounted(outcome.assert_code(0).assert_stderr_has("unknown     unknown  scratch\n"));
         let accounting = accounting(report.assert_clean());
         assert!(accounting["scratch"].is_null() && accounting["peak"]["scratch_bytes"].is_null());

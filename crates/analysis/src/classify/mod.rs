@@ -57,22 +57,20 @@ pub struct Case<'a> {
 }
 
 pub fn classify<'a>(recording: &'a Recording, symbolizer: &'a mut Symbolizer) -> Case<'a> {
-    let mut case = Case {
-        recording,
-        stacks: symbolizer.stacks(recording),
-        process: ProcessSummary::default(),
-        findings: Findings::default(),
-        searches: keepers::Searches::of(recording),
-        gaps: Vec::new(),
-        remarks: Vec::new(),
-    };
+    let mut case = Case::new(recording, symbolizer.stacks(recording));
     for source in STEPS {
         source(&mut case);
     }
     case
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    fn new(recording: &'a Recording, stacks: Stacks<'a>) -> Case<'a> {
+        let (process, findings) = Default::default();
+        let searches = keepers::Searches::of(recording);
+        Case { recording, stacks, process, findings, searches, gaps: Vec::new(), remarks: Vec::new() }
+    }
+
     /// Whether it has a finding or a gap, or failed after running out of memory.
     pub fn has_news(&self) -> bool {
         let ran_out = self.recording.failures.records().next().is_some() && self.process.exit_code != Some(0);

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-use hipleak_report::{Accounting, PartHolding, Report, ScratchSummary, part_name};
+use hipleak_report::{Accounting, Balance, Finding, FindingType, PartHolding, Report, ScratchSummary, part_name};
 
 use super::page::{FAINT, Page, STRONG};
-use super::{TextOptions, bytes, counted, number, site_name};
+use super::{TELLING_BYTES, TextOptions, bytes, counted, number, site_name};
 
 const MAX_SHOWN: usize = 2;
 const MAX_HOLDERS: usize = 3;
@@ -29,7 +29,7 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     if !options.all {
         // Of many processes, the one with the largest peak speaks for each device.
         accounts.dedup_by_key(|(device, ..)| *device);
-        accounts.retain(|(.., accounting)| !accounting.is_idle());
+        accounts.retain(|(.., accounting)| !accounting.is_idle() && is_telling(accounting, report));
         accounts.sort_by_key(|(.., accounting)| Reverse(accounting.peak.driver_bytes));
     }
     let shown = if options.all { accounts.len() } else { accounts.len().min(MAX_SHOWN) };
@@ -47,11 +47,22 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     }
 }
 
+/// Whether something is wrong at the driver's level, or the program's own peak says too little.
+fn is_telling(accounting: &Accounting, report: &Report) -> bool {
+    let is_retained = |finding: &Finding| finding.is_open() && finding.finding_type == FindingType::Retained;
+    let Balance { driver_bytes, handles_bytes, pools, .. } = &accounting.peak;
+    let in_pools = pools.iter().flat_map(|pool| [pool.in_use_bytes, pool.cached_bytes]);
+    let programs = in_pools.fold(*handles_bytes, u64::saturating_add);
+    *driver_bytes >= 4 * TELLING_BYTES && programs <= driver_bytes / 4 * 3
+        || report.findings.iter().any(is_retained)
+        || report.gate.max_driver_peak.is_some()
+}
+
 fn write_table(accounting: &Accounting, page: &mut Page) -> io::Result<()> {
     let size = |size: Option<u64>| size.map_or("unknown".to_owned(), bytes);
     let row = |peak, end, label: &str| format!("{:>10}  {:>10}  {label}", size(peak), size(end));
     page.styled(3, &[(FAINT, &format!("{:>10}  {:>10}", "at peak", "at end"))])?;
-    for line in accounting.lines() {
+    for line in accounting.lines().iter().filter(|line| [line.peak_bytes, line.end_bytes] != [Some(0); 2]) {
         page.line(3, &row(line.peak_bytes, line.end_bytes, &line.label))?;
     }
     page.styled(

@@ -2,7 +2,7 @@
 //! line's other sites tell how often it really ran.
 
 use hipleak_recording::{Activity, RawFrame, SiteRecord};
-use hipleak_report::{Growth, from_culprit};
+use hipleak_report::{Growth, Kept, from_culprit};
 
 use super::Judge;
 
@@ -40,8 +40,10 @@ impl Judge<'_, '_> {
         // The later half's steps are only estimated, but a run nearly always keeps a whole number.
         let count = growth.count_per_step * steps_in_a_run;
         let scale = steps_in_a_run * if count >= 0.9 { count.round() / count } else { 1.0 };
+        let in_runs = |step: u64| (step as f64 / steps_in_a_run).ceil().min(runs) as u64;
         Some(Growth {
             steps: runs as u64,
+            course: growth.course.iter().map(|&kept| Kept { step: in_runs(kept.step), ..kept }).collect(),
             count_per_step: growth.count_per_step * scale,
             bytes_per_step: growth.bytes_per_step * scale,
             steps_to_full: growth.steps_to_full.map(|steps| steps / scale),

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, CallId, HandleRecord, Place, Recording, SiteRecord};
 use hipleak_report::{Finding, FindingType, Growth, Role, Stack};
+use hipleak_symbols::Stacks;
 use rustc_hash::FxHashMap;
 
 use super::Case;
@@ -54,25 +55,27 @@ struct Judge<'a, 'b> {
     rule: Rule<'b>,
     /// For each site with handles left, the site whose finding tells of them.
     left_over: Option<FxHashMap<u32, u32>>,
+    found: Vec<(Slots, Growth)>,
 }
 
 pub fn find(case: &mut Case) {
+    judge(case, None);
+}
+
+/// What a report would find, each climb with the slots of the sites that would head its finding.
+pub fn climbs<'a>(recording: &'a Recording, stacks: Stacks<'a>) -> Vec<(Slots, Growth)> {
+    judge(&mut Case::new(recording, stacks), Some(FxHashMap::default()))
+}
+
+fn judge(case: &mut Case, left_over: Option<FxHashMap<u32, u32>>) -> Vec<(Slots, Growth)> {
     let recording = case.recording;
-    let Some(rule) = Rule::of(recording) else { return };
-    let mut judge = Judge { case, recording, rule, left_over: None };
+    let Some(rule) = Rule::of(recording) else { return Vec::new() };
+    let mut judge = Judge { case, recording, rule, left_over, found: Vec::new() };
     for family in families(recording) {
         let steady = family.into_iter().filter(|slots| !judge.alone(slots)).collect();
         judge.together(steady);
     }
-}
-
-/// The places that climb by themselves, each as the slots of its sites. It looks up no names.
-pub fn climbs(recording: &Recording) -> Vec<(Vec<u32>, Growth)> {
-    let Some(rule) = Rule::of(recording) else { return Vec::new() };
-    families(recording)
-        .flatten()
-        .filter_map(|slots| rule.growth(&slots).map(|(growth, _)| (slots, growth)))
-        .collect()
+    judge.found
 }
 
 /// The places of each call, kind and device.
@@ -141,6 +144,7 @@ impl<'b> Judge<'_, 'b> {
     fn add_finding(&mut self, slots: &[u32], stack: Stack, growth: Growth, examples: &[u32]) {
         let site = self.site(slots[0]);
         let Some(at_site) = self.case.site_finding(FindingType::Growth, site) else { return };
+        self.found.push(([examples, slots].concat(), growth.clone()));
         let scopes = if slots.len() == 1 { at_site.scopes.clone() } else { Vec::new() };
         let mut finding = growth_finding(&at_site, stack, growth);
         finding.keepers = self.case.searches.at_most(slots);

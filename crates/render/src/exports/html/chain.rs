@@ -30,7 +30,12 @@ pub fn of<'a>(finding: &'a Finding, stacks: &mut StackTable<'a>) -> Option<Vec<L
         let related = finding.related.iter().find(|related| related.role == role)?;
         Some((name, stacks.site(&related.call, &related.stack)))
     };
-    let label = if finding.finding_type == FindingType::Held { "still live" } else { "never released" };
+    let is_shared = finding.kind == Kind::Ipc;
+    let label = match finding.finding_type {
+        FindingType::Held => "still live",
+        _ if is_shared => "kept open",
+        _ => "never released",
+    };
     // A pool has no memory of its own, so a block that outlives one pins nothing.
     let pins = finding.bytes > 0 && finding.parent_kind.is_some_and(Kind::occupies_device);
     let children = finding.children.values().max().map(|&count| Link {
@@ -58,7 +63,12 @@ pub fn of<'a>(finding: &'a Finding, stacks: &mut StackTable<'a>) -> Option<Vec<L
         Link {
             state: "released",
             label: "released",
-            title: format!("{} {}", if finding.count == 1 { "its" } else { "their" }, noun(kind)),
+            title: format!(
+                "{} {}{}",
+                if finding.count == 1 { "its" } else { "their" },
+                noun(kind),
+                if is_shared { ", in another process" } else { "" }
+            ),
             count: 0,
             events: events.into_iter().flatten().collect(),
             verb: "keeps",

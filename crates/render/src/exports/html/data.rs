@@ -7,7 +7,7 @@ use hipleak_analysis::Totals;
 use hipleak_analysis::classify::blocks::{noun, noun_of};
 use hipleak_report::wording::{command_line, counted, escape};
 use hipleak_report::{
-    Accounting, DeviceSummary, Finding, Holding, OutOfMemory, ProcessSummary, Report, Timeline,
+    Accounting, DeviceSummary, Finding, Holding, OutOfMemory, PartHolding, ProcessSummary, Report, Timeline, part_name,
 };
 use hipleak_symbols::SymbolOptions;
 use serde::Serialize;
@@ -114,6 +114,7 @@ impl<'a> Builder<'a> {
             "scopes": shown(scopes),
             "tests": tests.collect::<Vec<_>>(),
             "parts": parts,
+            "heldBy": shown(finding.keepers.sentences()),
             "course": climb.map(|growth| &growth.course),
             "warmupCount": finding.warmup_count,
             "handles": shown(handles),
@@ -156,9 +157,10 @@ impl<'a> Builder<'a> {
             "live": device.live_bytes,
             "peak": device.peak_bytes,
             "peakTime": device.peak_ns,
+            "notes": shown(&device.collector_note),
             "holders": self.holders(&device.peak_holders),
             "timeline": device.timeline.as_ref().map(|timeline| self.timeline(timeline)),
-            "accounting": device.accounting.as_ref().map(accounting),
+            "accounting": device.accounting.as_ref().map(|accounting| self.accounting(accounting)),
         })
     }
 
@@ -166,9 +168,33 @@ impl<'a> Builder<'a> {
         let holder = |holder: &'a Holding| {
             let site = self.stacks.site(&holder.call, &holder.stack);
             let noun = noun(holder.kind, holder.call.as_deref(), holder.allocator.as_deref());
-            json!({ "site": site, "bytes": holder.bytes, "title": counted(holder.count, noun) })
+            json!({ "site": site, "bytes": holder.bytes, "title": counted(holder.count, noun), "heldBy": shown(holder.keepers.sentences()) })
         };
         holders.iter().map(holder).collect()
+    }
+
+fn accounting(&mut self, accounting: &'a Accounting) -> Value {
+    let lines = accounting.lines().into_iter();
+    let lines = lines
+        .map(|line| json!({ "label": escape(&line.label), "peak": line.peak_bytes, "end": line.end_bytes }));
+    json!({
+        "peak": accounting.peak.driver_bytes,
+        "peakTime": accounting.peak.time_ns,
+        "end": accounting.end.driver_bytes,
+        "lines": lines.collect::<Vec<_>>(),
+        "scratch": accounting.scratch,
+"holders": self.causes(&accounting.holders),
+    })
+}
+
+    /// The calls that made the runtime take memory.
+    fn causes(&mut self, holders: &'a [PartHolding]) -> Vec<Value> {
+        let cause = |holder: &'a PartHolding| {
+            let call = holder.call.as_ref().map(|call| format!(", under {call}")).unwrap_or_default();
+            let title = format!("{}{call}", part_name(holder.part));
+            json!({ "site": self.stacks.site(&holder.call, &holder.stack), "bytes": holder.bytes, "title": escape(&title) })
+        };
+        holders.iter().map(cause).collect()
     }
 
     fn timeline(&mut self, timeline: &'a Timeline) -> Value {
@@ -200,7 +226,10 @@ impl<'a> Builder<'a> {
             "first": failure.first_ns,
             "last": failure.last_ns,
             "fatal": failure.fatal,
-            "notes": shown(failure.pool.iter().map(|pool| &pool.summary)),
+            "driver": failure.driver.as_ref().map(|driver| {
+                json!({ "bytes": driver.driver_bytes, "holders": self.causes(&failure.driver_holders) })
+            }),
+            "notes": shown(failure.pool.iter().map(|pool| &pool.summary).chain(&failure.collector_note)),
             "holders": self.holders(&failure.holders),
         })
     }
@@ -210,17 +239,4 @@ impl<'a> Builder<'a> {
 fn kind_of(finding: &Finding) -> &str {
     let usual = if finding.allocator.is_some() { noun_of(finding) } else { finding.kind.into() };
     finding.object.as_ref().and_then(|object| object.noun.as_deref()).unwrap_or(usual)
-}
-
-fn accounting(accounting: &Accounting) -> Value {
-    let lines = accounting.lines().into_iter();
-    let lines = lines
-        .map(|line| json!({ "label": escape(&line.label), "peak": line.peak_bytes, "end": line.end_bytes }));
-    json!({
-        "peak": accounting.peak.driver_bytes,
-        "peakTime": accounting.peak.time_ns,
-        "end": accounting.end.driver_bytes,
-        "lines": lines.collect::<Vec<_>>(),
-        "scratch": accounting.scratch,
-    })
 }

@@ -4,6 +4,8 @@
 //! expect of shapes that the rule was not made for. So a shape that has led to a change of the rule
 //! moves to the first half, and a new one takes its place.
 
+mod held_out_growing;
+mod held_out_healthy;
 mod run;
 mod tuning_growing;
 mod tuning_healthy;
@@ -32,6 +34,13 @@ fn measure(shapes: &[Shape]) -> [u64; 3] {
     total
 }
 
+fn assert_published(label: &str, shapes: &[Shape]) {
+    let [runs, found, failed] = measure(shapes);
+    let row = format!("| {} {label} | {runs} | {found} | {failed} |", shapes.len());
+    let manual = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/performance.md"));
+    assert!(manual.contains(&row), "docs/performance.md should have:\n{row}");
+}
+
 #[test]
 fn tuning_climbs_are_found() {
     let [runs, found, _] = measure(&tuning_growing::SHAPES);
@@ -42,4 +51,14 @@ fn tuning_climbs_are_found() {
 fn healthy_tuning_shapes_never_fail_and_are_seldom_shown() {
     let [runs, found, failed] = measure(&tuning_healthy::SHAPES);
     assert!(failed == 0 && 100 * found <= 5 * runs, "{found} of {runs} were shown, and {failed} failed");
+}
+
+#[test]
+fn held_out_climbs_are_found_as_published() {
+    assert_published("held-out shapes that grow", &held_out_growing::SHAPES);
+}
+
+#[test]
+fn healthy_held_out_shapes_are_as_quiet_as_published() {
+    assert_published("healthy held-out shapes", &held_out_healthy::SHAPES);
 }

@@ -7,7 +7,7 @@ use hipleak_recording::Effort;
 use super::{Run, Shape};
 use crate::tests::{MIB, SECOND};
 
-pub const SHAPES: [Shape; 18] = [
+pub const SHAPES: [Shape; 19] = [
     ("A block kept at each step", |run| run.each_step(|run, _| run.keep(1))),
     ("A block kept at random, at one step in eight", random_leak),
     ("A block kept every hundred steps, under churn from the same site", slow_leak_under_churn),
@@ -26,6 +26,7 @@ pub const SHAPES: [Shape; 18] = [
     ("A leak that gets faster", faster_and_faster),
     ("A leak in a loop that a final test and a checkpoint follow", leak_then_test),
     ("A leak of any pace that ends in running out of memory", leak_until_full),
+    ("A copy of the model kept after each of 6 to 12 epochs", copy_each_epoch),
 ];
 
 fn random_leak(run: &mut Run) {
@@ -150,4 +151,14 @@ fn leak_until_full(run: &mut Run) {
         run.kept.push_back(run.program.malloc(run.site, 256 * MIB));
     }
     run.program.run_out(if run.random.bool() { run.site } else { run.program.site("train_0") });
+}
+
+fn copy_each_epoch(run: &mut Run) {
+    let (epoch, tensors) = (run.steps / run.random.u64(6..=12), run.random.u64(4..=30));
+    run.each_step(|run, step| {
+        for _ in 0..tensors * u64::from(step % epoch == epoch - 1) {
+            run.keep_of_any_size();
+            run.program.work(Effort::Copy);
+        }
+    });
 }

@@ -5,7 +5,7 @@ use hipleak_recording::Effort;
 use super::{Run, Shape};
 use crate::tests::{MIB, SECOND};
 
-pub const SHAPES: [Shape; 22] = [
+pub const SHAPES: [Shape; 25] = [
     ("A load from one site, then a loop that churns there", load_then_steady_loop),
     ("A cache that reaches its limit by 75% of the loop", cache_with_a_limit),
     ("A cache of random keys, which fills ever more slowly", cache_of_random_keys),
@@ -28,6 +28,9 @@ pub const SHAPES: [Shape; 22] = [
     ("A queue that a slower consumer works off before the end", drained_queue),
     ("A data set cached during the first of several epochs", cached_data_set),
     ("A model that is loaded bit by bit while the loop runs", background_load),
+    ("Conversations that grow and end, several at a time", conversations),
+    ("Results that are collected and then read one by one", read_results),
+    ("Results that are collected and then joined", joined_results),
 ];
 
 fn load_then_steady_loop(run: &mut Run) {
@@ -212,4 +215,27 @@ fn background_load(run: &mut Run) {
     let start = run.share_of_steps(10..=40);
     let during = start..start + run.share_of_steps(10..=40);
     run.each_step(|run, step| run.load("load_second", during.contains(&step).into(), false));
+}
+
+fn conversations(run: &mut Run) {
+    let mut pages = vec![Vec::new(); run.random.usize(2..=8)];
+    run.each_step(|run, _| {
+        let conversation = run.random.usize(0..pages.len());
+        pages[conversation].push(run.program.malloc(run.site, MIB));
+        if run.one_in(8) {
+            run.program.free(pages[conversation].drain(..));
+        }
+    });
+    run.kept.extend(pages.concat());
+}
+
+fn read_results(run: &mut Run) {
+    run.each_step(|run, _| run.keep(1));
+    (0..run.steps).for_each(|_| run.program.work(Effort::Copy));
+}
+
+fn joined_results(run: &mut Run) {
+    run.each_step(|run, _| run.keep(1));
+    run.kept.push_back(run.program.malloc(run.program.site("join"), run.steps * MIB));
+    run.launch(1);
 }

@@ -86,11 +86,11 @@ function accountingSection() {
     const accounting = device.accounting
       ? accountingView(device.accounting)
       : emptyNote("The driver's side of this device was not seen.");
-    const { peak = 0, holders = [], notes } = device.accounting ?? {};
+    const { peak = 0, holders = [] } = device.accounting ?? {};
     const sites =
       holders.length > 0 &&
       el("div", { id: "runtime-sites" }, el("h3", {}, "What caused the runtime's share of the peak"), holdersView(holders, peak));
-    refill(body, accounting, asides(notes), sites, pools.length > 0 && poolsView(pools));
+    refill(body, accounting, sites, pools.length > 0 && poolsView(pools));
   });
   return section("accounting", "Where the VRAM went", [devicePicker()], body);
 }

@@ -68,7 +68,7 @@ interface Finding {
   parts: { site: Site; title: string; bytes: number }[];
   course: Kept[] | null;
   /** Sentences that follow "Held by". */
-  heldBy?: string[];
+  heldBy: string[];
   warmupCount: number;
   handles: string[];
   chain: ChainLink[] | null;
@@ -122,7 +122,7 @@ interface Holder {
   site: Site;
   bytes: number;
   /** What it holds, as in `12 tensors` or `scratch`. */
-  title?: string;
+  title: string;
   heldBy?: string[];
 }
 
@@ -133,7 +133,7 @@ interface Device {
   peak: number;
   peakTime: number;
   holders: Holder[];
-  notes?: string[];
+  notes: string[];
   timeline: Timeline | null;
   accounting: Accounting | null;
 }
@@ -157,17 +157,16 @@ interface Failure {
   last: number;
   fatal: boolean;
   words: string;
-  notes?: string[];
+  notes: string[];
   holders: Holder[];
-  driver?: { bytes: number; holders: Holder[] } | null;
+  driver: { bytes: number; holders: Holder[] } | null;
 }
 
 interface Accounting {
   peak: number;
   peakTime: number;
   end: number;
-  notes?: string[];
-  holders?: Holder[];
+  holders: Holder[];
   lines: { label: string; peak: number | null; end: number | null }[];
   scratch: Record<"current_bytes" | "peak_bytes" | "allocations" | "use_once" | "frees" | "reclaims", number> | null;
 }

@@ -66,8 +66,8 @@ function section(id, title, controls, ...children) {
 /** @param {string} text */
 const emptyNote = (text) => el("p", { class: "empty" }, text);
 
-/** @param {string[] | undefined} sentences */
-const asides = (sentences = []) => sentences.map((sentence) => el("p", { class: "aside" }, sentence));
+/** @param {string[]} sentences */
+const asides = (sentences) => sentences.map((sentence) => el("p", { class: "aside" }, sentence));
 
 /** @param {string} label @param {[value: string, text: string][]} options @param {(value: string) => void} choose */
 function dropdown(label, options, choose) {

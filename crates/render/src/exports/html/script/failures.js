@@ -14,7 +14,7 @@ function holdersView(holders, whole) {
     el(
       "tr",
       {},
-      el("td", { class: "wide" }, siteWithCallers(site), title && el("p", { class: "words" }, title), heldByView(heldBy)),
+      el("td", { class: "wide" }, siteWithCallers(site), el("p", { class: "words" }, title), heldByView(heldBy)),
       numberCell(formatBytes(bytes), meter(bytes, whole)),
     ),
   );
@@ -52,7 +52,7 @@ function failureView(one) {
 
 /** For the first screen. @param {FailureIn} one */
 function failureCause(one) {
-  const { site, live, holders, notes = [] } = one.failure;
+  const { site, live, holders, notes } = one.failure;
   const most = holders[0];
   return el(
     "li",

@@ -55,7 +55,7 @@ function mentions(word) {
     inSite(finding.site) ||
     finding.related.some((related) => inSite(related.site)) ||
     finding.tests.some(({ name }) => name.toLowerCase().includes(word)) ||
-    [finding.id, finding.type, finding.kind, finding.summary, ...finding.scopes, ...(finding.heldBy ?? [])]
+    [finding.id, finding.type, finding.kind, finding.summary, ...finding.scopes, ...finding.heldBy]
       .join(" ")
       .toLowerCase()
       .includes(word);
