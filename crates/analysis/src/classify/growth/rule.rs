@@ -212,8 +212,10 @@ impl<'a> Rule<'a> {
             true => (0.5, 0.25),
             false => (2.0, 0.5),
         };
+        // A load may put each tensor through a few kernels.
+        let may_convert = copies && launches > 0.0 && launches <= 4.0 * rises;
         (after <= shown_up_to)
-            .then(|| Weight::sustained_if(is_long && has_surely_ended && after <= sustained_up_to))
+            .then(|| Weight::sustained_if(is_long && has_surely_ended && !may_convert && after <= sustained_up_to))
     }
 
     /// The creations came in one run or a few. That is a load if any work follows, and the filling of
