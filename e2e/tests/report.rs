@@ -104,7 +104,11 @@ fn colour_is_for_a_terminal_only() {
 fn a_small_clean_run_has_its_tables_only_under_all() {
     let app = Runtime::any().app("growth/shapes").arg("sawtooth");
     let outcome = app.run();
-    assert_eq!(outcome.assert_code(0).stderr.matches("hipleak: ").count(), outcome.stderr.lines().count(), "{outcome}");
+    assert_eq!(
+        outcome.assert_code(0).stderr.matches("hipleak: ").count(),
+        outcome.stderr.lines().count(),
+        "{outcome}"
+    );
     let all = outcome.folder.hipleak(["report", "report.json", "--all"]);
     all.assert_stdout_has("Peak on device 0");
     assert!(!all.stdout.contains("0 B         0 B"), "{all}");

@@ -6,7 +6,9 @@ use std::collections::hash_map::Entry;
 use hipleak_recording::State;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
-use hipleak_report::{Holding, Keepers, OutOfMemory, ReserveSeries, SiteSeries, Timeline, from_culprit, site_key};
+use hipleak_report::{
+    Holding, Keepers, OutOfMemory, ReserveSeries, SiteSeries, Timeline, from_culprit, site_key,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use zerocopy::FromZeros;
 
@@ -188,14 +190,19 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
         },
     );
     sites.sort_by_cached_key(|(series, at_peak)| Reverse(height(&series.bytes, *at_peak)));
-    let sites = sites.into_iter().take(MAX_TIMELINE_SITES).map(|(series, at_peak)| SiteSeries { peak_bytes: Some(at_peak), ..series }).collect();
+    let sites = sites
+        .into_iter()
+        .take(MAX_TIMELINE_SITES)
+        .map(|(series, at_peak)| SiteSeries { peak_bytes: Some(at_peak), ..series })
+        .collect();
     let bytes = clock.last_bytes(total, device.live_bytes);
     let driver_bytes = super::accounting::series(recording, device.ordinal(), clock);
     let reserves = recording.devices.records().filter(|reserve| reserve.ordinal() == device.ordinal());
     let reserves = reserves.filter_map(|reserve| {
         let title = blocks::title(recording.allocators.get(&reserve.key().layer)?);
         let subject = Subject::Device(reserve.key()).to_word();
-        let history = recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
+        let history =
+            recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
         Some(ReserveSeries { title, reserved_bytes: clock.last_bytes(history, reserve.live_bytes) })
     });
     let allocators = reserves.take(MAX_TIMELINE_SITES).collect();

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 
-use hipleak_report::{Accounting, Balance, Finding, FindingType, PartHolding, Report, ScratchSummary, part_name};
+use hipleak_report::{
+    Accounting, Balance, Finding, FindingType, PartHolding, Report, ScratchSummary, part_name,
+};
 
 use super::page::{FAINT, Page, STRONG};
 use super::{TELLING_BYTES, TextOptions, bytes, counted, number, site_name};

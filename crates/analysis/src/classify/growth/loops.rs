@@ -133,7 +133,11 @@ impl Loops {
 
     /// How many blocks the sites kept that had done their work before the climb.
     pub fn kept_before(&self, climb: &Climb) -> f64 {
-        self.sites.iter().filter(|site| site.size > 0.0 && site.last < climb.first().call()).map(|site| site.kept).sum()
+        self.sites
+            .iter()
+            .filter(|site| site.size > 0.0 && site.last < climb.first().call())
+            .map(|site| site.kept)
+            .sum()
     }
 
     pub fn kept_during(&self, climb: &Climb) -> f64 {
@@ -147,8 +151,10 @@ impl Loops {
         };
         let kept = self.kept_during(climb).max(climb.change(|point| point.count));
         let kept_bytes = total(|site| site.kept * site.size).max(climb.change(|point| point.bytes));
-        let (launches, copies) =
-            (climb.change(|point| point.at.work.launches as f64), climb.change(|point| point.at.work.copies as f64));
+        let (launches, copies) = (
+            climb.change(|point| point.at.work.launches as f64),
+            climb.change(|point| point.at.work.copies as f64),
+        );
         let only_converts = launches <= 2.0 * kept && copies >= kept / 2.0;
         (kept * CALLS_PER_LOADED_HANDLE >= climb.span() || only_converts)
             && 4.0 * kept_bytes >= total(|site| site.churned * site.size)

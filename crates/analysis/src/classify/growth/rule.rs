@@ -137,8 +137,11 @@ impl<'a> Rule<'a> {
         // A cache of keys and values outgrows itself with each token, and is healthy.
         // So does a test suite or a tuner that compiles one kernel after another.
         let is_code = matches!(suspect.kind, Kind::Module | Kind::Library);
-        let can_be_sustained =
-            climb.keeps_pace && measure == Measure::Count && !is_code && !self.is_gathered(suspect, &climb) && !self.may_be_layers(suspect, &climb);
+        let can_be_sustained = climb.keeps_pace
+            && measure == Measure::Count
+            && !is_code
+            && !self.is_gathered(suspect, &climb)
+            && !self.may_be_layers(suspect, &climb);
         Some((climb, if can_be_sustained { weight } else { Weight::Shown }))
     }
 
@@ -152,15 +155,18 @@ impl<'a> Rule<'a> {
         let most_bytes: f64 = suspect.sites.iter().map(|site| site.most.bytes as f64).sum();
         // Scalars take a pool's smallest blocks, and far less once they are joined.
         let Point { count, bytes, .. } = *climb.last();
-        let least = if suspect.kind == Kind::Block && bytes <= count * SMALLEST_BLOCK { count } else { 0.9 * bytes };
+        let least =
+            if suspect.kind == Kind::Block && bytes <= count * SMALLEST_BLOCK { count } else { 0.9 * bytes };
         is_read || self.loops.makes_one_after(climb.last().call(), least.max(1.0)..=1.05 * most_bytes)
     }
 
     /// Whether the rounds may be a model's layers: as it is built, or in a single pass through it.
     fn may_be_layers(&self, suspect: &Suspect, climb: &Climb) -> bool {
         let (count, weights) = (climb.change(|point| point.count), self.loops.kept_before(climb));
-        let is_built = change(climb, |at| at.work.releases) == 0.0 && self.loops.kept_during(climb) >= 1.5 * count;
-        let is_one_pass = weights >= climb.rising_rounds() && climb.span() <= CALLS_PER_LOADED_HANDLE * weights;
+        let is_built =
+            change(climb, |at| at.work.releases) == 0.0 && self.loops.kept_during(climb) >= 1.5 * count;
+        let is_one_pass =
+            weights >= climb.rising_rounds() && climb.span() <= CALLS_PER_LOADED_HANDLE * weights;
         suspect.kind == Kind::Block && (is_built || is_one_pass)
     }
 
@@ -214,8 +220,9 @@ impl<'a> Rule<'a> {
         };
         // A load may put each tensor through a few kernels.
         let may_convert = copies && launches > 0.0 && launches <= 4.0 * rises;
-        (after <= shown_up_to)
-            .then(|| Weight::sustained_if(is_long && has_surely_ended && !may_convert && after <= sustained_up_to))
+        (after <= shown_up_to).then(|| {
+            Weight::sustained_if(is_long && has_surely_ended && !may_convert && after <= sustained_up_to)
+        })
     }
 
     /// The creations came in one run or a few. That is a load if any work follows, and the filling of
@@ -333,7 +340,8 @@ fn course(climb: &Climb, steps: u64, has_memory: f64) -> Vec<Kept> {
     const POINTS: usize = 16;
     let place = |point: &Point| if climb.is_in_a_loop() { point.at.rounds as f64 } else { point.call() };
     let kept = |point: &Point| Kept {
-        step: (1.0 + (place(point) - place(climb.first())) / climb.change(place) * (steps - 1) as f64).round() as u64,
+        step: (1.0 + (place(point) - place(climb.first())) / climb.change(place) * (steps - 1) as f64).round()
+            as u64,
         count: point.count as u64,
         bytes: (has_memory * point.bytes) as u64,
     };

@@ -120,10 +120,12 @@ pub fn climb(points: &[Point]) -> Option<Climb> {
             && slowing <= 1.0 / MIN_KEPT_PACE
             && rising_rounds(stretch) >= FEW_RISES
             && whole > 2.0 * ABOVE_NOISE * noise
-            && (swings >= MIN_RISES && (noise == 0.0 || whole > ABOVE_NOISE * swing) || whole > ABOVE_PILES * swing);
+            && (swings >= MIN_RISES && (noise == 0.0 || whole > ABOVE_NOISE * swing)
+                || whole > ABOVE_PILES * swing);
         (is_even && is_steady && whole > ABOVE_NOISE * noise && slowing <= 1.5).then_some((start, keeps_pace))
     });
-    let (start, keeps_pace) = steady.min_by_key(|&(start, keeps_pace)| (!is_in_a_loop(&rises[start..]), !keeps_pace, start))?;
+    let (start, keeps_pace) =
+        steady.min_by_key(|&(start, keeps_pace)| (!is_in_a_loop(&rises[start..]), !keeps_pace, start))?;
     Some(Climb { rises: rises[start..].to_vec(), keeps_pace, level_until: points.last()?.call() })
 }
 

@@ -7,7 +7,8 @@ use hipleak_analysis::Totals;
 use hipleak_analysis::classify::blocks::{noun, noun_of};
 use hipleak_report::wording::{command_line, counted, escape};
 use hipleak_report::{
-    Accounting, DeviceSummary, Finding, Holding, OutOfMemory, PartHolding, ProcessSummary, Report, Timeline, part_name,
+    Accounting, DeviceSummary, Finding, Holding, OutOfMemory, PartHolding, ProcessSummary, Report, Timeline,
+    part_name,
 };
 use hipleak_symbols::SymbolOptions;
 use serde::Serialize;
@@ -173,19 +174,20 @@ impl<'a> Builder<'a> {
         holders.iter().map(holder).collect()
     }
 
-fn accounting(&mut self, accounting: &'a Accounting) -> Value {
-    let lines = accounting.lines().into_iter();
-    let lines = lines
-        .map(|line| json!({ "label": escape(&line.label), "peak": line.peak_bytes, "end": line.end_bytes }));
-    json!({
-        "peak": accounting.peak.driver_bytes,
-        "peakTime": accounting.peak.time_ns,
-        "end": accounting.end.driver_bytes,
-        "lines": lines.collect::<Vec<_>>(),
-        "scratch": accounting.scratch,
-"holders": self.causes(&accounting.holders),
-    })
-}
+    fn accounting(&mut self, accounting: &'a Accounting) -> Value {
+        let lines = accounting.lines().into_iter();
+        let lines = lines.map(
+            |line| json!({ "label": escape(&line.label), "peak": line.peak_bytes, "end": line.end_bytes }),
+        );
+        json!({
+            "peak": accounting.peak.driver_bytes,
+            "peakTime": accounting.peak.time_ns,
+            "end": accounting.end.driver_bytes,
+            "lines": lines.collect::<Vec<_>>(),
+            "scratch": accounting.scratch,
+        "holders": self.causes(&accounting.holders),
+        })
+    }
 
     /// The calls that made the runtime take memory.
     fn causes(&mut self, holders: &'a [PartHolding]) -> Vec<Value> {
