@@ -1,6 +1,6 @@
 //! The checks of `test-apps/holders`, which every framework must pass.
 
-use crate::{Program, Report, repository, table};
+use crate::{Program, repository, table};
 
 /// A command that ends with the interpreter, and the framework's name or a HIP library.
 pub struct Holders(pub Program, pub String);

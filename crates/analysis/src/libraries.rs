@@ -68,6 +68,11 @@ pub struct Object {
     /// One of them makes its parts on each device that it uses.
     #[serde(default)]
     pub spans_devices: bool,
+    /// Some make every part more than once, so their number is only a bound.
+    #[serde(default)]
+    pub repeats_parts: bool,
+    /// How the library's file name starts, where a call that left no name on the stack adds to one.
+    pub module: Option<String>,
     /// A sentence to follow the one that names `destroy`.
     pub advice: Option<String>,
 }

@@ -61,7 +61,8 @@ impl Entries {
         let is_export =
             |depth: usize| stack.get(depth + 1).is_some_and(|caller| caller.module != stack[depth].module);
         let later = || entries.iter().find(|entry| entry.known.is_some() && is_export(entry.depth));
-        creation.or_else(boundary).or_else(later).copied()
+        let entry = *creation.or_else(boundary).or_else(later)?;
+        Some(Entry { known: entry.known.or_else(|| known_by_module(&stack[entry.depth])), ..entry })
     }
 
     fn known(&mut self, frame: &Frame) -> Option<Known> {
@@ -84,4 +85,12 @@ pub fn unknown_advice(entry: &str) -> String {
         "{entry} made this for your code. Release what that call gave you, with the library's own \
          function. If the library keeps it as a cache, --format suppressions writes a rule for it."
     )
+}
+
+fn known_by_module(frame: &Frame) -> Option<Known> {
+    let file = frame.module_name().filter(|_| frame.function.is_none())?;
+    LIBRARIES.iter().find_map(|library| {
+        let is_its = |object: &&Object| object.module.as_ref().is_some_and(|start| file.starts_with(start));
+        Some(Known { library, object: library.objects.iter().find(is_its)?, creates: false })
+    })
 }

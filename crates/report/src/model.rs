@@ -251,6 +251,9 @@ pub struct LibraryObject {
     pub destroy: Option<String>,
     /// False where the object took nothing until `entry` used it.
     pub made_here: bool,
+    /// There may be fewer than the finding's `count`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub at_most: bool,
 }
 
 /// A finding's share in one process.

@@ -30,6 +30,22 @@ fn check(library: &str, site: &str, destroy: &str) {
     );
 }
 
+/// Through ctypes, which needs no headers, and leaves no machine code to tell which function it called.
+#[test]
+fn the_pairs_of_other_libraries_are_known() {
+    let script = Runtime::hip7().script("libraries/pairs.py");
+    script.clone().arg("fixed").run().assert_code(0);
+    let report = script.run().assert_code(23).report();
+    let failing = report.findings().into_iter().filter(|finding| finding["fails"] == true);
+    let mut destroys =
+        Vec::from_iter(failing.map(|finding| finding["object"]["destroy"].to_string().replace('"', "")));
+    destroys.sort();
+    assert_eq!(
+        destroys.join(" "),
+        "hipblasDestroy hipfftDestroy rocrand_destroy_generator rocsparse_destroy_handle"
+    );
+}
+
 #[test]
 fn rocblas() {
     check("rocblas", "multiply", "rocblas_destroy_handle");

@@ -197,7 +197,8 @@ fn undestroyed(finding: &Finding, object: &LibraryObject) -> String {
     let (parts, entry) = (listed(parts) + &on_devices(finding), &object.entry);
     let Some(noun) = &object.noun else { return format!("What {entry} made here was {fate}: {parts}") };
     format!(
-        "{}, {} here by {entry}, {} {fate}. {} {parts}",
+        "{}{}, {} here by {entry}, {} {fate}. {} {parts}",
+        if object.at_most { "Up to " } else { "" },
         counted(finding.count, noun),
         if object.made_here { "made" } else { "used" },
         by_count(finding, "was", "were"),

@@ -195,6 +195,7 @@ impl Call {
             entry,
             noun: known.map(|known| format!("{} {}", known.library.name_in(&parts[0]), known.object.noun)),
             destroy: known.map(|known| known.object.destroy.clone()),
+            at_most: count > 1 && known.is_some_and(|known| known.object.repeats_parts),
             made_here: known.is_none_or(|known| known.creates),
         });
         finding.parts = parts;
