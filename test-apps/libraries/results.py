@@ -26,7 +26,11 @@ def with_jax() -> None:
     import jax
 
     matrix = jax.device_put(DATA)
-    print("product", jax.jit(lambda x: x + x)(matrix).block_until_ready().shape, matrix.device.platform)
+    print(
+        "product",
+        jax.jit(lambda x: x + x)(matrix).block_until_ready().shape,
+        matrix.device.platform,
+    )
     print("came back", bool((np.asarray(matrix) == DATA).all()))
     print("largest block", matrix.device.memory_stats()["largest_alloc_size"])
 

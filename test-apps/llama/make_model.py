@@ -7,7 +7,11 @@ import numpy as np
 
 WIDTH, LAYERS, HEADS, FEED_FORWARD = 256, 2, 4, 512
 TOKENS = ["<unk>", "<s>", "</s>"] + [f"<0x{byte:02X}>" for byte in range(256)]
-TOKEN_TYPES = [gguf.TokenType.UNKNOWN] + [gguf.TokenType.CONTROL] * 2 + [gguf.TokenType.BYTE] * 256
+TOKEN_TYPES = (
+    [gguf.TokenType.UNKNOWN]
+    + [gguf.TokenType.CONTROL] * 2
+    + [gguf.TokenType.BYTE] * 256
+)
 
 model = gguf.GGUFWriter(sys.argv[1], "llama")
 model.add_context_length(2048)
@@ -24,8 +28,12 @@ model.add_token_scores([0.0] * len(TOKENS))
 shapes = {"token_embd": (len(TOKENS), WIDTH), "output": (len(TOKENS), WIDTH)}
 norms = ["output_norm"]
 for layer in range(LAYERS):
-    shapes |= {f"blk.{layer}.attn_{part}": (WIDTH, WIDTH) for part in ("q", "k", "v", "output")}
-    shapes |= {f"blk.{layer}.ffn_{part}": (FEED_FORWARD, WIDTH) for part in ("gate", "up")}
+    shapes |= {
+        f"blk.{layer}.attn_{part}": (WIDTH, WIDTH) for part in ("q", "k", "v", "output")
+    }
+    shapes |= {
+        f"blk.{layer}.ffn_{part}": (FEED_FORWARD, WIDTH) for part in ("gate", "up")
+    }
     shapes[f"blk.{layer}.ffn_down"] = (WIDTH, FEED_FORWARD)
     norms += [f"blk.{layer}.attn_norm", f"blk.{layer}.ffn_norm"]
 random = np.random.default_rng(0)
