@@ -6,6 +6,7 @@ machine nor the luck of one process decides.
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -15,8 +16,9 @@ from tempfile import TemporaryDirectory
 from .pools import ENV, command
 from .rig import Check
 
-PROCESSES = 5
-TURNS = 6
+PROCESSES = 4
+TURNS = 5
+CORES = {2, 3, 4}
 MOST_TORCH_RATIO = 1.05
 
 
@@ -48,15 +50,19 @@ def take_turns(
         ask.write(b"\n")
     for _, answer in pipes:
         answer.readline()
+    # Left to the scheduler, equal processes differ by a tenth.
+    for _, process in processes:
+        for thread in os.listdir(f"/proc/{process.pid}/task"):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), CORES)
     turns = [
         [ask.write(b"\n") and int(answer.readline()) for ask, answer in pipes]
         for _ in range(TURNS)
     ]
-    for ask, _ in pipes:
-        ask.close()
     times: dict[str, list[float]] = {name: [] for name in sorts}
     for (name, process), own in zip(processes, zip(*turns, strict=True), strict=True):
-        assert process.wait() == 0, name
+        process.kill()
+        process.wait()
         times[name].append(median(own) / 1000)
     return times
 

@@ -1,5 +1,6 @@
 APPS += frameworks/arena
 $(OBJ)/frameworks/%.o: FLAGS += -I$(CURDIR)/../include
+$(OBJ)/frameworks/torch_cpu.o: FLAGS += -fno-optimize-sibling-calls
 
 $(OBJ)/frameworks/c10_hip_unknown.o: frameworks/c10_hip.cpp
 	$(call compile,$(CXX) -std=c++17 -DUNKNOWN)

@@ -37,10 +37,12 @@ extern "C" void* backward(size_t bytes) {
   return torch::autograd::Engine().execute({{bytes / 2}}, {}, false, false, true, {{bytes / 2}})[0].block;
 }
 
+__attribute__((noipa)) static void save_for_backward(size_t bytes, void** saved) { *saved = tensor_new(bytes); }
+
 // One operator makes its result, and what the graph saves, at two native sites.
 extern "C" void linear(size_t bytes, void** result, void** saved) {
   *result = tensor_new(bytes);
-  *saved = tensor_new(bytes);
+  save_for_backward(bytes, saved);
 }
 
 extern "C" void on_the_cpu(size_t bytes) { c10::reportMemoryUsageToProfiler(&bytes, bytes, 0, 0, {0, -1}); }

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use crate::code::OURS;
 use crate::intern::Fingerprint;
+use crate::memo::mixed;
 use crate::per_thread::{self, PerThread};
-use crate::{Registers, Unwinder};
+use crate::{Registers, Unwinder, loader};
 
 /// The stack of a call whose work other threads do, to stand outside their own frames.
 pub struct Loan {
@@ -22,16 +23,33 @@ pub struct Loans(Mutex<FxHashMap<Fingerprint, &'static Loan>>);
 impl Unwinder {
     /// The innermost native frames, then the thread's Python frames, then those of the loan. A
     /// thread that has neither of the two gets its whole stack.
+    ///
+    /// Between two blocks the framework has pushed all our tables out of the caches. So a block of
+    /// the same size, at the same Python frames and the same depth of the native stack, is taken to
+    /// have come the same way.
     #[inline(never)]
-    pub fn capture_briefly(&self, start: Registers, native: usize, loan: Option<&Loan>) -> Tracked<StackId> {
+    pub fn capture_briefly(
+        &self,
+        start: Registers,
+        native: usize,
+        bytes: u64,
+        loan: Option<&Loan>,
+    ) -> Tracked<StackId> {
         let brief = per_thread::with(|state| {
-            let PerThread { walker, recent_ids, frames, python, .. } = state;
-            frames.clear();
-            frames.resize(native, OURS);
-            let interpreter = python.add_all(&self.script_frames, self.depth, frames)?;
-            if frames.len() == native && loan.is_none() {
+            let PerThread { walker, recent_ids, brief_ids, frames, python, .. } = state;
+            let script = python.look(self.depth);
+            if script.is_none() && loan.is_none() {
                 return Ok(None);
             }
+            let lender = loan.map_or(0, |loan| std::ptr::from_ref(loan).addr());
+            let parts = [start.sp as u64, bytes, lender as u64, loader::generation()];
+            let way = parts.into_iter().fold(script.unwrap_or(1), mixed);
+            if let Some(&id) = brief_ids.get(way) {
+                return Ok(Some(id));
+            }
+            frames.clear();
+            frames.resize(native, OURS);
+            let interpreter = python.add_all(&self.script_frames, frames)?;
             walker.walk(&self.code, start, native)?;
             let walked = walker.trail.frames().take(native);
             // An optimised build runs some instructions outside the evaluator's symbol.
@@ -48,7 +66,11 @@ impl Unwinder {
             let (outer, lent) =
                 loan.map_or((Fingerprint::default(), &[][..]), |loan| (loan.fingerprint, &loan.frames));
             let fingerprint = frames.iter().rfold(outer, |outer, &frame| outer.with(frame));
-            self.id(recent_ids, fingerprint, frames.iter().chain(lent).copied().take(self.depth)).map(Some)
+            let id = self.id(recent_ids, fingerprint, frames.iter().chain(lent).copied().take(self.depth))?;
+            if python.is_lasting() {
+                brief_ids.insert(way, id);
+            }
+            Ok(Some(id))
         })?;
         brief.map_or_else(|| self.capture_from(start).map(|whole| whole.id), Ok)
     }
@@ -58,7 +80,8 @@ impl Unwinder {
     pub fn lend(&self, start: Registers, outer: Option<&Loan>) -> Tracked<&'static Loan> {
         per_thread::with(|PerThread { walker, frames, python, .. }| {
             frames.clear();
-            python.add_all(&self.script_frames, self.depth, frames)?;
+            python.look(self.depth);
+            python.add_all(&self.script_frames, frames)?;
             if let Some(outer) = outer {
                 frames.extend(&outer.frames);
             } else if frames.is_empty() {

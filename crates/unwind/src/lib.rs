@@ -78,7 +78,7 @@ impl Unwinder {
 
     #[inline]
     fn capture_with(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
-        let PerThread { walker, recent_ids, frames, python } = state;
+        let PerThread { walker, recent_ids, frames, python, .. } = state;
         if walker.python.is_none() {
             walker.walk(&self.code, start, self.depth)?;
         }

@@ -7,6 +7,13 @@
 const MAX_ENTRIES: usize = 32 << 10;
 const FIRST_SLOTS: usize = 256;
 
+/// Adds a word to a hash.
+#[inline]
+pub fn mixed(hash: u64, word: u64) -> u64 {
+    let product = u128::from(hash.rotate_left(23) ^ word) * 0x9e37_79b9_7f4a_7c15;
+    product as u64 ^ (product >> 64) as u64
+}
+
 pub trait Key: Copy + Eq {
     /// Marks a free slot. Its answer is the default one.
     const NONE: Self;

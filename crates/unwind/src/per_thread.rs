@@ -15,6 +15,8 @@ use crate::walk::Walker;
 pub struct PerThread {
     pub walker: Walker,
     pub recent_ids: Memo<Fingerprint, StackId>,
+    /// See [`crate::Unwinder::capture_briefly`].
+    pub brief_ids: Memo<u64, StackId>,
     /// A stack that is not simply the walker's trail.
     pub frames: Vec<u64>,
     pub python: Weaver,
@@ -57,6 +59,7 @@ fn create() -> Box<PerThread> {
     Box::new(PerThread {
         walker: Walker::new(),
         recent_ids: Memo::default(),
+        brief_ids: Memo::default(),
         frames: Vec::new(),
         python: Weaver::default(),
     })

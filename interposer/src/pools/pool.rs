@@ -93,6 +93,7 @@ impl Pool {
             let stack = session.stacks.capture_briefly(
                 start,
                 self.facts.native_frames,
+                bytes,
                 served.and_then(|served| served.stack),
             )?;
             let block = self.block(session, thread, address, bytes, stack)?;
@@ -139,6 +140,7 @@ impl Pool {
             let stack = session.stacks.capture_briefly(
                 start,
                 self.facts.native_frames,
+                bytes,
                 served.and_then(|served| served.stack),
             )?;
             session

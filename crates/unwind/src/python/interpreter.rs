@@ -15,6 +15,7 @@ use hipleak_sys::elf::Object;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::layout::{self, CurrentFrame, Entries, Layout, Position};
+use crate::memo::mixed;
 
 /// Names and paths are cut here.
 const MAX_CHARACTERS: usize = 4096;
@@ -237,10 +238,10 @@ impl Interpreter {
         // SAFETY: a running frame's code is live.
         let [name, file, lines] =
             [code.name, code.file, code.lines].map(|at| unsafe { field::<u64>(frame.code, at) });
-        [frame.code as u64, name, file, lines].iter().fold(frame.position as u64, |key, part| {
-            let product = u128::from(key ^ part) * 0x9e37_79b9_7f4a_7c15;
-            product as u64 ^ (product >> 64) as u64
-        })
+        // SAFETY: as above.
+        let place = u64::from(unsafe { field::<u32>(frame.code, code.first_line) }) << 32
+            | u64::from(frame.position as u32);
+        [frame.code as u64, name, file, lines].into_iter().fold(mixed(1, place), mixed)
     }
 
     pub fn describe(&self, frame: &Running) -> InterpretedFrame {

@@ -14,7 +14,7 @@ pub use interpreter::Interpreter;
 
 use self::interpreter::Running;
 use super::loader;
-use super::memo::Memo;
+use super::memo::{Memo, mixed};
 use super::trail::Trail;
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
@@ -43,13 +43,35 @@ impl ScriptFrames {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Source {
+    Installed,
+    Script,
+    /// A notebook's cell or a string, whose code often takes the addresses of the last.
+    #[default]
+    Passing,
+}
+
+impl Source {
+    fn of(file: &str) -> Source {
+        match file.ends_with(".py") && !file.contains("ipykernel") {
+            _ if file.contains("-packages/") => Source::Installed,
+            true => Source::Script,
+            false if file.starts_with("<frozen ") => Source::Installed,
+            false => Source::Passing,
+        }
+    }
+}
+
 /// One thread's part.
 #[derive(Default)]
 pub struct Weaver {
     running: Vec<Running>,
-    /// By content, each with whether its code is an installed package's.
-    recent_ids: Memo<u64, (u32, bool)>,
-    /// Such code is not compiled anew while the program runs, so its addresses tell it.
+    /// By content.
+    recent_ids: Memo<u64, (u32, Source)>,
+    /// Whether a frame since the last [`Self::look`] had [`Source::Passing`].
+    has_passing_code: bool,
+    /// Installed code is not compiled anew while the program runs, so its addresses tell it.
     installed_ids: Memo<u64, u32>,
     /// The process's interpreter, as of a generation of the loader's.
     loaded: Option<(u64, Option<Interpreter>)>,
@@ -104,42 +126,51 @@ impl Weaver {
             return Ok(RawFrame::Interpreted { id }.to_word());
         }
         let key = python.key(frame);
-        let (id, is_installed) = match self.recent_ids.get(key) {
+        let (id, source) = match self.recent_ids.get(key) {
             Some(&known) => known,
             None => {
                 let described = python.describe(frame);
-                let is_installed = described.file.contains("-packages/");
-                let known = (ids.id(described)?, is_installed);
+                let source = Source::of(&described.file);
+                let known = (ids.id(described)?, source);
                 self.recent_ids.insert(key, known);
                 known
             }
         };
-        if is_installed {
+        self.has_passing_code |= source == Source::Passing;
+        if source == Source::Installed {
             self.installed_ids.insert(addresses, id);
         }
         Ok(RawFrame::Interpreted { id }.to_word())
     }
 
-    /// Adds at most `depth` Python frames of this thread, innermost first, without any native walk.
+    /// Finds at most `depth` Python frames of this thread, without any native walk. Returns a hash
+    /// of their addresses, if there are any.
     #[inline]
-    pub fn add_all(
-        &mut self,
-        ids: &ScriptFrames,
-        depth: usize,
-        out: &mut Vec<u64>,
-    ) -> Tracked<Option<Interpreter>> {
-        let Some(python) = self.interpreter() else { return Ok(None) };
+    pub fn look(&mut self, depth: usize) -> Option<u64> {
         self.running.clear();
+        self.has_passing_code = false;
+        let python = self.interpreter()?;
         // SAFETY: it is loaded, and stays so while it has a frame on this thread.
         unsafe {
             if python.may_have_frames() {
                 python.frames(std::iter::empty(), depth, &mut self.running);
             }
         }
+        self.running.iter().map(|frame| python.key_by_addresses(frame)).reduce(mixed)
+    }
+
+    /// Adds the frames of the last look, innermost first.
+    pub fn add_all(&mut self, ids: &ScriptFrames, out: &mut Vec<u64>) -> Tracked<Option<Interpreter>> {
+        let Some(python) = self.interpreter() else { return Ok(None) };
         for index in 0..self.running.len() {
             out.push(self.word(&python, ids, index)?);
         }
         Ok(Some(python))
+    }
+
+    /// After [`Self::add_all`], whether the same addresses will always mean the same frames.
+    pub fn is_lasting(&self) -> bool {
+        !self.has_passing_code
     }
 
     /// After [`Self::add_all`], an address in the native frame that runs the first, where Python tells it.
