@@ -60,8 +60,7 @@ fn exact(size: u64) -> String {
 }
 
 fn write_suppressions(gate: &Outcome, all: bool, page: &mut Page) -> io::Result<()> {
-    // The last line has the count of what the default sets hid.
-    if gate.suppressions.is_empty() && (gate.default_sets.is_empty() || !all) {
+    if gate.suppressions.is_empty() && gate.default_sets.is_empty() {
         return Ok(());
     }
     page.block()?;
