@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hipleak_report::{Finding, Report, site_key};
+use hipleak_report::{Finding, Report, named_culprit, site_key};
 use rustc_hash::FxHashMap;
 
 use super::{Change, Diff, Mode, SCHEMA, Total, sort};
 
-/// The findings of one `id` in one report.
+/// The findings of one `id` and culprit in one report.
 #[derive(Default)]
 struct Side<'a> {
     total: Total,
@@ -15,10 +15,12 @@ struct Side<'a> {
 }
 
 pub fn by_id(old: Report, new: Report) -> Diff {
-    let (mut ids, mut incomplete) = (BTreeMap::<&str, [Side; 2]>::new(), Vec::new());
+    let (mut ids, mut incomplete) = (BTreeMap::<_, [Side; 2]>::new(), Vec::new());
     for (side, (name, report)) in [("OLD", &old), ("NEW", &new)].into_iter().enumerate() {
         for finding in &report.findings {
-            let side = &mut ids.entry(&finding.id).or_default()[side];
+            // By names alone, since two runs may show different things of a wrapper.
+            let culprit = named_culprit(&finding.stack).map(|depth| finding.stack[depth].stable_name());
+            let side = &mut ids.entry((&finding.id, culprit)).or_default()[side];
             side.total.add(Total::of(finding));
             side.findings.push(finding);
         }
