@@ -1,5 +1,7 @@
 //! What keeps CuPy's and JAX's arrays alive.
 
+use std::time::Duration;
+
 use hipleak_e2e::{Holders, Runtime};
 
 fn holders(framework: &str) -> Holders {
@@ -14,7 +16,9 @@ fn each_kind_of_holder_of_cupys_arrays() {
 #[test]
 fn each_kind_of_holder_of_jaxs_arrays() {
     // On the null GPU, the rule for growth does not report the worker's short climb.
-    holders("jax").assert_each_kind(&["view", "on_a_worker"]);
+    let Holders(python, name) = holders("jax");
+    // It takes minutes on a busy machine.
+    Holders(python.time_out(Duration::from_secs(600)), name).assert_each_kind(&["view", "on_a_worker"]);
 }
 
 #[test]

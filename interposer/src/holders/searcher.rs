@@ -2,7 +2,7 @@
 //! tracers or modes of a framework, which would all run on the program's own threads.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hipleak_recording::Note;
 use rustc_hash::FxHashMap;
@@ -114,7 +114,7 @@ pub fn start(
         return;
     };
     let work = move || {
-        let mut counts = FxHashMap::default();
+        let (began, mut counts) = (Instant::now(), FxHashMap::default());
         let outcome = python.with_gil(|gil| {
             change(|state| state.phase = Phase::Searching);
             gil.paused(|| {
@@ -127,9 +127,13 @@ pub fn start(
             })
         });
         end(session, outcome, |state| {
-            let is_first_look = request.is_some_and(|request| state.is_first_look(request));
-            *if is_first_look { &mut state.spent_on_first_looks } else { &mut state.spent } +=
-                Duration::from_nanos(hipleak_sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));
+            // A busy machine must neither lose a first look, nor spend its whole run on the others.
+            if request.is_some_and(|request| state.is_first_look(request)) {
+                state.spent_on_first_looks +=
+                    Duration::from_nanos(hipleak_sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID));
+            } else {
+                state.spent += began.elapsed();
+            }
             state.counts.extend(counts);
             state.failures += u32::from(matches!(request, Some(Request::OutOfMemory)));
         });
