@@ -1,13 +1,14 @@
 //! What a release has stored must open, whole, in every later one. Never rewrite a sample.
 //!
-//! Each archive has `recordings`, made on the real runtime: every type of finding, a pool, marks,
-//! a failed allocation, a trace with scratch, and a snapshot of two processes. `report.json` is their
-//! report, and `unnamed.json` the same without the programs' files.
+//! Each archive has `recordings`. Version 1's show every type of finding, a pool, marks, a failed
+//! allocation, a trace with scratch, and a snapshot of two processes. Version 2's show shards, trails, an
+//! arena's blocks, HSA's handles and shared memory. `report.json` is their report, and `unnamed.json` the
+//! same without the programs' files.
 
 use hipleak_e2e::{Folder, Program, python, repository};
 use serde_json::Value;
 
-const SAMPLES: [&str; 1] = ["version-1.tar.gz"];
+const SAMPLES: [&str; 2] = ["version-1.tar.gz", "version-2.tar.gz"];
 /// Sentences may be reworded, and `run` is where the recording lies today.
 const MAY_DIFFER: [&str; 5] = ["summary", "advice", "remarks", "incomplete", "run"];
 
