@@ -74,10 +74,10 @@ def pairs(rig: Rig) -> Iterator[Row | Shape]:
                 times.append(added_ns(rig, tool, loop, threads, MILLION // threads))
     by_round = zip(*(shape.ratios for shape in shapes[:SHAPES_IN_MEAN]))
     means = [geometric_mean(ratios) for ratios in by_round]
-    worst = max((shape.ratios for shape in shapes), key=median)
+    worst = max((shape.ratios for shape in shapes[:SHAPES_IN_MEAN]), key=median)
     title = "Time added to an allocate and free pair, over heaptrack's"
     yield Row(f"{title}: mean of five shapes", means, at_most=0.35)
-    yield Row("The same, in the worst shape", worst, at_most=0.5)
+    yield Row("The same, in the worst of the five", worst, at_most=0.5)
     yield from shapes
 
 

@@ -24,14 +24,6 @@ pub fn exports(kinds: &'static [Kind], value: u64) -> impl Effect {
     })
 }
 
-/// What an export has stored, if that is a file descriptor.
-pub fn returns_descriptor(descriptor: i32) -> impl Effect {
-    OnSuccess(move |_: &mut Call| {
-        crate::ledger::hands_out(descriptor);
-        Ok(())
-    })
-}
-
 /// For a runtime that ends only the first of the mappings within `bytes`.
 pub fn unmaps_too_few(start: u64, bytes: u64) -> impl Effect {
     Before(move |call: &mut Call| match &mappings_from(call, start, bytes)[..] {

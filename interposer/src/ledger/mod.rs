@@ -17,7 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use gpus::device_sizes;
 pub use kfd::{hands_out, was_refused};
-pub use pieces::{cuts_piece, for_purpose, frees_piece};
+pub use pieces::{cuts_piece, for_purpose, frees_piece, returns_descriptor};
 
 use self::backlog::Backlog;
 use self::names::Names;

@@ -3,7 +3,8 @@
 use hipleak_tracker::DriverEvent;
 
 use super::{PURPOSE, Purpose, enter, is_in_call, kfd, report, requester};
-use crate::intercept::{SUCCESS, Status};
+use crate::intercept::effects::{Effect, OnSuccess};
+use crate::intercept::{Call, SUCCESS, Status};
 
 /// Whatever the driver allocates during `real` is for this purpose.
 pub fn for_purpose(purpose: Purpose, real: impl FnOnce() -> Status) -> Status {
@@ -40,4 +41,12 @@ pub fn frees_piece(address: u64, real: impl FnOnce() -> Status) -> Status {
         report(|session| Ok(DriverEvent::PieceFreed { address, in_call: session.is_some() && is_in_call() }))
     });
     for_purpose(Purpose::Other, real)
+}
+
+/// What an export has stored, if that is a file descriptor.
+pub fn returns_descriptor(descriptor: i32) -> impl Effect {
+    OnSuccess(move |_: &mut Call| {
+        super::hands_out(descriptor);
+        Ok(())
+    })
 }

@@ -14,6 +14,7 @@ use crate::intercept::effects::*;
 use crate::intercept::graphs::*;
 use crate::intercept::hooks;
 use crate::intercept::sharing::{closes_import, exports_block, imports_block};
+use crate::ledger::returns_descriptor;
 
 /// The flag that asks for a signal, which lives in host memory.
 const SIGNAL_MEMORY: u32 = 2;
