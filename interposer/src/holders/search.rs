@@ -110,6 +110,11 @@ fn wanted(mut handles: Vec<LiveHandle>, request: Request) -> FxHashMap<u32, Vec<
     let mut sites = FxHashMap::<u32, Vec<LiveHandle>>::default();
     handles.into_iter().for_each(|handle| sites.entry(handle.site).or_default().push(handle));
     if let Request::Climb { site, count } = request {
+        // XLA has an event for each array, and no object owns those. Each would cost a whole search.
+        sites.retain(|_, handles| !matches!(handles[0].kind, Kind::Stream | Kind::Event));
+        if !sites.contains_key(&site) {
+            sites.clear();
+        }
         sites.retain(|&other, handles| other == site || handles.len() as u64 >= (count / 2).max(3));
     }
     sites
