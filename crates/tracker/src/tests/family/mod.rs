@@ -50,7 +50,9 @@ fn tuning_climbs_are_found() {
 #[test]
 fn healthy_tuning_shapes_never_fail_and_are_seldom_shown() {
     let [runs, found, failed] = measure(&tuning_healthy::SHAPES);
-    assert!(failed == 0 && 100 * found <= 5 * runs, "{found} of {runs} were shown, and {failed} failed");
+    // The two shapes that collect results are meant to be shown.
+    let most = 2 * SEEDS + runs / 50;
+    assert!(failed == 0 && found <= most, "{found} of {runs} were shown, and {failed} failed");
 }
 
 #[test]
