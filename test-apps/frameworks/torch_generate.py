@@ -22,9 +22,8 @@ sessions = {}
 def answer(request: int) -> list[int]:
     prompt = torch.randint(3, 1000, (1, 8 + request % 5), device="cuda")
     options = {"max_new_tokens": 6, "min_new_tokens": 6, "pad_token_id": 0}
-    result = model.generate(
-        prompt, return_dict_in_generate=True, **options
-    )  # kept: cache
+    options["return_dict_in_generate"] = True
+    result = model.generate(prompt, **options)  # kept: cache
     if sys.argv[1] == "cache":
         sessions[request] = result.past_key_values
     return list(result.sequences[0].tolist())
