@@ -9,7 +9,7 @@ const BATCH: u64 = 8 * MIB;
 fn expect(hip: Runtime, scenario: &str, count: u64) -> Pair {
     let expected = dangling("ipc").count(count).bytes(count * BATCH).site("map_batch");
     let expected = expected.related("parent_created", "make_batch").related("parent_released", "drop_batch");
-    // Otherwise, on 7.2.4 over the null GPU, an exported block never comes back, mapped or not.
+    // Otherwise 7.2.4 itself keeps each exported block, mapped or not.
     let program = hip.app("hsa/sharing").env("HSA_ENABLE_IPC_MODE_LEGACY", "1");
     Pair::expect(program.arg(scenario), &[expected])
 }

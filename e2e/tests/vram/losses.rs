@@ -5,7 +5,7 @@ use hipleak_e2e::{Expected, MIB, Outcome, Program, Report, Runtime, finding, lea
 use crate::{accounted, accounting, app, ledger, number, totals};
 
 fn losses(hip: Runtime, scenario: &str) -> Program {
-    // The default mode of 7.2.4 needs none, and loses nothing.
+    // The default mode of 7.2.4 has a loss of its own.
     app(hip, "vram/losses").arg(scenario).env("HSA_ENABLE_IPC_MODE_LEGACY", "1")
 }
 
@@ -78,6 +78,18 @@ fn an_export_that_keeps_memory_is_shown() {
     let Some(hip @ Runtime::Hip7) = Runtime::since_hip6() else { return };
     let expected = finding("retained", "vmm_handle").related("exported", "register_with_network").count(60);
     assert_loses(losses(hip, "exported_range"), expected, 1440 * MIB);
+}
+
+#[test]
+fn a_block_that_the_runtime_keeps_after_its_export_for_ipc_is_retained() {
+    let Some(hip) = Runtime::since_hip6() else { return };
+    let outcome = app(hip, "hsa/sharing").arg("cache").arg("fixed").run();
+    if hip == Runtime::Hip7 {
+        let expected = finding("retained", "device").site("make_batch").related("exported", "produce");
+        outcome.assert_code(23).report().assert_findings(&[expected.bytes(outcome.figure("pinned") as u64)]);
+    } else {
+        outcome.assert_code(0);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use hipleak_sys::SavedErrno;
 use hipleak_tracker::DriverEvent;
 
-use super::names::{Name, Names};
+use super::names::{File, Name, Names, file_of};
 use super::{PURPOSE, Purpose, enter, gpus, is_in_call, lock, report, requester, watch};
 
 const DESTROY_QUEUE: u32 = 0xC008_4B03;
@@ -34,10 +34,18 @@ struct Making {
     freed: Option<Name>,
 }
 
+/// A block's dma-buf. Its descriptor may since have been closed, and opened anew for another file.
+#[derive(Clone, Copy)]
+struct Export {
+    descriptor: c_int,
+    file: Option<File>,
+    block: u64,
+}
+
 thread_local! {
     static MAKING: Cell<Option<Making>> = const { Cell::new(None) };
-    /// The thread's latest export, and its block.
-    static EXPORTED: Cell<Option<(c_int, u64)>> = const { Cell::new(None) };
+    /// The thread's latest export.
+    static EXPORTED: Cell<Option<Export>> = const { Cell::new(None) };
     static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -95,7 +103,7 @@ fn is_watched(request: u32) -> bool {
             | FREE_MEMORY_OF_GPU
             | EXPORT_DMABUF
     ) || request & !SIZE_MASK == CREATE_QUEUE && (request & SIZE_MASK) as usize >> 16 >= size_of::<NewQueue>()
-        || request == DRM_IMPORT && MAKING.get().is_some()
+        || request == DRM_IMPORT && (MAKING.get().is_some() || EXPORTED.get().is_some())
         || request == DRM_CLOSE && HAS_DRM_NAMES.load(Ordering::Relaxed)
 }
 
@@ -138,17 +146,18 @@ unsafe fn record(names: &mut Names, descriptor: c_int, request: u32, argument: *
                 let [handle, flags_and_descriptor] = argument.cast::<[u64; 2]>().read_unaligned();
                 let descriptor = (flags_and_descriptor >> 32) as c_int;
                 names.reuse(descriptor).into_iter().for_each(freed);
-                EXPORTED.set(names.block(Name::Kfd(handle)).map(|block| (descriptor, block)));
+                EXPORTED.set(names.block(Name::Kfd(handle)).map(|block| Export {
+                    descriptor,
+                    file: file_of(descriptor),
+                    block,
+                }));
             }
             ALLOC_MEMORY_OF_GPU => allocated(names, argument.cast::<Allocation>().read_unaligned()),
             FREE_MEMORY_OF_GPU => unnamed(names, Name::Kfd(argument.cast::<u64>().read_unaligned())),
             DRM_CLOSE => unnamed(names, Name::Drm(descriptor, argument.cast::<u32>().read_unaligned())),
             DRM_IMPORT => {
-                let Some(Making { block, freed }) = MAKING.get() else { return };
-                HAS_DRM_NAMES.store(true, Ordering::Relaxed);
-                names.add_alias(Name::Drm(descriptor, argument.cast::<u32>().read_unaligned()), block);
-                MAKING.set(Some(Making { block, freed: None }));
-                freed.map(|name| names.remove(name));
+                let [handle, _, dma_buf] = argument.cast::<[u32; 3]>().read_unaligned();
+                imported(names, Name::Drm(descriptor, handle), dma_buf as c_int);
             }
             ACQUIRE_VM => {
                 let [_, gpu] = argument.cast::<[u32; 2]>().read_unaligned();
@@ -187,6 +196,22 @@ fn allocated(names: &mut Names, Allocation { address, bytes, handle, gpu, flags,
         let requester = (purpose != Purpose::Piece).then(|| requester::find(session, purpose)).transpose()?;
         Ok(DriverEvent::BlockAllocated { gpu, block, address, bytes, requester })
     });
+}
+
+/// DRM has given a dma-buf a name, which keeps its block if that is one of this process's.
+fn imported(names: &mut Names, name: Name, dma_buf: c_int) {
+    let is_that = |export: &Export| {
+        export.file.is_some() && export.file == file_of(dma_buf) && export.descriptor == dma_buf
+    };
+    let making = MAKING.get();
+    let exported = || EXPORTED.take().filter(is_that).map(|export| export.block);
+    let Some(block) = making.map(|making| making.block).or_else(exported) else { return };
+    HAS_DRM_NAMES.store(true, Ordering::Relaxed);
+    names.add_alias(name, block);
+    if let Some(Making { freed: Some(freed), .. }) = making {
+        MAKING.set(Some(Making { block, freed: None }));
+        names.remove(freed);
+    }
 }
 
 fn refused(Allocation { bytes, gpu, flags, .. }: Allocation) {
@@ -237,7 +262,7 @@ pub fn creation_ended(succeeded: bool) {
 
 /// The program has got this descriptor from the runtime, and it is the program's to close.
 pub fn hands_out(descriptor: c_int) {
-    if let Some((_, block)) = EXPORTED.take().filter(|&(exported, _)| exported == descriptor) {
+    if let Some(Export { block, .. }) = EXPORTED.take().filter(|export| export.descriptor == descriptor) {
         enter(|| lock(&watch().driver_call).add_descriptor(descriptor, block));
     }
 }

@@ -1,6 +1,7 @@
 //! The kernel keeps a block for as long as any name leads to it.
 //!
 //! Some builds of HSA give a physical block a name in DRM as they make it, and give up KFD's at once.
+//! That of ROCm 7.2 names a block there when it is exported for IPC, and never gives the name up.
 //! And a program may export a block as a descriptor, whose closing nobody tells us of.
 
 use std::ffi::c_int;
@@ -15,6 +16,9 @@ pub enum Name {
     Descriptor(c_int),
 }
 
+/// A device and an inode.
+pub type File = (u64, u64);
+
 #[derive(Default)]
 pub struct Names {
     blocks: FxHashMap<Name, u64>,
@@ -22,9 +26,9 @@ pub struct Names {
     aliases: FxHashMap<u64, u32>,
     last_block: u64,
     /// The file that each of those descriptors stands for.
-    files: FxHashMap<c_int, (u64, u64)>,
+    files: FxHashMap<c_int, File>,
     /// The same, where the runtime has freed the block. Only these are looked at.
-    last_files: FxHashMap<c_int, (u64, u64)>,
+    last_files: FxHashMap<c_int, File>,
 }
 
 impl Names {
@@ -91,8 +95,7 @@ impl Names {
     }
 }
 
-/// Its device and inode.
-fn file_of(descriptor: c_int) -> Option<(u64, u64)> {
+pub fn file_of(descriptor: c_int) -> Option<File> {
     let mut status = std::mem::MaybeUninit::uninit();
     // SAFETY: the status is read only once it is filled in.
     unsafe {

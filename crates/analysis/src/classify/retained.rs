@@ -29,6 +29,9 @@ const MIN_RISES_OF_LARGE_RESERVE: u64 = 4;
 /// More than the runtime sets up for itself in a first call.
 const MIN_BYTES_OF_ONE_FAILURE: u64 = 32 << 20;
 
+/// The runtime carves smaller handles from blocks of this size.
+const SHARED_BLOCK_BYTES: u64 = 2 << 20;
+
 const CLOSE_THE_DESCRIPTOR: &str = "Close the file descriptor that each export returns. The driver keeps the \
     memory for as long as one is open.";
 
@@ -221,7 +224,7 @@ fn advice(finding: &Finding, part: Part, failed_call: bool, upstream: &str) -> S
             "ask how much memory is free first, and make no request that cannot fit".to_owned()
         }
         _ if has(Role::Launched) => "allocate this once, outside the graph".to_owned(),
-        (_, Part::Rounding) if has(Role::Exported) => {
+        (_, Part::Rounding) if has(Role::Exported) && finding.bytes <= finding.count * SHARED_BLOCK_BYTES => {
             "export only blocks of 2 MiB or more, or export each buffer once and reuse it".to_owned()
         }
         (Kind::Runtime, _) => {
