@@ -35,8 +35,9 @@ SITE void at_once() { kept = pool_alloc(size_t{1} << 42); }
 SITE void in_slices() { kept = pool_alloc(size_t{1} << 41); }
 
 int main(int argc, char**) {
-  load_mesh();
+  // The first call also starts the runtime, which takes memory of its own there.
   solve();
+  load_mesh();
   relax();
   plot();
   sample();

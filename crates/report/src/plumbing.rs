@@ -8,6 +8,8 @@ use crate::{Frame, names};
 /// What is made, whatever its purpose.
 const THINGS: &str = "allocation allocator arena array blob block buf buffer bytes chunk darray event handle heap mat matrix \
     mem memory ndarray pointer pool ptr slab span storage stream tensor vec vector view";
+/// These take a prefix, as in `device_uvector`.
+const CONTAINERS: [&str; 3] = ["array", "buffer", "vector"];
 const PLACES: &str = "cuda dev device gpu hip host managed pinned vram";
 const MANNERS: &str = "aligned and async check checked debug die do doubles empty ex fail floats from helper impl \
     internal n nothrow on or pitched pooled raw retry safe scoped shared t throw tracked try typed unique \
@@ -52,7 +54,9 @@ impl Frame {
         let (own, class_words) = (words(&function), words(&class));
         let is_plain = |word: &String| [THINGS, PLACES, MANNERS, VERBS].iter().any(|list| has(list, word));
         let names_thing = |words: &[String]| {
-            words.iter().rfind(|word| !has(MANNERS, word)).is_some_and(|word| has(THINGS, word))
+            words.iter().rfind(|word| !has(MANNERS, word)).is_some_and(|word| {
+                has(THINGS, word) || CONTAINERS.iter().any(|container| word.ends_with(container))
+            })
         };
         if own.first().is_some_and(|word| word == "test") {
             return false;
@@ -136,7 +140,8 @@ fn a_wrappers_name_says_how_and_not_what_for() {
     };
     let wrappers = "my::raw_alloc|xmalloc|hypre_DeviceMalloc|allocate|allocate_or_die|gpu_malloc_checked|my::Buffer::Buffer|\
         GPUArray<float>::GPUArray|DeviceVector<int>::resize|Tensor::~Tensor|Buffer.__init__|Buffer.__del__|Tensor.zeros|\
-        make_stream|to_device|gpu_free|Pool::get|Node::operator new|amrex::Arena::alloc|TensorImpl::TensorImpl";
+        make_stream|to_device|gpu_free|Pool::get|Node::operator new|amrex::Arena::alloc|TensorImpl::TensorImpl|\
+        device_uvector::device_uvector";
     for name in wrappers.split('|') {
         assert!(is_wrapper(name), "{name}");
     }

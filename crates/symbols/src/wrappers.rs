@@ -7,7 +7,7 @@
 use std::hash::BuildHasher;
 use std::slice;
 
-use hipleak_recording::{Recording, StackId};
+use hipleak_recording::{RawFrame, Recording, StackId};
 use hipleak_report::{Frame, site_key};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -15,6 +15,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 pub const MAX_DEPTH: usize = 10;
 /// Beyond so many stacks, naming them all would cost more than the report.
 const MAX_STACKS: usize = 50_000;
+const RUNTIMES: [&str; 3] = ["libamdhip64", "libhsa-runtime", "libcuda.so"];
 
 /// What was made by one way.
 #[derive(Clone, Copy, Default)]
@@ -66,7 +67,13 @@ impl Evidence {
                 .or_default()
                 .add(Made { largest: failure.requested_bytes, ..Made::default() });
         }
-        for &id in recording.stacks.keys() {
+        // The threads and the memory that the runtime takes for itself have stacks too, which are no releases.
+        let parts = recording.driver_parts.records().map(|part| part.place.stack());
+        let piles = recording.piles.records().map(|pile| pile.place.stack());
+        let inside = recording.stacks.keys().copied().filter(|&id| starts_in_runtime(recording, id));
+        let of_runtime: FxHashSet<_> =
+            parts.chain(piles).chain(inside).filter(|id| !made.contains_key(id)).collect();
+        for &id in recording.stacks.keys().filter(|id| !of_runtime.contains(id)) {
             let frames = own_frames(id);
             let Some(&made) = made.get(&id) else {
                 evidence.releasers.extend(frames.iter().map(function));
@@ -131,6 +138,12 @@ impl Evidence {
             false => frame.function.is_some() && !releases,
         }
     }
+}
+
+fn starts_in_runtime(recording: &Recording, id: StackId) -> bool {
+    let [RawFrame::Native { module, .. }, ..] = recording.stack(id) else { return false };
+    let name = recording.modules.get(module).and_then(|module| module.path.file_name()?.to_str());
+    name.is_some_and(|name| RUNTIMES.iter().any(|runtime| name.starts_with(runtime)))
 }
 
 fn callers_decide(frame: &Frame, caller: &Frame, callers: &FxHashMap<u64, Made>) -> bool {
