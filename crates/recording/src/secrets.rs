@@ -10,9 +10,11 @@ pub const HIDDEN: &str = "REDACTED";
 
 /// A name with a word that ends so is a secret's, as in `PGPASSWORD` or `SECRET_KEY_BASE`.
 const ANYWHERE: &str = "password passwords passwd passphrase secret secrets credential credentials apikey \
-    accesskey secretkey privatekey accountkey authkey authtoken accesstoken apitoken";
+    accesskey secretkey privatekey accountkey authkey authtoken accesstoken apitoken authtokens accesstokens \
+    apitokens apikeys encryptionkey signingkey passcode connectionstring";
 /// These have other meanings too, as in `--token-budget`, and count only as a name's last word.
-const AT_THE_END: &str = "key keys pass pwd pw pat auth authorization cookie bearer jwt sig signature creds";
+const AT_THE_END: &str =
+    "key keys pass pwd pw pat auth authorization cookie bearer jwt sig signature creds webhook";
 /// A name that starts so is a switch, a number or a word of a language model's.
 const HARMLESS_BEFORE: &str = "no max min num n per eos bos pad unk sep cls mask stop start end special \
     sort cache input output text label public";
@@ -21,6 +23,9 @@ const HARMLESS_AFTER: &str = "file path dir name stdin env type length";
 const TOKEN_PREFIXES: &str = "hf_ sk- sk_live_ sk_test_ rk_live_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- \
     glrt- gldt- glcbt- xoxb- xoxp- xoxa- xoxr- xoxs- xapp- AKIA ASIA AIza ya29. eyJ nvapi- pypi- npm_ \
     dckr_pat_ gsk_ r8_ xai- wandb_v1_ dapi hvs.";
+const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
+/// A name and its value follow these with no sign between them.
+const SETTERS: [&str; 4] = [" set ", "setenv ", "-env ", "-genv "];
 const MIN_TOKEN_BYTES: usize = 16;
 /// No longer stretch is searched for the end of a URL's credentials, so that time stays linear.
 const MAX_CREDENTIAL_BYTES: usize = 2048;
@@ -38,9 +43,15 @@ enum Syntax {
 
 pub fn scrub_command(words: &[String]) -> Vec<String> {
     let (mut scrubbed, mut previous, mut is_list) = (Vec::new(), "", false);
+    let mut is_named_apart = false;
     for word in words {
         let option = previous.strip_prefix('-').filter(|name| name.bytes().all(is_name_byte));
-        let is_value = option.is_some_and(|name| takes_secret(name, word)) && !word.starts_with("--");
+        let is_value = option.is_some_and(|name| takes_secret(name, word)) && !word.starts_with("--")
+            || is_named_apart && !word.starts_with('-');
+        // As in `mpiexec -genv HF_TOKEN X`.
+        is_named_apart = option.is_some_and(|name| name.ends_with("env"))
+            && word.bytes().all(is_name_byte)
+            && is_secret_name(word);
         is_list = is_value && previous.ends_with("keys") || is_list && !word.starts_with('-');
         let is_script = option.is_some_and(|name| name.len() <= 4 && name.ends_with('c'));
         scrubbed.push(match (is_value || is_list, is_script) {
@@ -73,6 +84,8 @@ fn scrub(text: &str, syntax: Syntax) -> String {
         }
         let secret = (token_in(text, at..end).or_else(|| private_key_at(text, at)))
             .or_else(|| credentials_after(bytes, end))
+            .or_else(|| password_before_host(text, at..end))
+            .or_else(|| webhook_after(text, at..end))
             .or_else(|| value_of(text, at..end, syntax));
         at = end;
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
@@ -133,19 +146,39 @@ fn credentials_after(bytes: &[u8], scheme_end: usize) -> Option<Range<usize>> {
     Some(scheme_end + 3..scheme_end + 3 + length)
 }
 
+/// The password in `name:X@host.domain`, which needs no scheme. An image's `name:tag@sha256:…` has none.
+fn password_before_host(text: &str, name: Range<usize>) -> Option<Range<usize>> {
+    let rest = text.as_bytes()[name.end..].strip_prefix(b":")?;
+    let rest = &rest[..rest.len().min(MAX_CREDENTIAL_BYTES)];
+    let length = run_of(rest, |byte| byte.is_ascii_graphic() && !b"@:/'\"".contains(&byte));
+    let host = rest[length..].strip_prefix(b"@").filter(|host| !host.starts_with(b"sha256:"))?;
+    let (host, after) = host.split_at(run_of(host, is_name_byte));
+    let is_host = host.first().is_some_and(u8::is_ascii_alphabetic)
+        && (host.contains(&b'.') || matches!(after, [b':' | b'/' | b'(', ..]));
+    let is_in_test_name = text[..name.start].ends_with("::");
+    (is_host && !is_in_test_name).then_some(name.end + 1..name.end + 1 + length)
+}
+
+/// Whoever knows such an address may post to it.
+fn webhook_after(text: &str, host: Range<usize>) -> Option<Range<usize>> {
+    let start = host.start + WEBHOOKS.iter().find(|hook| text[host.start..].starts_with(*hook))?.len();
+    Some(start..start + run_of(&text.as_bytes()[start..], |byte| is_name_byte(byte) || byte == b'/'))
+}
+
 /// The secret in `NAME=X`, `"NAME": "X"`, `--NAME X`, `"--NAME", "X"` or `Bearer X`.
 fn value_of(text: &str, place: Range<usize>, syntax: Syntax) -> Option<Range<usize>> {
     let (bytes, name) = (text.as_bytes(), &text[place.clone()]);
-    let after_spaces = |at: usize| at + run_of(&bytes[at..], |byte| byte.is_ascii_whitespace());
+    let after_spaces = |at: usize| at + spaces_in(&bytes[at..]);
     let closed = place.end + run_of(&bytes[place.end..], |byte| is_quote(byte) || b"\\]".contains(&byte));
     let sign = after_spaces(closed);
     let is_option = name.starts_with('-');
+    let is_being_set = || SETTERS.iter().any(|setter| text[..place.start].ends_with(setter));
     let (start, is_assigned) = match bytes[sign..] {
         [b':', b':', ..] => return None,
         [b'=', ..] if sign == place.end && syntax != Syntax::SourceCode => (sign + 1, true),
         [b'=' | b':', ..] => (after_spaces(sign + 1), true),
         [b',', ..] if is_option => (after_spaces(sign + 1), false),
-        _ if sign > closed && (is_option || name == "Bearer") => (sign, false),
+        _ if sign > closed && (is_option || name == "Bearer" || is_being_set()) => (sign, false),
         _ => return None,
     };
     let is_login = is_option && is_login_option(&name[1..]);
@@ -170,6 +203,13 @@ fn value_of(text: &str, place: Range<usize>, syntax: Syntax) -> Option<Range<usi
     (!is_login || text[value.clone()].contains(':')).then_some(value)
 }
 
+/// A script's line may go on after a backslash.
+fn spaces_in(bytes: &[u8]) -> usize {
+    let is_space =
+        |&at: &usize| matches!(bytes[at..], [b'\\', b'\n' | b'\r', ..]) || bytes[at].is_ascii_whitespace();
+    (0..bytes.len()).take_while(is_space).count()
+}
+
 fn end_of(text: &str, start: usize, mark: &str) -> usize {
     text[start..].find(mark).map_or(text.len(), |length| start + length)
 }
@@ -187,6 +227,7 @@ fn shell_word(text: &str, start: usize) -> Range<usize> {
             Some(quote) if byte == quote => open = None,
             None if is_quote(byte) && end > start && is_last() => break,
             None if is_quote(byte) => open = Some(byte),
+            None if byte == b'(' && end > start && bytes[end - 1] == b'$' => open = Some(b')'),
             None if ends_here(byte) => break,
             _ if byte == b'\\' => end += 1,
             _ => {}
@@ -203,7 +244,7 @@ fn takes_secret(option: &str, value: &str) -> bool {
 
 /// As in `curl -u name:password`.
 fn is_login_option(option: &str) -> bool {
-    matches!(option, "u" | "-user")
+    matches!(option, "u" | "U" | "-user" | "-proxy-user")
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -239,6 +280,8 @@ mod tests {
     const SCRIPTS: &[&str] = &[
         "server --api-key ~ --port 80",
         "server --api-key=~ -v",
+        "server \\\n  --api-key \\\n  ~ \\\r\n  --auth-tokens \\\r\n ~",
+        "aws configure set aws_secret_access_key ~; mpiexec -genv HF_TOKEN ~ server",
         "server --hf_token '~' model",
         "server --db-password \"~\"; echo done",
         "server -token ~ --apiKey ~ --wandb.key=~",
@@ -268,11 +311,14 @@ mod tests {
         }
         let scrubbed = scrub_text("a --token 'b c'\"d e\"f\\ g h; curl -u i:j https://k:l/m@n/o");
         assert_eq!(scrubbed, "a --token REDACTED h; curl -u REDACTED https://REDACTED@n/o");
+        let script = "KEY=$(echo ~) a --proxy me:~@proxy:80 oauth2:~@example.com/b https://hooks.slack.com/services/~ c";
+        let expected = script.replace("$(echo ~)", "~").replace('~', HIDDEN);
+        assert_eq!(scrub_text(&script.replace('~', "hunter2")), expected);
     }
 
     #[test]
     fn an_argument_is_a_secret_whatever_it_holds() {
-        let line = "env|MY_SECRET=~|app|--password=~|--api-key|~|model|--api-keys|~|~|-v|--env=TOKEN=~x";
+        let line = "env|MY_SECRET=~|app|-genv|HF_TOKEN|~|--password=~|--api-key|~|model|--api-keys|~|~|-v|--env=TOKEN=~x";
         let [given, expected] = ["a b;'c", HIDDEN].map(|secret| line.replace("~x", "x").replace('~', secret));
         assert_eq!(scrub_command(&words(&given)), words(&expected.replace("=x", "=REDACTED")));
     }
@@ -292,7 +338,8 @@ mod tests {
     fn ordinary_commands_stay_as_they_are() {
         let line = "python|-u|train.py|--max-tokens|64|--tokenizer|gpt2|--eos-token|</s>|--token-file|t.txt|\
             --token-budget=9|--sort-key|size|--no-auth|model.gguf|--use-auth-token|--fast|hf_home_of_my_models|\
-            test_token::test_key|http://host:80/a@b|--gtest_filter=Key.*:Auth.*|disk-image-of-2024-March|monkey=1";
+            test_token::test_key|http://host:80/a@b|--gtest_filter=Key.*:Auth.*|disk-image-of-2024-March|monkey=1|\
+            rocm:7@sha256:9f|hip:6@6.3.3|-env|MODE|fast";
         assert_eq!(scrub_command(&words(line)), words(line));
     }
 
