@@ -38,9 +38,12 @@ fn a_stripped_suite_names_the_leaking_cases_among_thousands() {
 }
 
 #[test]
-fn a_case_is_named_on_any_thread_in_colour_and_as_on_a_terminal() {
+fn a_case_is_named_on_any_thread_in_colour_and_however_stdout_is_buffered() {
     let hip = Runtime::any();
-    for launcher in ["", "GTEST_COLOR=yes", "stdbuf -oL", "GTEST_COLOR=yes stdbuf -oL"] {
+    for launcher in ["", "stdbuf -oL", "stdbuf -o0"]
+        .iter()
+        .flat_map(|buffering| ["no", "yes"].map(|colour| format!("GTEST_COLOR={colour} {buffering}")))
+    {
         let script =
             format!(r#"{launcher} "$0" --gtest_filter=Table.*:*.OnAThread:*.IsFreed --gtest_print_time=0"#);
         let program = hip.command("sh").args(["-c", &script]).arg(hip.build("gate/suite"));

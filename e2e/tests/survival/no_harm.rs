@@ -195,7 +195,8 @@ fn the_exports_are_pinned() {
     );
     assert_eq!(
         foreign.join(" "),
-        "_Exit __gmon_start__ _exit dlclose fflush ioctl kill pthread_create quick_exit setenv unsetenv"
+        "_Exit __gmon_start__ __vfprintf_chk __vprintf_chk _exit dlclose fflush ioctl kill pthread_create \
+         quick_exit setenv unsetenv vfprintf vprintf"
     );
 }
 

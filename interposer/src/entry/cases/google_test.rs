@@ -18,9 +18,10 @@ struct Stream {
     buffer_end: *const u8,
 }
 
+const UNBUFFERED: c_int = 0x2;
 const LINE_BUFFERED: c_int = 0x200;
 /// A failed case's line goes on with its parameters.
-const MAX_LINE_BYTES: usize = 4096;
+pub const MAX_LINE_BYTES: usize = 4096;
 const COLOUR: u8 = 0x1b;
 const TAGS: [(&[u8; 13], Option<TestEnd>); 5] = [
     (b"[ RUN      ] ", None),
@@ -37,11 +38,26 @@ unsafe extern "C" {
     fn funlockfile(stream: *mut libc::FILE);
 }
 
+pub fn standard_output() -> *mut libc::FILE {
+    // SAFETY: libc defines it as a pointer.
+    unsafe { stdout.load(Ordering::Relaxed) }
+}
+
+pub fn is_tag(text: &[u8]) -> bool {
+    TAGS.iter().any(|(tag, _)| text == *tag)
+}
+
+/// # Safety
+/// `stream` is open.
+pub unsafe fn is_unbuffered(stream: *mut libc::FILE) -> bool {
+    // SAFETY: the caller's contract.
+    unsafe { (*stream.cast::<Stream>()).flags & UNBUFFERED != 0 }
+}
+
 /// # Safety
 /// `stream` is null or open.
 pub unsafe fn before_flush(stream: *mut libc::FILE) {
-    // SAFETY: libc defines it as a pointer.
-    if stream.is_null() || stream != unsafe { stdout.load(Ordering::Relaxed) } {
+    if stream.is_null() || stream != standard_output() {
         return;
     }
     // SAFETY: the stream is open, and its lock keeps the buffer still while we copy from it.

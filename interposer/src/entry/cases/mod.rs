@@ -2,6 +2,7 @@
 //! pytest sets a variable.
 
 mod google_test;
+mod unbuffered;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Mutex;
@@ -125,7 +126,9 @@ fn sweep(ended: &mut Vec<Slot<CaseRecord>>, table: &mut Table<CaseRecord>, sessi
 interpose! {
     fn fflush(stream: *mut libc::FILE) -> c_int {
         google_test::before_flush(stream);
-        next::fflush(stream)
+        let result = next::fflush(stream);
+        unbuffered::after_flush(stream);
+        result
     }
     fn setenv(name: *const c_char, value: *const c_char, replaces: c_int) -> c_int {
         let result = next::setenv(name, value, replaces);
