@@ -31,7 +31,34 @@ Buffer* workspace(size_t bytes) { return new Buffer(bytes); }
 
 bool look_up() { return table()->data != nullptr; }
 
+// Only the run shows that these three are wrappers: their names say nothing.
+SITE void* conjure(size_t bytes) {
+  void* block = nullptr;
+  MUST(hipMalloc(&block, bytes));
+  return block;
+}
+SITE void* summon(size_t bytes) { return conjure(bytes); }
+SITE void* provide(size_t bytes) { return summon(bytes); }
+
+SITE void load_constants() { REQUIRE(provide(KiB)); }
+SITE void sort(bool leaks) {
+  void* block = provide(KiB / 2);
+  if (!leaks) MUST(hipFree(block));
+}
+
+SITE void plan() {
+  void* block = nullptr;
+  MUST(hipMalloc(&block, KiB));
+}
+
 }  // namespace solver
+
+TEST(Unnamed, Loads) { solver::load_constants(); }
+TEST(Unnamed, Sorts) { solver::sort(false); }
+TEST(Unnamed, SortsAndLeaks) { solver::sort(true); }
+
+TEST(Plan, IsMade) { solver::plan(); }
+TEST(Plan, IsMadeAgain) { solver::plan(); }
 
 TEST(Table, IsMade) { EXPECT_TRUE(solver::table()); }
 TEST(Table, IsUsed) { EXPECT_TRUE(solver::look_up()); }

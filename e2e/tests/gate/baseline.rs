@@ -135,6 +135,17 @@ fn a_new_leak_through_the_same_wrappers_fails_whatever_its_size() {
 }
 
 #[test]
+fn a_new_leak_through_wrappers_that_only_the_run_shows_fails() {
+    let later = ["Unnamed.Loads", "Unnamed.Loads:Unnamed.SortsAndLeaks", "Unnamed.SortsAndLeaks"].map(suite);
+    assert_eq!(statuses(suite("Unnamed.Loads:Unnamed.Sorts"), later), [0, 23, 23]);
+}
+
+#[test]
+fn a_new_test_may_itself_call_the_function_that_leaks() {
+    assert_eq!(statuses(suite("Plan.IsMade"), ["Plan.*", "Plan.IsMadeAgain"].map(suite)), [0, 0]);
+}
+
+#[test]
 fn a_new_test_may_reach_a_known_leak_but_not_enlarge_it() {
     let later = ["Workspace.Small*", "Workspace.SmallAgain", "Workspace.Twice", "Workspace.Large"].map(suite);
     assert_eq!(statuses(suite("Workspace.Small"), later), [0, 0, 23, 23]);

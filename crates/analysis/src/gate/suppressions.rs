@@ -222,7 +222,7 @@ fn with_offsets(first: &Frame, stack: &[Frame]) -> String {
 pub fn narrow_rule(finding: &Finding) -> String {
     let route = Route::of(&finding.stack, &mut Entries::default());
     let mut steps = steps(finding, &route);
-    steps.truncate(1 + route.names(route.telling_length(culprit)).count());
+    steps.truncate(1 + route.names(route.telling_length()).count());
     if route.entry.is_some() {
         // Which calls a library makes is its own affair.
         steps[0][0] = None;

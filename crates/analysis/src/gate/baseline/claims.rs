@@ -15,7 +15,7 @@ use crate::objects::objects_among;
 
 /// One site's handles, or one library's objects, in one process.
 pub(super) struct Claim<'a> {
-    /// As it would be written today. Its culprit goes by names alone, which other tests cannot change.
+    /// As it would be written today. Another run may show other wrappers, so any of `ids` can match.
     pub key: Key,
     /// The id of each start of its route, the shortest first.
     pub ids: Rc<[String]>,
@@ -57,8 +57,7 @@ impl Claims<'_> {
         route.entry.take_if(|_| is_object);
         let (kind, call) = (if is_object { Kind::Device } else { finding.kind }, finding.call.as_deref());
         let id = |length| id_of_names(finding.finding_type, kind, call, route.names(length));
-        let (ids, length): (Rc<[_]>, _) =
-            ((0..=route.own.len()).map(id).collect(), route.telling_length(named_culprit));
+        let (ids, length): (Rc<[_]>, _) = ((0..=route.own.len()).map(id).collect(), route.accepted_length());
         let what = if is_object { "object".to_owned() } else { kind.to_string() };
         let (description, has_place) =
             (describe(finding, &what, route.names(length)), route.ends_at_entry_point(named_culprit));

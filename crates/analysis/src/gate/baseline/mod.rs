@@ -47,9 +47,13 @@ impl Baseline {
         let accepted = |finding: &&Finding| {
             !finding.suppressed && (finding.finding_type != FindingType::Held || finding.is_sustained())
         };
-        let findings = report.findings.iter().filter(accepted);
-        let entries = Baseline::default().tally(Version::Second, findings, &report.processes).entries;
-        Baseline { name: String::new(), entries }
+        let tally_under = |keys: Baseline| {
+            let findings = report.findings.iter().filter(accepted);
+            let entries = keys.tally(Version::Second, findings, &report.processes).entries;
+            Baseline { name: String::new(), entries }
+        };
+        // One key may start another, so the figures go where a later comparison will look for them.
+        tally_under(tally_under(Baseline::default()))
     }
 
     /// Of two entries for one thing, the larger figures stand.
