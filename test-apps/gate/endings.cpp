@@ -44,6 +44,7 @@ int main(int argc, char** argv) {
   if (how == "term") kill(getpid(), SIGTERM);
   if (how == "_exit") _exit(0);
   if (how == "exit_group") syscall(SYS_exit_group, 0);
+  if (how == "as_in_go") asm volatile("syscall" : : "a"(SYS_exit_group), "D"(0));
   if (how == "_Exit") std::_Exit(0);
   if (how == "quick_exit") std::quick_exit(0);
   if (how == "exec") execlp("true", "true", nullptr);

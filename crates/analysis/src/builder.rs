@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use anyhow::Result;
 use hipleak_recording::Location;
@@ -42,6 +44,8 @@ pub struct Builder {
     runs_without_hip: BTreeSet<String>,
     failed_commands: BTreeSet<FailedCommand>,
     commands_without_hip: BTreeSet<Vec<String>>,
+    /// The wait statuses of failed commands, as their recordings have them.
+    failed_statuses: BTreeSet<i32>,
 }
 
 impl Builder {
@@ -60,6 +64,7 @@ impl Builder {
             runs_without_hip: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
             commands_without_hip: BTreeSet::new(),
+            failed_statuses: BTreeSet::new(),
         }
     }
 
@@ -71,6 +76,7 @@ impl Builder {
             std::path::absolute(&location.path)?.parent().map(|folder| folder.to_string_lossy().into_owned());
         let process = self.processes.len();
         self.ranks.add(&recording.process);
+        self.failed_statuses.extend(recording.header.failed_command_status());
         self.add_recording(&recording).run = run;
         self.recordings[process] = Some(location);
         Ok(())
@@ -194,6 +200,16 @@ impl Builder {
         let mut seen = BTreeSet::new();
         self.gaps.retain(|gap| seen.insert(gap.clone()));
         self.runs_without_hip.extend(jobs_without_handles(&self.processes));
+        for status in self.failed_statuses.into_iter().map(ExitStatus::from_raw) {
+            let (exit_code, signal) = (status.code(), status.signal());
+            if !self
+                .failed_commands
+                .iter()
+                .any(|named| (named.exit_code, named.signal) == (exit_code, signal))
+            {
+                self.failed_commands.insert(FailedCommand { exit_code, signal, ..FailedCommand::default() });
+            }
+        }
         let mut report = Report {
             schema: SCHEMA,
             incomplete: self.gaps,

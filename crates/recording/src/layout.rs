@@ -48,9 +48,21 @@ pub struct Header {
     pub leaving: u64,
     /// See [`crate::seal`]. It is 0 until the recording is finished, and in those of release 0.1.
     pub checksum: u64,
+    /// 0 unless `hipleak run` saw its command fail. Then the wait status, with its complement in the
+    /// high half, since the checksum was taken before.
+    pub command_failure: u64,
 }
 
 impl Header {
+    pub fn command_failure_of(wait_status: i32) -> u64 {
+        u64::from(wait_status.cast_unsigned()) | u64::from(!wait_status.cast_unsigned()) << 32
+    }
+
+    pub fn failed_command_status(&self) -> Option<i32> {
+        Some(self.command_failure as i32)
+            .filter(|&status| Header::command_failure_of(status) == self.command_failure)
+    }
+
     /// Whether its process has neither exited nor said that it leaves.
     pub fn is_unexplained(&self) -> bool {
         self.state == State::Open as u32 && self.leaving == Leaving::NotYet as u64

@@ -13,6 +13,7 @@ const MAX_COMMAND_CHARACTERS: usize = 120;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FailedCommand {
+    /// Empty where only a recording tells of it.
     pub command: Vec<String>,
     pub rank: Option<u32>,
     pub exit_code: Option<i32>,
@@ -39,6 +40,9 @@ impl FailedCommand {
     }
 
     pub fn label(&self) -> String {
+        if self.command.is_empty() {
+            return "The command of a recording's run".to_owned();
+        }
         let mut line = command_line(&self.command);
         if let Some((end, _)) = line.char_indices().nth(MAX_COMMAND_CHARACTERS) {
             line.replace_range(end.., "…");

@@ -55,7 +55,8 @@ fn a_command_that_failed_or_was_killed_is_incomplete_in_every_format() {
         assert!(folder.read("r.xml").contains("errors=\"1\""), "{outcome}");
         assert!(folder.read("r.sarif").contains("\"executionSuccessful\":false"), "{outcome}");
         let recording = outcome.recordings().remove(0);
-        for path in ["out", "report.json", recording.to_str().unwrap()] {
+        std::fs::copy(&recording, folder.join("copy.rec")).unwrap();
+        for path in ["out", "report.json", "copy.rec", recording.to_str().unwrap()] {
             folder.hipleak(["check", path]).assert_code(24).assert_stdout_has(what);
             folder.hipleak(["check", path, "--allow-held"]).assert_code(if status > 128 { 0 } else { 24 });
         }
@@ -79,11 +80,12 @@ fn a_crash_that_a_script_overlooks_is_incomplete_and_names_its_test() {
 
 #[test]
 fn leaving_on_purpose_with_nothing_live_is_fine() {
-    let healthy = script(r#"for how in _exit _Exit quick_exit exec pool; do "$0" $how || exit; done"#);
+    let healthy =
+        script(r#"for how in _exit _Exit quick_exit exit_group exec pool; do "$0" $how || exit; done"#);
     let outcome = healthy.run();
-    assert_eq!(outcome.assert_code(0).report().assert_clean()["processes"].as_array().unwrap().len(), 6);
+    assert_eq!(outcome.assert_code(0).report().assert_clean()["processes"].as_array().unwrap().len(), 7);
     hipleak(&healthy.preloaded().folder, "check .").assert_code(0);
-    let as_in_go = ending("exit_group").flags(["--output", "out"]).run();
+    let as_in_go = ending("as_in_go").flags(["--output", "out"]).run();
     hipleak(&as_in_go.assert_code(0).folder, "check out").assert_code(0);
 }
 

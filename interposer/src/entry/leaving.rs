@@ -9,14 +9,7 @@ use hipleak_recording::Leaving;
 use hipleak_sys::SavedErrno;
 
 use super::interpose::interpose;
-use crate::session::started_session;
-
-/// Safe in a signal handler, and in the child of a `fork` or `vfork`, for which it does nothing.
-pub fn announce(leaving: Leaving) {
-    if let Some(session) = started_session().filter(|session| session.process.is_current()) {
-        session.journal.announce(leaving);
-    }
-}
+use crate::session::announce;
 
 interpose! {
     fn _exit(status: c_int) -> ! {

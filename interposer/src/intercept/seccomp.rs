@@ -1,4 +1,5 @@
-//! Hears of each seccomp filter just before it takes effect, and readies the session for it.
+//! Hears of each seccomp filter just before it takes effect, and readies the session for it. An exit
+//! through `syscall` passes here too.
 //!
 //! libc's `prctl` and `syscall` are routed as a runtime's calls are, and only in a process that has
 //! loaded a runtime.
@@ -7,6 +8,7 @@ use std::arch::naked_asm;
 use std::ffi::{c_int, c_long, c_uint};
 use std::{io, panic, slice};
 
+use hipleak_recording::Leaving;
 use hipleak_sys::detour::{self, Detour};
 use hipleak_sys::sandbox::Filter;
 use hipleak_sys::{SavedErrno, is_readable};
@@ -32,9 +34,12 @@ extern "C" fn syscall() {
         "je {watched}",
         "cmp rdi, {prctl}",
         "je {watched}",
+        "cmp rdi, {exit_group}",
+        "je {watched}",
         "jmp [rip + {detour} + {real}]",
         seccomp = const libc::SYS_seccomp,
         prctl = const libc::SYS_prctl,
+        exit_group = const libc::SYS_exit_group,
         watched = sym watched_syscall,
         detour = sym SYSCALL,
         real = const Detour::REAL_AT,
@@ -50,6 +55,7 @@ unsafe extern "C" fn watched_syscall(
     e: usize,
 ) -> c_long {
     match (call as c_long, a as c_uint) {
+        (libc::SYS_exit_group, _) => crate::session::announce(Leaving::OnPurpose),
         (libc::SYS_prctl, _) => before_prctl(a, b, c),
         (_, libc::SECCOMP_SET_MODE_STRICT) if b as c_uint == 0 && c == 0 => prepare(&Filter::STRICT),
         (_, libc::SECCOMP_SET_MODE_FILTER) => before_filter(c),

@@ -108,6 +108,13 @@ pub fn started_session() -> Option<&'static Session> {
     SESSION.get()?.as_ref()
 }
 
+/// Safe in a signal handler, and in the child of a `fork` or `vfork`, for which it does nothing.
+pub fn announce(leaving: hipleak_recording::Leaving) {
+    if let Some(session) = started_session().filter(|session| session.process.is_current()) {
+        session.journal.announce(leaving);
+    }
+}
+
 /// Whether calls pass through from now on.
 #[inline]
 pub fn has_stopped() -> bool {

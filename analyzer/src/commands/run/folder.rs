@@ -76,7 +76,7 @@ impl Folder {
     /// A runtime such as Go's exits by a bare system call, which its recording cannot tell from a kill.
     pub fn note_exit_of(&self, pid: u32) {
         let is_unexplained = |path: &PathBuf| {
-            path.file_name().unwrap_or_default().to_string_lossy().contains(&format!(".{pid}."))
+            is_named_after(path, pid)
                 && File::open(path)
                     .is_ok_and(|file| read_header(&file).is_ok_and(|header| header.is_unexplained()))
                 && Recording::open(path).is_ok_and(|recording| {
@@ -85,6 +85,13 @@ impl Folder {
                 })
         };
         self.recordings().filter(is_unexplained).for_each(|path| drop(seal::excuse(&path)));
+    }
+
+    /// For recordings that are later taken out of the folder. A rank sees to that of its own process `only`.
+    pub fn note_failure(&self, wait_status: i32, only: Option<u32>) {
+        let ours = self.recordings().filter(|path| only.is_none_or(|pid| is_named_after(path, pid)));
+        let ended = ours.filter(|path| File::open(path).is_ok_and(|file| !is_being_written(&file)));
+        ended.for_each(|path| drop(seal::note_failed_command(&path, wait_status)));
     }
 
     pub fn recordings(&self) -> impl Iterator<Item = PathBuf> + use<> {
@@ -108,6 +115,10 @@ impl Folder {
             let _ = fs::remove_dir(DEFAULT_PARENT);
         }
     }
+}
+
+fn is_named_after(recording: &Path, pid: u32) -> bool {
+    recording.file_name().unwrap_or_default().to_string_lossy().contains(&format!(".{pid}."))
 }
 
 /// Where `parent` has no spare, it has no earlier run that could pass for the whole.

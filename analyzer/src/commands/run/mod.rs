@@ -122,6 +122,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     let gaps = supervisor.finish().leave_in(&folder.path);
     let failure = record.finish(ending);
+    if failure.is_some() {
+        folder.note_failure(ending.into_raw(), rank.as_ref().map(|_| pid.as_raw() as u32));
+    }
     judge.checked = Baseline::take_from(&folder.path);
     if !gaps.is_empty() {
         folder.mark_incomplete();

@@ -17,7 +17,7 @@ use hipleak_recording::options::RUN_VARIABLE;
 
 use self::environment::{Additions, Environment, Needs};
 use self::program::Program;
-use super::leaving::announce;
+use crate::session::announce;
 use hipleak_recording::Leaving;
 use hipleak_sys::SavedErrno;
 
