@@ -44,8 +44,9 @@ fn a_check_counts_what_was_made_since_its_mark_and_is_still_live() {
         let results = figures(&outcome, ["balanced", "leaked", "first_half", "future", "released"]);
         assert_eq!(results, [0, 2, 1, INCOMPLETE, 0], "{outcome}");
         outcome
-            .assert_stderr_has("leak in serve_request at api.cpp:")
-            .assert_stderr_has("leak in time_request");
+            .assert_stderr_has("leak in checks at api.cpp:")
+            .assert_stderr_has("serve_request  ")
+            .assert_stderr_has("time_request  ");
         outcome.report().assert_clean();
     }
 }

@@ -155,6 +155,8 @@ fn in_a_terminal_it_sorts_filters_and_shows_the_selected_stack() {
     tmux.run(&["resize-window", "-x", "10", "-y", "3"]);
     tmux.press("End", |screen| screen.lines().count() == 3);
     tmux.run(&["resize-window", "-x", "80", "-y", "24"]);
+    // A key that arrives together with the resize's signal is read only with the next one.
+    tmux.press("End", |screen| screen.lines().nth(23).is_some_and(|help| help.contains("q quit")));
     tmux.press("b", is_first("load_weights"));
     let screen = tmux.press("q", |screen| screen.contains("restored"));
     assert!(screen.contains("status 0") && !screen.contains("BYTES"), "{screen}");

@@ -117,7 +117,9 @@ fn a_limit_on_address_space() {
     for bytes in ["-300000", "-3000000", "300000", "3000000"] {
         let app = grow().args([MANY_EVENTS, "memory", bytes]);
         assert_finished(&app.bare(), 0);
-        assert_gave_up(&assert_finished(&app.clone().flags(["--allow-no-hip"]).run(), 24).report());
+        // The runtime may reach the limit first, which makes the events a climb until memory ran out.
+        let watched = app.clone().flags(["--allow-no-hip", "--fail-on", "leak"]).run();
+        assert_gave_up(&assert_finished(&watched, 24).report());
         assert_finished(&app.preloaded(), 0).assert_stderr_has("hipleak");
     }
     let roomy = grow().args([MANY_EVENTS, "memory", "-200000000"]).run();

@@ -30,56 +30,29 @@ fn default_set_of(finding: Finding) -> Option<String> {
     report.findings.remove(0).suppressed_by
 }
 
-const CACHES: &[(&str, Kind, &str)] = &[
-    ("PyTorch", Kind::Device, "c10::hip::HIPCachingAllocator::Native::DeviceCachingAllocator::alloc_block"),
-    (
-        "PyTorch",
-        Kind::Event,
-        "c10::cuda::CUDACachingAllocator::Native::DeviceCachingAllocator::insert_events",
-    ),
-    ("PyTorch", Kind::Stream, "c10::hip::(anonymous namespace)::initDeviceStreamState"),
-    ("PyTorch", Kind::Stream, "c10::hip::(anonymous namespace)::initSingleStream"),
-    ("PyTorch", Kind::Stream, "@libc10_hip.so|c10::hip::getStreamFromPool"),
-    (
-        "PyTorch",
-        Kind::Pinned,
-        "at::cuda::(anonymous namespace)::CUDACachingHostAllocatorImpl::allocate_host_memory",
-    ),
-    ("PyTorch", Kind::Device, "rocblas_create_handle|hipblasCreate|at::cuda::getCurrentCUDABlasHandle"),
-    ("PyTorch", Kind::Device, "hipblasLtCreate|at::cuda::getCurrentCUDABlasLtHandle"),
-    ("PyTorch", Kind::Device, "rocblas_create_handle|miopenCreate|at::native::getMiopenHandle"),
-    ("CuPy", Kind::Device, "__pyx_f_4cupy_4cuda_6memory_22SingleDeviceMemoryPool__try_malloc"),
-    ("CuPy", Kind::Pinned, "__pyx_f_4cupy_4cuda_13pinned_memory_16PinnedMemoryPool_malloc"),
-    ("CuPy", Kind::Module, "@/env/cupy/cuda/function.cpython-312-x86_64-linux-gnu.so"),
-    ("Triton", Kind::Module, "loadBinary@/cache/hip_utils.so"),
-    ("Triton", Kind::Module, "@/cache/hip_utils.cpython-312-x86_64-linux-gnu.so"),
-    (
-        "rocBLAS",
-        Kind::Module,
-        "Tensile::hip::SolutionAdapter::loadCodeObjectFile@librocblas.so|@librocblas.so",
-    ),
-    ("rocBLAS", Kind::Module, "@/lib/librocblas.so.5|rocblas_sgemm@/lib/librocblas.so.5"),
-    ("hipBLASLt", Kind::Module, "@/lib/libhipblaslt.so.1"),
-    ("hipBLASLt", Kind::Module, "TensileLite::hip::SolutionAdapter::loadCodeObject|@libhipblaslt.so"),
-    ("MIOpen", Kind::Module, "@/lib/libMIOpen.so|miopen::Handle::LoadProgram"),
-    ("MIOpen", Kind::Module, "miopen::HIPOCProgramImpl::HIPOCProgramImpl"),
-    ("RCCL", Kind::Device, "mscclLoadAlgo_impl|mscclInit|ncclCommInitRank"),
-    ("RCCL", Kind::Device, "mscclInitWorkFifoStatus|mscclInit|ncclCommInitRank"),
-    ("RCCL", Kind::Device, "mscclSetupKernel|ncclAllReduce"),
-    ("RCCL", Kind::Device, "ncclCudaCallocDebug<mscclFlag>|mscclInit|ncclCommInitRank"),
-];
+/// A sample for each default rule, with the name of its set. The columns are set, type, kind and stack.
+fn caches() -> Vec<(&'static str, Finding)> {
+    let sample = |line: &'static str| {
+        let [set, finding_type, kind, stack] = line.split('\t').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        (set, Finding { finding_type: finding_type.parse().unwrap(), ..leak(kind.parse().unwrap(), stack) })
+    };
+    include_str!("caches.tsv").lines().map(sample).collect()
+}
 
 #[test]
-fn each_default_rule_hides_its_cache_and_no_misuse_or_growth() {
-    for &(set, kind, stack) in CACHES {
-        assert_eq!(default_set_of(leak(kind, stack)).as_deref(), Some(set), "{stack}");
-        for finding_type in [FindingType::Misuse, FindingType::Growth] {
-            assert_eq!(default_set_of(Finding { finding_type, ..leak(kind, stack) }), None, "{stack}");
-        }
+fn each_default_rule_hides_its_cache_and_no_misuse_or_growth_of_device_memory() {
+    let caches = caches();
+    for (set, cache) in &caches {
+        assert_eq!(default_set_of(cache.clone()).as_deref(), Some(*set), "{:?}", cache.stack);
+        let misuse = Finding { finding_type: FindingType::Misuse, ..cache.clone() };
+        let growth = Finding { finding_type: FindingType::Growth, kind: Kind::Device, ..cache.clone() };
+        assert_eq!([misuse, growth].map(default_set_of), [None, None], "{:?}", cache.stack);
     }
-    for rule in Suppressions::default_sets().into_iter().flat_map(|set| set.rules) {
-        assert!(CACHES.iter().any(|&(_, kind, stack)| rule.matches(&leak(kind, stack))), "{}", rule.text);
-    }
+    let rules = Suppressions::default_sets().into_iter().flat_map(|set| set.rules);
+    let untried = rules.filter(|rule| !caches.iter().any(|(_, cache)| rule.matches(cache)));
+    assert_eq!(untried.map(|rule| rule.text).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
