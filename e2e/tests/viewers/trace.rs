@@ -39,6 +39,8 @@ fn huge_numbers_in_a_recording_are_no_crash() {
     for (at, length) in [(48, 16), (events[0] + 8, 24), (events[1] + 8, 24)] {
         bytes[at..at + length].fill(0xff);
     }
+    // As a killed process leaves it, without the checksum that would have it refused.
+    bytes[88..96].fill(0);
     outcome.folder.write("damaged.rec", bytes);
     for file in ["damaged.pftrace", "damaged.db"] {
         hipleak(&outcome.folder, &format!("report damaged.rec --output {file}")).assert_code(0);
