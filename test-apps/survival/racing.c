@@ -1,5 +1,6 @@
 /* usage: racing [racy]. Two threads make and destroy their own events, and one leaks 2001 bytes.
-   With `racy` they also share a counter. `racing_checked` is built with ThreadSanitizer. */
+   With `racy` they also share a counter. `racing_checked` is built with ThreadSanitizer.
+   With START_ON_MAIN set, the first call is that of the one thread whose locals are never destroyed. */
 #include "hostile/hip_api.h"
 #include <pthread.h>
 
@@ -22,6 +23,7 @@ static void *work(void *racy) {
 
 int main(UNUSED int argc, char **argv) {
   pthread_t thread;
+  if (getenv("START_ON_MAIN")) work(NULL);
   REQUIRE(pthread_create(&thread, NULL, work, argv[1]) == 0);
   work(argv[1]);
   HIP(hipMalloc(&kept, 2001));

@@ -34,7 +34,9 @@ fn valgrind_finds_nothing_of_ours() {
     let Some(valgrind) = tool("valgrind") else { return };
     let flags = ["--quiet", "--error-exitcode=9", "--leak-check=full"];
     let app = Program::new(valgrind).args(flags).arg(Runtime::Mock.build("survival/racing"));
-    assert_as_bare(&app).report().assert_findings(&[leak("device").bytes(2001)]);
+    for app in [app.clone(), app.env("START_ON_MAIN", "1")] {
+        assert_as_bare(&app).report().assert_findings(&[leak("device").bytes(2001)]);
+    }
 }
 
 #[test]

@@ -4,12 +4,13 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use hipleak_sys::mapping::{self, Mapping, PAGE_BYTES};
 use hipleak_sys::stderr::without_write_signals;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::privacy;
 
@@ -96,7 +97,17 @@ fn identity_of(metadata: &fs::Metadata) -> (u64, u64) {
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     privacy::create_folder(folder)?;
-    tempfile::Builder::new().prefix(".hipleak-").permissions(privacy::file_mode(folder)).tempfile_in(folder)
+    let mut options = File::options();
+    options.read(true).write(true).create_new(true).mode(privacy::file_mode(folder).mode());
+    // tempfile's own names cost the thread a block from `malloc`, which valgrind reports as lost.
+    let mut number = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    loop {
+        let name = std::path::absolute(folder.join(format!(".hipleak-{number:x}")))?;
+        match options.open(&name) {
+            Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            file => return Ok(NamedTempFile::from_parts(file?, TempPath::try_from_path(name)?)),
+        }
+    }
 }
 
 /// Process ids repeat across `exec`, containers and hosts, so a taken name gets a number.
