@@ -22,9 +22,8 @@ impl Mapping {
         self.closed_ns.saturating_sub(self.freed_ns)
     }
 
-    fn is_past_grace(&self) -> bool {
-        self.outlived_ns()
-            >= (self.freed_ns.saturating_sub(self.opened_ns) / 10).clamp(GRACE_NS.0, GRACE_NS.1)
+    fn is_past_grace(&self, least_ns: u64) -> bool {
+        self.outlived_ns() >= (self.freed_ns.saturating_sub(self.opened_ns) / 10).clamp(least_ns, GRACE_NS.1)
     }
 }
 
@@ -32,13 +31,15 @@ impl Mapping {
 pub fn dangling(mappings: &[Mapping]) -> Vec<usize> {
     let successions = Successions::of(mappings);
     let outliving = || (0..).zip(mappings).filter(|(_, mapping)| mapping.outlived_ns() > 0);
-    let is_late = |mapping: &Mapping| mapping.is_past_grace() || successions.have_passed(mapping);
+    let last_opened_ns = mappings.iter().map(|mapping| mapping.opened_ns).max().unwrap_or(0);
+    let keeps_all = mappings.iter().all(|mapping| mapping.closed_ns >= last_opened_ns);
+    // A site that closes as it goes is not late because its steps are slow, or the machine stalled.
+    let least_ns = if keeps_all { GRACE_NS.0 } else { GRACE_NS.1 };
+    let is_late = |mapping: &Mapping| mapping.is_past_grace(least_ns) || successions.have_passed(mapping);
     if !outliving().any(|(_, mapping)| is_late(mapping)) {
         return Vec::new();
     }
     // A site that closes nothing before the end was late with its last mappings too.
-    let last_opened_ns = mappings.iter().map(|mapping| mapping.opened_ns).max().unwrap_or(0);
-    let keeps_all = mappings.iter().all(|mapping| mapping.closed_ns >= last_opened_ns);
     let late: Vec<(usize, _)> = outliving().filter(|(_, mapping)| keeps_all || is_late(mapping)).collect();
     let moment = worst_moment(late.iter().map(|&(_, mapping)| mapping));
     let pinning =
@@ -119,6 +120,16 @@ mod tests {
         for lag in 0..=GENERATIONS as u64 {
             assert_eq!(steps(|step| 10 * (step + lag) + 1), 0);
         }
+    }
+
+    #[test]
+    fn a_ring_may_be_slow_or_stall_but_not_keep_its_last_mapping_for_minutes() {
+        let ring = |last_closed: u64| {
+            let closed = move |step| if step == 9 { last_closed } else { 5 * (step + 2) };
+            count((0..10).map(|step| (5 * step * SECOND, (5 * step + 1) * SECOND, closed(step) * SECOND)))
+        };
+        assert_eq!(ring(50), 0);
+        assert_eq!(ring(200), 1);
     }
 
     #[test]
