@@ -22,6 +22,16 @@ __attribute__((noinline)) void step(int fixed) {
   }
 }
 
+/* The runtime keeps a staging buffer for each size that it has copied. */
+static void copy_many_sizes(void) {
+  float *values = calloc(ELEMENTS, sizeof *values);
+#pragma omp target data map(alloc : values[0 : ELEMENTS])
+  for (int count = 100; count < 8000; count += 100) {
+#pragma omp target update to(values[0 : count])
+  }
+  free(values);
+}
+
 int main(int argc, char **argv) {
   if (omp_get_num_devices() < 1) return 77;
 #ifdef WITH_HIP
@@ -30,5 +40,7 @@ int main(int argc, char **argv) {
 #endif
   /* The runtime keeps a small block for the next request. */
   omp_target_free(omp_target_alloc(64, 0), 0);
-  for (int i = 0; i < STEPS; i++) step(argc > 1 && !strcmp(argv[1], "fixed"));
+  int fixed = argc > 1 && !strcmp(argv[1], "fixed");
+  for (int i = 0; i < STEPS; i++) step(fixed);
+  if (fixed) copy_many_sizes();
 }

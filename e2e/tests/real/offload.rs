@@ -11,6 +11,7 @@ fn a_forgotten_exit_is_a_leak_and_the_runtimes_own_memory_is_not() {
         let [finding] = Vec::from_iter(failing)[..] else { panic!("{report}") };
         assert!(finding.functions().contains(&"step"), "{report}");
         report.find(&leak("device").count(5).bytes(320 * MIB));
-        program.arg("fixed").run().assert_code(0);
+        let report = program.arg("fixed").run().assert_code(0).report();
+        assert!(report.findings().iter().all(|finding| finding["suppressed"] == true), "{report}");
     }
 }

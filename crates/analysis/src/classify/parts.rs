@@ -33,9 +33,11 @@ pub fn describe_peaks(case: &mut Case) {
             && accounting.peak.pool_reserve_bytes == 0
             && gpu.scratch_allocations == 0;
         if let Some(waker) = accounting.holders.first().filter(|_| accounting.barely_used) {
+            let is_hsa = waker.call.as_deref().is_some_and(|call| call.starts_with("hsa_"));
+            let variable = if is_hsa { "ROCR_VISIBLE_DEVICES" } else { "HIP_VISIBLE_DEVICES" };
             case.remarks.push(format!(
                 "{} woke device {} and hardly used it: {} in {} cost {} there. If that was not meant, select the \
-                 process's own GPU in that thread first, or hide the others with HIP_VISIBLE_DEVICES.",
+                 process's own GPU in that thread first, or hide the others with {variable}.",
                 case.process.program(),
                 gpu.device,
                 waker.call.as_deref().unwrap_or("a call"),
