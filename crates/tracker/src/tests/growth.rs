@@ -153,6 +153,25 @@ fn running_out_of_memory_is_sustained_unless_the_program_recovers() {
 }
 
 #[test]
+fn a_search_for_the_largest_size_passes_unless_it_keeps_its_blocks() {
+    for (keeps, verdict) in [(false, Verdict::Clean), (true, Verdict::Findings)] {
+        let program = Program::new();
+        let mut blocks = Vec::new();
+        for doublings in 0..13 {
+            blocks.push(program.malloc(program.site("try_size"), MIB << doublings));
+            program.work(Effort::Launch);
+            if !keeps {
+                program.free(blocks.pop());
+            }
+        }
+        program.run_out(program.site("try_size"));
+        program.free(blocks);
+        let report = program.report();
+        assert_eq!((report.findings.len(), report.verdict), (1, verdict));
+    }
+}
+
+#[test]
 fn a_site_climbs_across_scopes() {
     let program = Program::new();
     let step = |scope| {

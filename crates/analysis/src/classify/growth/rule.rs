@@ -2,7 +2,7 @@
 //! has its error rates.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, Work};
+use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, State, Work};
 use hipleak_report::{Growth, Kept};
 
 use super::loops::{CALLS_PER_LOADED_HANDLE, Loops};
@@ -251,7 +251,8 @@ impl<'a> Rule<'a> {
                 climb.last().bytes >= MIN_SHARE_OF_FULL * failure.live_bytes as f64
             };
             let steady = suspect.climb(&trail, shape::climb);
-            let (climb, _) = steady.or_else(|| suspect.climb(&trail, shape::any_climb).filter(is_large))?;
+            let (climb, measure) =
+                steady.or_else(|| suspect.climb(&trail, shape::any_climb).filter(is_large))?;
             let is_climb = suspect.has_failed(failure)
                 || change(&climb, |at| at.rounds) >= 2.0
                 || has_pauses(suspect, &climb)
@@ -260,12 +261,19 @@ impl<'a> Rule<'a> {
             // A pool that frees its cache and tries again has recovered, as has a probe of the device's size.
             let soon = climb.slack().max(0.1 * climb.span()).max(16.0);
             let is_final = !self.goes_on(failure, &climb, soon)
+                && !self.is_search_for_a_size(&climb, measure)
                 && suspect.trail.last_call() <= call as f64 + soon
                 && (call == failure.first_call
                     || climb.keeps_pace && climb.first().at.work.calls < failure.first_call);
             (is_climb && is_recent).then(|| (climb, Weight::sustained_if(is_final)))
         };
         [failure.first_call, failure.last_call].into_iter().filter_map(until).reduce(heavier)
+    }
+
+    /// A benchmark or a search for a batch size tries a few sizes, keeps none, and expects one to fail.
+    fn is_search_for_a_size(&self, climb: &Climb, measure: Measure) -> bool {
+        let has_succeeded = self.recording.state() == State::Exited && self.recording.header.exit_code == 0;
+        measure == Measure::Size && has_succeeded && (climb.rises.len() as f64) < MANY_STEPS
     }
 
     /// Whether the place that failed had been making handles beside the climb.
