@@ -16,6 +16,7 @@ from . import (
     holders,
     kernels,
     libraries,
+    peers,
     pool_cost,
     pools,
     rules,
@@ -26,6 +27,7 @@ AT_ONCE = 14
 Part = Callable[[], Iterable[Check]]
 #: Their checks run side by side, so the slowest come first.
 SHARING: dict[str, Part] = {
+    "peers": peers.checks,
     "pools": pools.checks,
     "holders": holders.checks,
     "frameworks": frameworks.checks,
