@@ -16,6 +16,9 @@ use crate::classify::Case;
 /// Processes whose clocks say that their machine was started this far apart share no memory.
 const SAME_BOOT_NS: u64 = 60_000_000_000;
 
+/// A recording's latest time is from a coarse clock, which is up to this far behind that of its shares.
+const COARSE_TICK_NS: u64 = 10_000_000;
+
 /// Times are on `CLOCK_BOOTTIME`, which a machine's processes have in common.
 #[derive(Default)]
 pub struct Sharing {
@@ -59,6 +62,8 @@ impl Sharing {
         let Header { started_boot_ns, started_unix_ns, updated_ns, .. } = recording.header;
         let booted_unix_ns = started_unix_ns.wrapping_sub(started_boot_ns);
         let instant = |ns: u64| started_boot_ns.saturating_add(ns);
+        let last_shared_ns = recording.shares.records().map(|share| share.shared_ns).max().unwrap_or(0);
+        let last_seen_ns = instant(updated_ns.max(last_shared_ns).saturating_add(COARSE_TICK_NS));
         let (mut stories, mut sites) = (FxHashMap::default(), FxHashMap::default());
         for &ShareRecord { handle, name, bytes, shared_ns, ended_ns, ended, site } in
             recording.shares.records()
@@ -78,7 +83,7 @@ impl Sharing {
                     self.import_sites.push(ImportSite::new(case, record, process, booted_unix_ns));
                     self.import_sites.len() - 1
                 });
-                let (closed_ns, is_closed) = (ended_ns.unwrap_or(instant(updated_ns)), ended_ns.is_some());
+                let (closed_ns, is_closed) = (ended_ns.unwrap_or(last_seen_ns), ended_ns.is_some());
                 self.import_sites[position].imports.push(Import {
                     name,
                     opened_ns: shared_ns,
