@@ -9,7 +9,7 @@ fn run(name: &str) -> Outcome {
 #[test]
 fn a_second_model_and_joined_results_pass() {
     run("second_model").assert_code(0).assert_stderr_has("hipleak: clean");
-    run("joined_predictions").assert_code(0).assert_stderr_has("a step, for 100 steps");
+    run("joined_predictions").assert_code(0).assert_stderr_has("1. growth in forward at programs.py:");
 }
 
 #[test]

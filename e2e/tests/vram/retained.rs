@@ -63,7 +63,8 @@ fn what_the_runtime_holds_for_good_reason_is_no_finding() {
 
 #[test]
 fn frees_that_come_late_on_another_thread_are_no_finding() {
-    let Some(hip) = Runtime::since_hip6() else { return };
+    // 7.2.4 can abort when such frees meet its exit, with or without hipleak.
+    let Some(hip) = Runtime::hip6() else { return };
     for workload in ["late_frees", "late_frees_in_destructor"] {
         let report = accounted(&app(hip, "vram/workloads").arg(workload).run());
         let piled_up = number(&accounting(report.assert_clean())["peak"]["runtime_bytes"]);
