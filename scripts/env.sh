@@ -12,8 +12,8 @@ PATH=$HIPLEAK_TOOLS/rust/bin:$PATH
 target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 # Under scripts/rocm7 the compilers and headers are others, so the apps are kept apart.
 apps_dir=$target_dir/test-apps${IN_ROCM7:+-rocm7}
-rocm7_root=$HIPLEAK_TOOLS/rocm7
-rocm7_venv=$HIPLEAK_TOOLS/rocm7-venv
+# shellcheck disable=SC2034 # The scripts for ROCm 7 use them.
+rocm7_root=$HIPLEAK_TOOLS/rocm7 rocm7_venv=$HIPLEAK_TOOLS/rocm7-venv
 
 has() { command -v "$1" >/dev/null; }
 has_gpu() { [[ -e /dev/kfd ]]; }
