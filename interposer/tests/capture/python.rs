@@ -110,25 +110,16 @@ fn two_lines_through_amds_binding_are_two_sites() {
 }
 
 #[test]
-fn cupys_pool_is_explained_and_the_advice_finds_the_guilty_line() {
+fn an_older_cupys_pool_is_seen_from_inside_and_without_it_an_array_is_a_handle() {
     let (Some(python), Some(hip)) = (python(), Runtime::hip5()) else { return };
     let program = script(hip, &python, "cupy_pool.py")
         .env("HSA_OVERRIDE_GFX_VERSION", "9.0.8")
         .env("LD_LIBRARY_PATH", build("cupy-stubs"));
 
-    let outcome = program.clone().arg("pooled").flags(["--no-default-suppressions"]).run();
-    let report = outcome.report();
-    let pooled = report.find(&leak("device").bytes(8 * MIB));
-    assert!(pooled.functions().contains(&"warm_up"), "{report}");
-    let advice = pooled["advice"].as_str().unwrap();
-    assert!(
-        advice.contains("only made the cache grow") && advice.contains("set_allocator(None)"),
-        "{advice}"
-    );
-    outcome.assert_stderr_has("CuPy's memory pool");
-
-    let report = program.clone().arg("pooled").run().report();
-    report.assert_verdict("clean").find(&leak("device").bytes(8 * MIB).field("suppressed", true));
+    let outcome = program.clone().arg("pooled").flags(["--no-default-suppressions", "--all"]).run();
+    outcome.report().assert_clean();
+    outcome.assert_stderr_has("8 MiB  1 array from warm_up at cupy_pool.py:");
+    outcome.assert_stderr_has("7 MiB  CuPy's memory pool, cached");
 
     let report = program.arg("direct").run().report();
     report.assert_findings(&[leak("device").bytes(MIB).field("fails", true)]);
