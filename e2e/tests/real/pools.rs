@@ -84,8 +84,9 @@ fn healthy_jax_passes_and_is_counted_as_jax_counts() {
 
 #[test]
 fn an_array_that_jax_keeps_until_it_runs_out_is_found_at_its_line() {
-    let outcome =
-        script("jax_train.py", &["big", "1000"]).env("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.012").run();
+    // The first step then compiles, which takes far more calls than the rest of the loop.
+    let program = script("jax_train.py", &["big", "1000"]).env("JAX_ENABLE_COMPILATION_CACHE", "false");
+    let outcome = program.env("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.012").run();
     let (report, line) = (outcome.report(), marked_line("jax_train.py", "# kept: big"));
     assert_grows(&outcome, "xla", line, MIB);
     let failure = &report.process()["out_of_memory"][0];

@@ -104,8 +104,10 @@ impl Loops {
 
     /// How often a companion came round, with a share of them less often. Inner loops have the upper ranks.
     pub fn rounds(&self, climb: &Climb, rank: f64) -> Option<f64> {
-        let mut rounds: Vec<f64> =
-            self.companions(climb).map(|site| site.rounds * site.share_in(climb)).collect();
+        // A site whose span also covers a compilation before the loop has its rounds spread too thinly.
+        let closest = self.companions(climb).map(|site| site.share_in(climb)).fold(0.0, f64::max);
+        let close = self.companions(climb).filter(|site| site.share_in(climb) >= closest / 2.0);
+        let mut rounds: Vec<f64> = close.map(|site| site.rounds * site.share_in(climb)).collect();
         rounds.sort_by(f64::total_cmp);
         rounds.get((rank * rounds.len() as f64) as usize).copied()
     }
