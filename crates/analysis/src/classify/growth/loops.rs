@@ -103,11 +103,17 @@ impl Loops {
     }
 
     /// How often a companion came round, with a share of them less often. Inner loops have the upper ranks.
-    pub fn rounds(&self, climb: &Climb, rank: f64) -> Option<f64> {
-        // A site whose span also covers a compilation before the loop has its rounds spread too thinly.
+    ///
+    /// A span that also covers a compilation before the loop spreads its site's rounds too thinly. Such a site is
+    /// known by keeping pace with the climb's `own` rounds, once it has the share of the site that began last.
+    pub fn rounds(&self, climb: &Climb, rank: f64, own: f64) -> Option<f64> {
         let closest = self.companions(climb).map(|site| site.share_in(climb)).fold(0.0, f64::max);
-        let close = self.companions(climb).filter(|site| site.share_in(climb) >= closest / 2.0);
-        let mut rounds: Vec<f64> = close.map(|site| site.rounds * site.share_in(climb)).collect();
+        let of_site = |site: &Span| {
+            let is_thin =
+                site.share_in(climb) < closest / 2.0 && (site.rounds * closest / own - 1.0).abs() < 0.2;
+            if is_thin { own } else { site.rounds * site.share_in(climb) }
+        };
+        let mut rounds: Vec<f64> = self.companions(climb).map(of_site).collect();
         rounds.sort_by(f64::total_cmp);
         rounds.get((rank * rounds.len() as f64) as usize).copied()
     }

@@ -184,7 +184,10 @@ impl<'a> Rule<'a> {
     fn weigh_until(&self, deadline: f64, suspect: &Suspect, climb: &Climb) -> Option<Weight> {
         let (rises, launches) = (climb.rising_rounds(), change(climb, |at| at.work.launches));
         let marks = self.loops.marked_steps(climb);
-        let steps = [self.loops.rounds(climb, 0.5), marks.map(|(steps, _)| steps)].into_iter().flatten();
+        let steps =
+            [self.loops.rounds(climb, 0.5, change(climb, |at| at.rounds)), marks.map(|(steps, _)| steps)]
+                .into_iter()
+                .flatten();
         let is_long =
             rises >= MANY_RISES && steps.fold(change(climb, |at| at.rounds), f64::max) >= MANY_STEPS;
         let mostly_keeps = self.loops.mostly_keeps(climb);
@@ -306,8 +309,9 @@ impl<'a> Rule<'a> {
             rounds => rounds,
         };
         let marked = self.loops.marked_steps(climb).map(|(steps, _)| steps);
-        let estimate =
-            marked.or(self.loops.rounds(climb, 0.25).map(|rounds| rounds.clamp(1.0, own))).unwrap_or(own);
+        let estimate = marked
+            .or(self.loops.rounds(climb, 0.25, own).map(|rounds| rounds.clamp(1.0, own)))
+            .unwrap_or(own);
         // Only the site's own rounds are exact, and a step nearly always has a whole number of them.
         let whole =
             if own >= estimate { own / (own / estimate).round() } else { own * (estimate / own).round() };
