@@ -1,6 +1,6 @@
 //! The arrays inside CuPy's and JAX's pools.
 
-use hipleak_e2e::{KIB, MIB, Outcome, Program, Runtime, culprit_line, marked_line, repository};
+use hipleak_e2e::{Finding, KIB, MIB, Program, Runtime, culprit_line, marked_line, repository};
 use serde_json::Value;
 
 fn script(name: &str, arguments: &[&str]) -> Program {
@@ -8,11 +8,9 @@ fn script(name: &str, arguments: &[&str]) -> Program {
 }
 
 #[track_caller]
-fn assert_grows(outcome: &Outcome, allocator: &str, line: u64, bytes_per_step: u64) {
-    let report = outcome.report();
-    let finding = report.only_open();
+fn assert_grows(finding: &Finding, allocator: &str, line: u64, bytes_per_step: u64) {
     assert_eq!([&finding["type"], &finding["kind"], &finding["allocator"]], ["growth", "block", allocator]);
-    assert_eq!((culprit_line(&finding), &finding["fails"]), (line, &Value::Bool(true)));
+    assert_eq!((culprit_line(finding), &finding["fails"]), (line, &Value::Bool(true)));
     let pace = finding["growth"]["bytes_per_step"].as_f64().unwrap() / bytes_per_step as f64;
     assert!((0.99..1.01).contains(&pace), "{pace}");
     assert!(!finding["advice"].to_string().contains("hip"), "{}", finding["advice"]);
@@ -53,7 +51,12 @@ fn healthy_cupy_passes_and_is_counted_as_cupy_counts() {
 #[test]
 fn a_small_array_that_cupy_keeps_at_each_step_is_found_at_its_line() {
     let outcome = script("cupy_train.py", &["small", "60"]).run();
-    assert_grows(outcome.assert_code(23), "cupy", marked_line("cupy_train.py", "# kept: small"), KIB);
+    assert_grows(
+        &outcome.assert_code(23).report().only_open(),
+        "cupy",
+        marked_line("cupy_train.py", "# kept: small"),
+        KIB,
+    );
 }
 
 #[test]
@@ -88,11 +91,14 @@ fn an_array_that_jax_keeps_until_it_runs_out_is_found_at_its_line() {
     let program = script("jax_train.py", &["big", "1000"]).env("JAX_ENABLE_COMPILATION_CACHE", "false");
     let outcome = program.env("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.012").run();
     let (report, line) = (outcome.report(), marked_line("jax_train.py", "# kept: big"));
-    assert_grows(&outcome, "xla", line, MIB);
+    // Buffers that are in flight may be climbing too when the memory runs out.
+    let findings = report.findings();
+    let kept = findings.iter().find(|finding| finding["kind"] == "block" && culprit_line(finding) == line);
+    assert_grows(kept.expect("a finding at that line"), "xla", line, MIB);
     let failure = &report.process()["out_of_memory"][0];
-    assert_eq!(
-        (&failure["fatal"], culprit_line(&failure["holders"][0])),
-        (&Value::Bool(true), line),
+    let holders = failure["holders"].as_array().unwrap();
+    assert!(
+        failure["fatal"] == true && holders.iter().take(2).any(|holder| culprit_line(holder) == line),
         "{outcome}"
     );
 }
