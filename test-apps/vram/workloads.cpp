@@ -42,13 +42,18 @@ static void borrow(size_t bytes, hipStream_t stream) {
   MUST(hipFreeAsync(block, stream));
 }
 
-// A pool that is never trimmed fills up with what no later request fits.
+// A pool that is never trimmed fills up with what no later request fits, until it has met the largest.
+// Once more of a pool is idle than in use, HIP 6 frees whatever the GPU happens to be done with, hence the model.
 static void varied_reserve(bool) {
+  constexpr size_t SIZES = 24, STEP = 3 * MiB;
   pool_that_keeps_all();
   hipStream_t stream;
+  void* model;
   MUST(hipStreamCreate(&stream));
-  for (size_t i = 1; i <= REPEATS; ++i) borrow((1 + i * 37 % 101) * MiB, stream);
-  for (size_t i = 1; i <= REPEATS; ++i) borrow(i * 3 * MiB, stream);
+  MUST(hipMallocAsync(&model, 1024 * MiB, stream));
+  for (size_t i = 0; i < SIZES + 2 * REPEATS; ++i) borrow((1 + (i < SIZES ? i : i * 7 % SIZES)) * STEP, stream);
+  MUST(hipFreeAsync(model, stream));
+  MUST(hipStreamSynchronize(stream));
   MUST(hipStreamDestroy(stream));
 }
 

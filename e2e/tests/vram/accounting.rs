@@ -1,7 +1,7 @@
 use hipleak_e2e::{KIB, MIB, Runtime, leak};
 use serde_json::json;
 
-use crate::{accounted, accounting, app, ledger, number, totals};
+use crate::{accounted, accounting, app, ledger, number, numbers, totals};
 
 #[test]
 fn the_totals_are_the_drivers_and_the_handles_are_the_programs() {
@@ -98,9 +98,13 @@ fn a_library_that_keeps_taking_has_a_leak_that_grows_and_nothing_retained() {
         let lost = leak("device").call("hsa_amd_memory_pool_allocate").site("take_buffer");
         report.assert_findings(&[lost.count(200).bytes(200 * 256 * KIB)]);
         assert!(report["findings"][0]["growth"].is_object(), "{report}");
-        let series = report.process()["devices"][0]["timeline"]["driver_bytes"].as_array().unwrap();
-        assert!(number(&series[series.len() / 8]) < 25 * MIB, "{series:?}");
-        assert_eq!(series.last(), Some(&accounting(&report)["end"]["driver_bytes"]));
+        let timeline = &report.process()["devices"][0]["timeline"];
+        let (handles, driver) = (numbers(&timeline["bytes"]), numbers(&timeline["driver_bytes"]));
+        let end = number(&accounting(&report)["end"]["driver_bytes"]);
+        let halfway = handles.iter().position(|&bytes| bytes >= 25 * MIB).expect("a climb");
+        let (taken_later, risen_later) = (50 * MIB - handles[halfway], end - driver[halfway]);
+        assert!(taken_later > 0 && taken_later.abs_diff(risen_later) < 4 * MIB, "{timeline}");
+        assert_eq!(driver.last(), Some(&end));
         accounted(&app(hip, "vram/direct growing fixed").run()).assert_clean();
     }
 }

@@ -39,7 +39,7 @@ fn a_reserve_that_the_program_asked_for_is_no_finding() {
     let Some(hip) = Runtime::since_hip6() else { return };
     for workload in ["varied_reserve", "reserve_for_each_stream"] {
         let report = accounted(&app(hip, "vram/workloads").arg(workload).run());
-        assert!(report.findings().iter().all(|finding| finding["type"] == "growth"), "{report}");
+        report.assert_clean();
         // The one heap of HIP 7 needs no such pile.
         assert!(
             hip == Runtime::Hip7 || number(&accounting(&report)["peak"]["pool_reserve_bytes"]) > 512 * MIB,

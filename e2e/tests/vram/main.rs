@@ -63,6 +63,10 @@ fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or_else(|| panic!("{value} is no number"))
 }
 
+fn numbers(series: &Value) -> Vec<u64> {
+    series.as_array().expect("a series").iter().map(number).collect()
+}
+
 /// The totals are the ledger's to the byte, the parts add up to them, and nothing is unexplained.
 #[track_caller]
 fn accounted(outcome: &Outcome) -> Report {

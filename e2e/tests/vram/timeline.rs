@@ -1,11 +1,6 @@
 use hipleak_e2e::{MIB, Runtime};
-use serde_json::Value;
 
-use crate::{app, number};
-
-fn numbers(series: &Value) -> Vec<u64> {
-    series.as_array().expect("a series").iter().map(number).collect()
-}
+use crate::{app, numbers};
 
 #[test]
 fn a_burst_is_named_even_on_a_device_that_is_used_last() {
@@ -19,7 +14,9 @@ fn a_burst_is_named_even_on_a_device_that_is_used_last() {
             assert_eq!(numbers(&timeline["most_bytes"]).into_iter().max(), Some(peak));
             assert_eq!(numbers(&timeline["bytes"]).last(), Some(&0));
         }
-        let late = numbers(&report.process()["devices"][1]["timeline"]["most_bytes"]);
-        assert!(late[..late.len() / 4].iter().all(|&bytes| bytes == 0), "{late:?}");
+        let most = |device: usize| numbers(&report.process()["devices"][device]["timeline"]["most_bytes"]);
+        let (early, late) = (most(0), most(1));
+        let first_burst = early.iter().position(|&bytes| bytes == 908 * MIB).expect("the peak");
+        assert!(late[..first_burst].iter().all(|&bytes| bytes == 0), "{early:?} {late:?}");
     }
 }

@@ -93,7 +93,7 @@ impl Ledger {
                 ..PileKey::of_call(piece.place, piece.gpu, part)
             };
             if is_physical {
-                self.add_to_reserve(key, pile(Part::PoolReserve), piece.place, &mut call)?;
+                self.leave_to_reserve(key, pile(Part::PoolReserve), &mut call)?;
             } else if self.sees_pieces && !matches!(piece.purpose, Purpose::Fresh { is_code: true, .. }) {
                 let pile = self.piles.slot(pile(Part::Runtime))?;
                 if !call.repeated.contains(&pile) {
@@ -216,7 +216,7 @@ impl Ledger {
             self.leave(call)?;
         }
         if let Some(pooled) = backing.pooled {
-            self.shift_pooled(pooled, handle.bytes.wrapping_neg());
+            self.give_back_to_pool(pooled, site, handle.bytes);
         }
         if let Some((name, block)) = backing.block.and_then(|name| Some((name, self.blocks.get(&name)?))) {
             if let Some((cause, _)) = backing.cause.as_mut().filter(|_| block.is_kept_open) {

@@ -32,6 +32,7 @@ use self::gpus::{GpuSlot, Gpus};
 use self::owners::{Owners, Tick};
 use self::parts::Shares;
 use self::piles::{PileKey, PileSlot, Piles};
+use self::reserves::Requests;
 use self::rounding::Tenant;
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
@@ -101,7 +102,13 @@ enum Purpose {
         cost_record: Option<Slot<CostRecord>>,
     },
     Pile(PileSlot),
-    Pool(Option<PileSlot>),
+    /// A pool's or a graph's, and not judged.
+    Pool,
+    /// The same, taken for a request of this size.
+    Reserve {
+        pile: PileSlot,
+        requested: u64,
+    },
     Scratch,
     Library {
         client: u8,
@@ -129,8 +136,7 @@ pub struct Ledger {
     piles: Piles,
     shares: Shares,
     pub owners: Owners,
-    /// How many pieces of each size each reserve has.
-    reserve_sizes: FxHashMap<(PileSlot, u64), u64>,
+    pool_requests: FxHashMap<(Place, u64), Requests>,
     /// The latest piece that lies in no block, while it is live.
     outside_blocks: Option<u64>,
     scratch: Scratch,
@@ -160,7 +166,7 @@ impl Ledger {
             piles: Piles::new(journal),
             shares: Shares::new(journal),
             owners: Owners::default(),
-            reserve_sizes: FxHashMap::default(),
+            pool_requests: FxHashMap::default(),
             outside_blocks: None,
             scratch: Scratch::new(journal),
             costs: Table::new(journal),
@@ -312,7 +318,7 @@ impl Ledger {
                 Purpose::Pile(pile)
             }
             Requester::Runtime { .. } | Requester::Code { .. } => Purpose::Runtime,
-            Requester::Physical { .. } => Purpose::Pool(None),
+            Requester::Physical { .. } => Purpose::Pool,
             Requester::Scratch { .. } => Purpose::Scratch,
             Requester::Library { path, place } => {
                 let site =
@@ -348,9 +354,9 @@ impl Ledger {
             Purpose::Pile(pile) if self.comes_back(pile, piece.cost, in_call) => {
                 self.look_for_owner(pile, piece.taken, piece.is_rise, in_call)
             }
-            Purpose::Pool(Some(pile)) => {
+            Purpose::Reserve { pile, requested } => {
                 self.comes_back(pile, piece.cost, in_call);
-                self.leave_reserve(pile, piece.bytes);
+                self.remove_from_reserve(piece.place, requested);
             }
             Purpose::Library { site: Some(site), .. } => {
                 self.library_changes.push(LibraryChange::Returned(site, piece.bytes))
@@ -401,7 +407,7 @@ impl Ledger {
         let (part, bytes) = match piece.purpose {
             Purpose::Handle { requested, .. } => (&mut gpu.parts.handles, requested.min(piece.bytes)),
             // A graph's launch may take and free its allocations before the call ends.
-            Purpose::Pool(_) | Purpose::Fresh { is_physical: true, .. } => {
+            Purpose::Pool | Purpose::Reserve { .. } | Purpose::Fresh { is_physical: true, .. } => {
                 (&mut gpu.parts.pool_reserve, piece.bytes)
             }
             Purpose::Runtime | Purpose::Fresh { .. } | Purpose::ForHandle { .. } | Purpose::Pile(_) => {
@@ -415,7 +421,9 @@ impl Ledger {
         gpu.piece_bytes = gpu.piece_bytes.wrapping_add(piece.bytes.wrapping_mul(sign));
         self.shift_cost(piece.purpose, sign, piece.cost.wrapping_mul(sign));
         let part = match piece.purpose {
-            Purpose::Pool(_) | Purpose::Fresh { is_physical: true, .. } => Part::PoolReserve,
+            Purpose::Pool | Purpose::Reserve { .. } | Purpose::Fresh { is_physical: true, .. } => {
+                Part::PoolReserve
+            }
             Purpose::Runtime | Purpose::ForHandle { .. } | Purpose::Pile(_) => Part::Runtime,
             Purpose::Scratch => Part::Scratch,
             // Nearly every fresh piece is about to be a handle's.
@@ -432,7 +440,7 @@ impl Ledger {
                 let cost = &mut self.costs[cost_record].bytes;
                 *cost = cost.wrapping_add(bytes);
             }
-            Purpose::Pile(pile) | Purpose::Pool(Some(pile)) => self.piles.shift(pile, count, bytes),
+            Purpose::Pile(pile) | Purpose::Reserve { pile, .. } => self.piles.shift(pile, count, bytes),
             _ => {}
         }
     }

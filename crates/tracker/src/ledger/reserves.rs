@@ -1,14 +1,32 @@
 //! The memory of pools and graphs, which the runtime manages and may keep when a block is freed.
 //!
-//! A reserve is there to be used again. So it is a rise when a call takes a piece although it took
-//! one of that very size before, and that much of the reserve is idle.
+//! A reserve is there to be used again. So it is a rise when a request gets new memory although its line
+//! has given back a block of that very size, and that much of the reserve is idle. The pieces' own
+//! sizes do not tell, since a runtime may fill its pools in equal chunks.
 
 use hipleak_recording::{CostRecord, HandleRecord, Part, Place, SiteRecord, Tracked};
 
 use super::backing::{Backing, OpenCall};
 use super::gpus::GpuSlot;
-use super::piles::{PileKey, PileSlot};
-use super::{Ledger, PAGE_BYTES, Purpose, SHARED_BLOCK_BYTES};
+use super::piles::PileKey;
+use super::{Ledger, PAGE_BYTES, Piece, Purpose, SHARED_BLOCK_BYTES};
+
+/// The requests of one size from one place, for as long as a piece that they took is there.
+#[derive(Default)]
+pub struct Requests {
+    pieces: u64,
+    /// How many were given back, and not asked for again.
+    idle: u64,
+}
+
+/// What a piece is taken for.
+#[derive(Clone, Copy)]
+struct Request {
+    /// The accounting names it for the piece.
+    place: Place,
+    bytes: u64,
+    could_reuse: bool,
+}
 
 impl Ledger {
     pub(super) fn idle_reserve(&self, gpu: GpuSlot) -> u64 {
@@ -16,32 +34,38 @@ impl Ledger {
         gpu.parts.pool_reserve.saturating_sub(gpu.pooled_bytes)
     }
 
-    /// `blamed` is the place that the accounting names for it.
-    pub(super) fn add_to_reserve(
-        &mut self,
-        key: u64,
-        pile: PileKey,
-        blamed: Place,
-        call: &mut OpenCall,
-    ) -> Tracked {
-        let (slot, bytes) = (self.piles.slot(pile)?, self.pieces[&key].bytes);
-        let alike = self.reserve_sizes.entry((slot, bytes)).or_default();
-        *alike += 1;
+    /// For a call that made no handle, whose pieces are all that is known of its requests.
+    pub(super) fn leave_to_reserve(&mut self, key: u64, pile: PileKey, call: &mut OpenCall) -> Tracked {
+        let Piece { place, bytes, .. } = self.pieces[&key];
+        let could_reuse = self.pool_requests.contains_key(&(place, bytes));
+        self.add_to_reserve(key, pile, Request { place, bytes, could_reuse }, call)
+    }
+
+    fn add_to_reserve(&mut self, key: u64, pile: PileKey, request: Request, call: &mut OpenCall) -> Tracked {
+        let slot = self.piles.slot(pile)?;
+        self.pool_requests.entry((request.place, request.bytes)).or_default().pieces += 1;
         if !call.repeated.contains(&slot) {
             call.repeated.push(slot);
-            if *alike > 1 && call.idle_reserve >= bytes {
+            if request.could_reuse && call.idle_reserve >= self.pieces[&key].bytes {
                 self.rise(slot, pile.site.and_then(|site| self.created.get(&site)).copied().unwrap_or(0));
             }
         }
-        self.repurpose_at(key, Purpose::Pool(Some(slot)), blamed);
+        self.repurpose_at(key, Purpose::Reserve { pile: slot, requested: request.bytes }, request.place);
         Ok(())
     }
 
-    pub(super) fn leave_reserve(&mut self, pile: PileSlot, bytes: u64) {
-        match self.reserve_sizes.get_mut(&(pile, bytes)) {
-            Some(alike @ 2..) => *alike -= 1,
-            _ => drop(self.reserve_sizes.remove(&(pile, bytes))),
+    pub(super) fn remove_from_reserve(&mut self, place: Place, requested: u64) {
+        match self.pool_requests.get_mut(&(place, requested)) {
+            Some(Requests { pieces: pieces @ 2.., .. }) => *pieces -= 1,
+            _ => drop(self.pool_requests.remove(&(place, requested))),
         }
+    }
+
+    pub(super) fn give_back_to_pool(&mut self, pooled: (GpuSlot, Place), site: &SiteRecord, bytes: u64) {
+        if let Some(requests) = self.pool_requests.get_mut(&(site.place, bytes)) {
+            requests.idle += 1;
+        }
+        self.shift_pooled(pooled, bytes.wrapping_neg());
     }
 
     /// `memory` is the piece that has the block's address. Takes from the call what is the block's.
@@ -65,6 +89,9 @@ impl Ledger {
             }
         }
         call.taken.retain(|key| !own.contains(key));
+        let alike = self.pool_requests.get_mut(&(site.place, handle.bytes)).filter(|alike| alike.idle > 0);
+        let could_reuse = alike.map(|alike| alike.idle -= 1).is_some();
+        let request = Request { place: site.place, bytes: handle.bytes, could_reuse };
         for key in own {
             let (place, gpu) = (self.pieces[&key].place, self.pieces[&key].gpu);
             // A graph's node names its device, which need not be the one that the launch ran on.
@@ -72,7 +99,7 @@ impl Ledger {
                 self.gpus.set_ordinal(gpu, site.device);
             }
             let pile = PileKey { place, ..PileKey::of_site(site, gpu, Part::PoolReserve) };
-            self.add_to_reserve(key, pile, site.place, call)?;
+            self.add_to_reserve(key, pile, request, call)?;
         }
         backing.pooled = self.gpus.with_ordinal(site.device).map(|gpu| (gpu, site.place));
         if let Some(key) = memory {
@@ -80,7 +107,7 @@ impl Ledger {
                 self.pieces[&key].purpose,
                 Purpose::Fresh { .. } | Purpose::Runtime | Purpose::Pile(_)
             ) {
-                self.repurpose(key, Purpose::Pool(None));
+                self.repurpose(key, Purpose::Pool);
             }
             let piece = self.pieces[&key];
             let bytes = handle.bytes.next_multiple_of(PAGE_BYTES);
@@ -94,7 +121,7 @@ impl Ledger {
         Ok(backing)
     }
 
-    pub(super) fn shift_pooled(&mut self, (gpu, place): (GpuSlot, Place), bytes: u64) {
+    fn shift_pooled(&mut self, (gpu, place): (GpuSlot, Place), bytes: u64) {
         let pooled = &mut self.gpus.states[gpu.index()].pooled_bytes;
         *pooled = pooled.wrapping_add(bytes);
         self.shift_share(gpu, Part::PoolReserve, place, 0, bytes.wrapping_neg());
