@@ -11,7 +11,7 @@ use hipleak_recording::privacy;
 use hipleak_render::exports::{folded, html, junit, perfetto, rocpd, sarif, suppressions};
 use hipleak_render::text::{self, TextOptions};
 
-use crate::input::Loaded;
+use crate::input::Input;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -60,7 +60,7 @@ impl Format {
     }
 }
 
-fn render(format: Format, loaded: &mut Loaded, color: bool, out: impl Write) -> Result<()> {
+fn render(format: Format, loaded: &mut Input, color: bool, out: impl Write) -> Result<()> {
     let (out, analysis) = (&mut BufWriter::new(out), &mut loaded.analysis);
     match format {
         Format::Text => {
@@ -87,7 +87,7 @@ fn render(format: Format, loaded: &mut Loaded, color: bool, out: impl Write) -> 
 
 /// Writes to standard output or error. A reader that has gone, as `head` does, is no error, so
 /// the exit status still gives the verdict.
-pub fn print(format: Format, loaded: &mut Loaded, stream: impl Write + IsTerminal) -> Result<()> {
+pub fn print(format: Format, loaded: &mut Input, stream: impl Write + IsTerminal) -> Result<()> {
     ensure!(
         !(format.is_timeline() && stream.is_terminal()),
         "this format is binary, so give it a file with --output"
@@ -103,7 +103,7 @@ pub fn print(format: Format, loaded: &mut Loaded, stream: impl Write + IsTermina
     }
 }
 
-pub fn write_file(format: Format, loaded: &mut Loaded, path: &Path) -> Result<()> {
+pub fn write_file(format: Format, loaded: &mut Input, path: &Path) -> Result<()> {
     write_whole(path, |file| render(format, loaded, false, file))
 }
 

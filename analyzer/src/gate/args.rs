@@ -8,7 +8,7 @@ use hipleak_analysis::gate::{Baseline, FailOn, Gate, Suppressions, parse_size};
 use hipleak_report::FindingType;
 use hipleak_report::wording::path_word;
 
-use super::{Judge, config};
+use super::{LoadedGate, config};
 
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 #[command(next_help_heading = "Gate")]
@@ -68,7 +68,7 @@ pub fn parse_types(list: &str) -> Result<Types> {
 
 impl GateArgs {
     /// Reads every file that the settings name, so that a mistake shows before a long run.
-    pub fn resolve(&self) -> Result<Judge> {
+    pub fn resolve(&self) -> Result<LoadedGate> {
         let path = self.config.clone().or_else(config::nearest);
         let stored = path.as_deref().map(config::read).transpose()?.unwrap_or_default();
         let args = self.clone().or(stored);
@@ -96,7 +96,7 @@ impl GateArgs {
         if !args.fail_on.is_empty() {
             gate.fail_on = args.fail_on.into_iter().flatten().collect();
         }
-        Ok(Judge {
+        Ok(LoadedGate {
             gate,
             write_baseline: args.write_baseline,
             checked: Baseline::default(),

@@ -15,7 +15,7 @@ use hipleak_report::wording::{command_line, counted, escape};
 use hipleak_report::{Report, Verdict};
 
 use crate::formats::{self, Format};
-use crate::input::Loaded;
+use crate::input::Input;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Reports")]
@@ -33,7 +33,7 @@ fn report_file(path: &str) -> Result<(Format, PathBuf)> {
 }
 
 /// The gate's settings, with their files read.
-pub struct Judge {
+pub struct LoadedGate {
     gate: Gate,
     write_baseline: Option<PathBuf>,
     /// What the program's own checks found.
@@ -49,7 +49,7 @@ pub fn configured_own_code() -> Result<Vec<String>> {
     Ok(config::nearest().as_deref().map(config::read).transpose()?.unwrap_or_default().own_code)
 }
 
-impl Judge {
+impl LoadedGate {
     /// The library's options that make a program's own checks accept what the run's gate does. A pipe
     /// cannot be read again, and is left out.
     pub fn library_options(&self, own_code: &[String], folder: &Path) -> Vec<String> {
@@ -67,7 +67,7 @@ impl Judge {
             .collect()
     }
 
-    pub fn judge(&self, loaded: &mut Loaded) {
+    pub fn judge(&self, loaded: &mut Input) {
         self.gate.judge(&mut loaded.analysis.report);
         if let Some(comparison) = &mut loaded.analysis.report.gate.baseline {
             let reached: BTreeSet<_> = self.checked.entries().map(|entry| &entry.id).collect();
@@ -82,7 +82,7 @@ impl Judge {
     /// that cannot be written does not cost the others.
     pub fn conclude(
         &self,
-        loaded: &mut Loaded,
+        loaded: &mut Input,
         reports: &ReportArgs,
         stream: impl Write + IsTerminal,
     ) -> Result<Verdict> {

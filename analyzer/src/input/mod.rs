@@ -76,7 +76,7 @@ impl SymbolArgs {
 }
 
 /// An analysis, and how the command line wants it written.
-pub struct Loaded {
+pub struct Input {
     pub analysis: Analysis,
     pub symbols: SymbolArgs,
     /// See [`hipleak_render::text::TextOptions`].
@@ -86,7 +86,7 @@ pub struct Loaded {
 }
 
 /// Reads every PATH, but not the `outputs` of last time. The report is still to be judged by the gate.
-pub fn load(paths: &[PathBuf], symbols: &SymbolArgs, outputs: &[&Path]) -> Result<Loaded> {
+pub fn load(paths: &[PathBuf], symbols: &SymbolArgs, outputs: &[&Path]) -> Result<Input> {
     let (mut loader, found) = (Loader::new(symbols), Found::in_paths(paths, outputs)?);
     loader.add_files(&found.files, |_, error| Err(error))?;
     loader.add_reports_found(&found.reports)?;
@@ -168,8 +168,8 @@ impl Loader {
         Ok(())
     }
 
-    pub fn finish(self, report_command: Option<String>) -> Loaded {
-        Loaded {
+    pub fn finish(self, report_command: Option<String>) -> Input {
+        Input {
             analysis: self.builder.into_analysis(),
             symbols: self.symbols,
             report_command,

@@ -1,7 +1,7 @@
 //! The pipeline as the watched process runs it on itself: at exit, and when the program asks.
 
 use hipleak_recording::options::Options;
-use hipleak_recording::{Recording, State};
+use hipleak_recording::{HandleId, Recording, State};
 use hipleak_report::Report;
 use hipleak_symbols::SymbolOptions;
 
@@ -43,12 +43,12 @@ pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Rep
 /// Judges the handles that were made between two marks, as if the process had ended.
 pub fn judge_between(
     recording: Recording,
-    (since, until): (u64, u64),
+    (since, until): (HandleId, HandleId),
     gaps: Vec<String>,
     options: &Options,
 ) -> Report {
     let mut recording = recording.into_handles_only();
-    let until = if recording.stopped_tracking() { 0 } else { until };
+    let until = if recording.stopped_tracking() { HandleId::NONE } else { until };
     recording.narrow(|handle| handle.is_between(since, until));
     // The program says that it has had its chance to release them.
     recording.header.state = State::Exited as u32;

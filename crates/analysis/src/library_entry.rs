@@ -11,12 +11,12 @@ use crate::libraries::{LIBRARIES, Library, Object};
 pub struct Entry {
     /// The position in the stack of the library's function.
     pub depth: usize,
-    pub known: Option<Known>,
+    pub known: Option<KnownCall>,
 }
 
 /// A call that a library's file lists.
 #[derive(Clone, Copy)]
-pub struct Known {
+pub struct KnownCall {
     pub library: &'static Library,
     pub object: &'static Object,
     /// Or else it adds to an object that exists.
@@ -35,7 +35,7 @@ impl Entry {
 
 /// Looks each function up once.
 #[derive(Default)]
-pub struct Entries(FxHashMap<Arc<str>, Option<Known>>);
+pub struct Entries(FxHashMap<Arc<str>, Option<KnownCall>>);
 
 impl Entries {
     pub fn of(&mut self, stack: &[Frame]) -> Option<Entry> {
@@ -65,13 +65,13 @@ impl Entries {
         Some(Entry { known: entry.known.or_else(|| known_by_module(&stack[entry.depth])), ..entry })
     }
 
-    fn known(&mut self, frame: &Frame) -> Option<Known> {
+    fn known(&mut self, frame: &Frame) -> Option<KnownCall> {
         *self.0.entry(frame.function.clone()?).or_insert_with_key(|function| {
             let find = |creates| {
                 let objects = LIBRARIES.iter().flat_map(|library| {
-                    library.objects.iter().map(move |object| Known { library, object, creates })
+                    library.objects.iter().map(move |object| KnownCall { library, object, creates })
                 });
-                objects.into_iter().find(|Known { object, .. }| {
+                objects.into_iter().find(|KnownCall { object, .. }| {
                     if creates { &object.create } else { &object.later }.has(function)
                 })
             };
@@ -87,10 +87,10 @@ pub fn unknown_advice(entry: &str) -> String {
     )
 }
 
-fn known_by_module(frame: &Frame) -> Option<Known> {
+fn known_by_module(frame: &Frame) -> Option<KnownCall> {
     let file = frame.module_name().filter(|_| frame.function.is_none())?;
     LIBRARIES.iter().find_map(|library| {
         let is_its = |object: &&Object| object.module.as_ref().is_some_and(|start| file.starts_with(start));
-        Some(Known { library, object: library.objects.iter().find(is_its)?, creates: false })
+        Some(KnownCall { library, object: library.objects.iter().find(is_its)?, creates: false })
     })
 }

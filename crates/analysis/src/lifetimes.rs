@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::Tag;
 use hipleak_recording::{
-    HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, Table, TraceRecord, chunks, read_header,
-    read_trace,
+    HandleId, HandleRecord, Location, MAX_TRACE_EVENTS, Place, Recording, ScopeId, Table, TraceRecord,
+    chunks, read_header, read_trace,
 };
 use hipleak_report::wording::{frame_name, number, site_name};
 use hipleak_report::{Accounting, Frame, ProcessSummary, Stack};
@@ -23,7 +23,7 @@ pub struct Lifetimes<'a> {
     pub coverage: Coverage,
     /// In the order of creation.
     pub lives: Vec<Life>,
-    pub calls: BTreeMap<Place, Call>,
+    pub calls: BTreeMap<Place, CallInWords>,
     pub end_ns: u64,
 }
 
@@ -37,7 +37,7 @@ pub enum Coverage {
 }
 
 /// A call of the program's, in words.
-pub struct Call {
+pub struct CallInWords {
     pub name: String,
     /// As in `upload at texture.cpp:41`.
     pub site: String,
@@ -46,18 +46,18 @@ pub struct Call {
 }
 
 pub struct Life {
-    pub id: u64,
+    pub id: HandleId,
     pub kind: Kind,
     /// Blocks are carved from it, and stand for it.
     pub is_segment: bool,
     pub device: Option<u32>,
     pub address: u64,
     pub bytes: u64,
-    /// The id of the handle that it holds.
-    pub parent: Option<u64>,
+    /// The handle that it holds.
+    pub parent: Option<HandleId>,
     /// The number of the pool that it came from, or that it is.
     pub pool: Option<u64>,
-    pub scope: u32,
+    pub scope: ScopeId,
     pub created_by: Place,
     pub created: Moment,
     pub fate: Fate,
@@ -111,7 +111,7 @@ pub fn for_each(analysis: &mut Analysis, mut visit: impl FnMut(&Lifetimes) -> Re
 pub fn caveat(analysis: &Analysis) -> Option<&'static str> {
     let is_untraced = |location: Location| {
         let Ok(source) = location.source() else { return false };
-        let made_handles = read_header(&source).is_ok_and(|header| header.last_id > 0);
+        let made_handles = read_header(&source).is_ok_and(|header| header.last_id != HandleId::NONE);
         let mut chunks = chunks(&source).map_while(Result::ok);
         made_handles && !chunks.any(|chunk| chunk.tag == Some(Tag::Trace))
     };
@@ -131,7 +131,7 @@ impl<'a> Lifetimes<'a> {
         let last = trace.records().last().copied();
         let coverage = match last {
             Some(last) if last.has(TraceRecord::LAST) => Coverage::CutShort,
-            None if recording.header.last_id > 0 => Coverage::Survivors,
+            None if recording.header.last_id != HandleId::NONE => Coverage::Survivors,
             _ => Coverage::Everything,
         };
         let saw_the_end = recording.has_ended() && coverage != Coverage::CutShort;
@@ -145,7 +145,9 @@ impl<'a> Lifetimes<'a> {
         let recorded_ns = if coverage == Coverage::CutShort { 0 } else { recording.header.updated_ns };
         let mut calls = BTreeMap::new();
         for place in lives.iter().flat_map(|life| [Some(life.created_by), life.ended_by]).flatten() {
-            calls.entry(place).or_insert_with(|| Call::new(stacks.call(place), stacks.get(place.stack())));
+            calls
+                .entry(place)
+                .or_insert_with(|| CallInWords::new(stacks.call(place), stacks.get(place.stack())));
         }
         // The header's clock is coarse, and may be behind the last event's.
         let end_ns = recorded_ns.max(newest_ns.unwrap_or(0).saturating_add(1));
@@ -311,12 +313,12 @@ fn survivors(recording: &Recording, open: Fate) -> Vec<Life> {
         if !record.is_counted() {
             return None;
         }
-        let pool = record.pool.slot().and_then(|slot| recording.pools.get(slot));
+        let pool = recording.pools.follow(record.pool);
         let creation = TraceRecord {
             id: record.id,
             handle: record.handle,
             bytes: record.bytes,
-            parent: recording.parent(record).map_or(0, |parent| parent.id),
+            parent: recording.parent(record).map_or(HandleId::NONE, |parent| parent.id),
             pool: pool.map_or(0, |pool| pool.number),
             site: record.site,
             ..TraceRecord::default()
@@ -341,7 +343,7 @@ impl Life {
             device: site.device(),
             address: creation.handle,
             bytes: creation.bytes,
-            parent: Some(creation.parent).filter(|&id| id != 0),
+            parent: Some(creation.parent).filter(|&id| id != HandleId::NONE),
             pool: Some(creation.pool).filter(|&number| number != 0),
             scope: site.scope,
             created_by: site.place,
@@ -365,13 +367,13 @@ impl Fate {
     }
 }
 
-impl Call {
-    fn new(name: Option<String>, stack: Stack) -> Call {
+impl CallInWords {
+    fn new(name: Option<String>, stack: Stack) -> CallInWords {
         let line = |frame: &Frame| match (&frame.file, frame.line) {
             (Some(file), Some(line)) => format!("{} at {file}:{line}", frame_name(frame)),
             _ => frame_name(frame),
         };
-        Call {
+        CallInWords {
             name: name.unwrap_or_else(|| "an unknown call".to_owned()),
             site: site_name(&stack),
             stack: stack.iter().map(line).collect::<Vec<_>>().join("\n"),

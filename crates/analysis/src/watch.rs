@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, CallId, Recording};
+use hipleak_recording::{Amount, CallId, Recording, SiteSlot};
 use hipleak_report::{Growth, Stack, site_key};
 use hipleak_symbols::Symbolizer;
 
@@ -14,12 +14,12 @@ pub const WINDOW: u64 = 30;
 
 /// One update of the view.
 #[derive(Clone, Copy, Default)]
-pub struct Tick {
+pub struct Update {
     pub number: u64,
     pub seconds: f64,
 }
 
-pub struct Site {
+pub struct WatchedSite {
     /// Its process's place on the board, and its own in that process.
     pub id: (usize, usize),
     pub pid: u32,
@@ -27,24 +27,24 @@ pub struct Site {
     pub kind: Kind,
     pub call: Option<String>,
     pub stack: Stack,
-    pub past: Past,
+    pub recent: RecentChanges,
     /// What a report would say of it now.
     pub growth: Option<Growth>,
 }
 
-pub struct Sites {
+pub struct WatchedSites {
     /// The process's place on the board.
     number: usize,
-    pub list: Vec<Site>,
+    pub list: Vec<WatchedSite>,
     /// Sites of the recording that name the same lines share a row.
-    rows_by_slot: HashMap<u32, usize>,
+    rows_by_slot: HashMap<SiteSlot, usize>,
     rows: HashMap<(u64, CallId, Kind, i16), usize>,
-    first_seen: Option<Tick>,
+    first_seen: Option<Update>,
 }
 
-impl Sites {
-    pub fn new(number: usize) -> Sites {
-        Sites {
+impl WatchedSites {
+    pub fn new(number: usize) -> WatchedSites {
+        WatchedSites {
             number,
             list: Vec::new(),
             rows_by_slot: HashMap::new(),
@@ -53,7 +53,7 @@ impl Sites {
         }
     }
 
-    pub fn update(&mut self, recording: &Recording, symbolizer: &mut Symbolizer, start: Tick, now: Tick) {
+    pub fn update(&mut self, recording: &Recording, symbolizer: &mut Symbolizer, start: Update, now: Update) {
         let mut stacks = symbolizer.stacks(recording);
         let mut live = vec![Amount::default(); self.list.len()];
         for (slot, site) in recording
@@ -67,14 +67,14 @@ impl Sites {
                 *self.rows.entry((site_key(&stack), call, kind, site.device)).or_insert_with(|| {
                     let (id, call) = ((self.number, self.list.len()), stacks.call(site.place));
                     let (pid, device) = (recording.process.pid, site.device());
-                    self.list.push(Site {
+                    self.list.push(WatchedSite {
                         id,
                         pid,
                         device,
                         kind,
                         call,
                         stack,
-                        past: Past::default(),
+                        recent: RecentChanges::default(),
                         growth: None,
                     });
                     live.push(Amount::default());
@@ -97,12 +97,12 @@ impl Sites {
         }
         let first = *self.first_seen.get_or_insert(now);
         let start = if first.number > start.number { first } else { start };
-        self.list.iter_mut().zip(live).for_each(|(site, live)| site.past.see(live, start, now));
+        self.list.iter_mut().zip(live).for_each(|(site, live)| site.recent.see(live, start, now));
     }
 }
 
 #[derive(Default)]
-pub struct Past {
+pub struct RecentChanges {
     pub live: Amount,
     pub count_per_second: f64,
     pub bytes_per_second: f64,
@@ -111,9 +111,9 @@ pub struct Past {
     changes: VecDeque<(u64, Amount)>,
 }
 
-impl Past {
+impl RecentChanges {
     /// `start` is the first update of the window. What a site holds at that one is no change.
-    pub fn see(&mut self, live: Amount, start: Tick, now: Tick) {
+    pub fn see(&mut self, live: Amount, start: Update, now: Update) {
         if live != self.live {
             self.changes.push_back((now.number, self.live));
         }

@@ -5,14 +5,13 @@ use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::kind::Kind;
-use crate::{DeviceRecord, Recording, SiteRecord};
+use crate::{DeviceRecord, Layer, Recording, SiteRecord};
 
 /// A framework's pool, or an arena of the program's own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Allocator {
-    /// The `layer` of its sites.
-    pub id: u16,
+    pub id: Layer,
     pub name: String,
     /// The program tells of its blocks through `hipleak.h`, and owes the release of each.
     pub is_declared: bool,
@@ -27,8 +26,9 @@ pub struct Allocator {
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct PoolState {
-    /// The id of that allocator, or 0 where a runtime refused.
-    pub allocator: u64,
+    /// Who refused.
+    pub allocator: Layer,
+    pub unused: [u8; 6],
     pub in_use_bytes: u64,
     pub reserved_bytes: u64,
 }
@@ -40,7 +40,7 @@ impl SiteRecord {
 
     /// Whether it has taken over another site's handles, since blocks are carved from them.
     pub fn is_segment(&self) -> bool {
-        self.layer != 0 && !self.is_block()
+        self.layer != Layer::RUNTIME && !self.is_block()
     }
 }
 
@@ -52,6 +52,6 @@ impl Recording {
 
     /// Each device once, with blocks in place of their segments.
     pub fn devices_in_use(&self) -> impl Iterator<Item = &DeviceRecord> {
-        self.devices.records().filter(|device| device.layer == 0)
+        self.devices.records().filter(|device| device.layer == Layer::RUNTIME)
     }
 }

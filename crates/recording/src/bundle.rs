@@ -47,7 +47,7 @@ impl Location {
     /// Its bytes alone.
     pub fn source(&self) -> io::Result<impl Source + use<>> {
         let (offset, bytes) = self.part.unwrap_or((0, u64::MAX));
-        Ok(Part { file: File::open(&self.path)?, offset, bytes })
+        Ok(Member { file: File::open(&self.path)?, offset, bytes })
     }
 }
 
@@ -60,7 +60,7 @@ fn parts(file: &File) -> Result<Vec<Option<(u64, u64)>>> {
     let (mut parts, mut offset, size) = (Vec::new(), START_BYTES, file.size()?);
     for number in 1..=count {
         ensure!(offset < size, "the snapshot is truncated: it ends before process {number} of {count}");
-        let header = read_header(&Part { file: file.try_clone()?, offset, bytes: u64::MAX })
+        let header = read_header(&Member { file: file.try_clone()?, offset, bytes: u64::MAX })
             .with_context(|| format!("process {number} of {count}, at byte {offset}"))?;
         let bytes = header.length.max(HEADER_BYTES);
         parts.push(Some((offset, bytes)));
@@ -73,13 +73,13 @@ fn parts(file: &File) -> Result<Vec<Option<(u64, u64)>>> {
     Ok(parts)
 }
 
-struct Part {
+struct Member {
     file: File,
     offset: u64,
     bytes: u64,
 }
 
-impl Source for Part {
+impl Source for Member {
     fn size(&self) -> io::Result<u64> {
         Ok(self.file.size()?.saturating_sub(self.offset).min(self.bytes))
     }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::layout::{Amount, Link, Place, Record, Tag};
+use crate::layout::{Amount, Place, Record, Tag};
+use crate::{HandleId, Link, SiteRecord, Slot};
 
 /// Libraries that take VRAM from HSA are told apart up to here. Later ones share the last id.
 pub const HSA_CLIENTS: usize = 8;
@@ -66,8 +67,7 @@ impl Record for DriverDeviceRecord {
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct CostRecord {
-    /// The id of its [`super::HandleRecord`].
-    pub handle: u64,
+    pub handle: HandleId,
     pub bytes: u64,
 }
 
@@ -97,8 +97,7 @@ pub struct PartRecord {
     pub part: u64,
     /// The stack may start inside the runtime.
     pub place: Place,
-    /// The slot of its [`DriverDeviceRecord`].
-    pub gpu: u32,
+    pub gpu: Slot<DriverDeviceRecord>,
     /// Of a reserve, the bytes are what the call has added less what it uses. They may be negative.
     pub live: Amount,
     /// As in a [`super::SiteRecord`].
@@ -125,8 +124,16 @@ impl Record for PartRecord {
 #[repr(C)]
 pub struct DriverMoment {
     pub balance: DriverBalance,
-    /// The largest. Each one's `site` is the slot of a [`PartRecord`].
-    pub shares: [crate::Holder; 8],
+    /// The largest.
+    pub shares: [PartShare; 8],
+}
+
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct PartShare {
+    pub part: Link<PartRecord>,
+    pub unused: u32,
+    pub live: Amount,
 }
 
 /// A call on a handle that may be why its memory stayed.
@@ -150,12 +157,11 @@ pub struct PileRecord {
     pub number: u64,
     /// Where the call made no handle, the stack may start inside the runtime.
     pub place: Place,
-    /// The [`super::SiteRecord`] of the handles, if there were any.
-    pub site: Link,
+    /// That of the handles, if there were any.
+    pub site: Link<SiteRecord>,
     /// The latest release that left a piece behind, or without a site, that of `rises_of_one_owner`.
     pub released: Place,
-    /// The slot of its [`DriverDeviceRecord`].
-    pub gpu: u32,
+    pub gpu: Slot<DriverDeviceRecord>,
     /// Pieces, and what the driver spends on them.
     pub live: Amount,
     pub most: Amount,

@@ -2,15 +2,15 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::layout::{Amount, DeviceKey, Link, Place, Record, Tag};
+use crate::layout::{Amount, DeviceKey, Place, Record, Tag};
+use crate::{Layer, Link, SiteRecord, SiteSlot};
 
 pub const BUCKETS: usize = 64;
 
 /// What a [`HistoryRecord`] follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
-    /// The slot of a [`super::SiteRecord`].
-    Site(u32),
+    Site(SiteSlot),
     /// The bytes that the program has asked of a device.
     Device(DeviceKey),
     /// All that the driver holds for the process on the device with this ordinal.
@@ -20,9 +20,9 @@ pub enum Subject {
 impl Subject {
     pub fn to_word(self) -> u64 {
         match self {
-            Subject::Site(slot) => 1 << 32 | u64::from(slot),
+            Subject::Site(slot) => 1 << 32 | u64::from(slot.number()),
             Subject::Device(DeviceKey { ordinal, vendor, layer }) => {
-                u64::from(layer) << 48 | u64::from(vendor) << 40 | 2 << 32 | u64::from(ordinal)
+                u64::from(layer.0) << 48 | u64::from(vendor) << 40 | 2 << 32 | u64::from(ordinal)
             }
             Subject::Driver(ordinal) => 3 << 32 | u64::from(ordinal),
         }
@@ -31,11 +31,11 @@ impl Subject {
     /// None for a subject of a later release.
     pub fn from_word(word: u64) -> Option<Subject> {
         match (word >> 32) as u8 {
-            1 => Some(Subject::Site(word as u32)),
+            1 => Some(Subject::Site(SiteSlot::new(word as u32))),
             2 => Some(Subject::Device(DeviceKey {
                 ordinal: word as u32,
                 vendor: (word >> 40) as u8,
-                layer: (word >> 48) as u16,
+                layer: Layer((word >> 48) as u16),
             })),
             3 => Some(Subject::Driver(word as u32)),
             _ => None,
@@ -107,7 +107,7 @@ impl Record for FailureRecord {
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Holder {
-    pub site: Link,
+    pub site: Link<SiteRecord>,
     /// How much of it a garbage collector has freed since.
     pub collected_kib: u32,
     pub live: Amount,

@@ -24,8 +24,7 @@ pub enum Occasion {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SiteKeeper {
-    /// The slot of a [`crate::SiteRecord`].
-    pub site: u32,
+    pub site: crate::SiteSlot,
     #[serde(flatten)]
     pub keeper: Keeper,
 }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::Cause;
-use crate::journal::Slot;
 use crate::kind::Kind;
+use crate::{
+    CallId, Cause, FrameId, HandleId, Layer, Link, ModuleId, RuntimeId, ScopeId, SiteSlot, Slot, StackId,
+};
 
 pub const MAGIC: [u8; 8] = *b"HIPLEAK\0";
 pub const VERSION: u32 = 2;
@@ -42,8 +43,8 @@ pub struct Header {
     pub started_unix_ns: u64,
     /// The time of the last hooked call, or of the exit.
     pub updated_ns: u64,
-    /// No handle has a higher id. Ids count from 1 in order of creation, but for threads that contend.
-    pub last_id: u64,
+    /// No handle has a higher id.
+    pub last_id: HandleId,
     /// A [`Leaving`], or 0 where its writer does not say.
     pub leaving: u64,
     /// See [`crate::seal`]. It is 0 until the recording is finished, and in those of release 0.1.
@@ -188,14 +189,6 @@ pub trait Record: Copy + FromBytes + IntoBytes + Immutable + KnownLayout + 'stat
     }
 }
 
-/// Names a stack. 0 is the empty stack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct StackId(pub u32);
-
-/// Names an API call, through a [`super::Note::Call`]. 0 is an unknown call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct CallId(pub u16);
-
 /// A call and the stack that made it. The default is "none".
 #[derive(
     Clone,
@@ -233,32 +226,15 @@ impl Place {
     }
 }
 
-/// The number of a slot in another table, or none (the default).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(transparent)]
-pub struct Link(u32);
-
-impl Link {
-    pub fn slot(self) -> Option<u32> {
-        self.0.checked_sub(1)
-    }
-}
-
-impl From<Option<u32>> for Link {
-    fn from(slot: Option<u32>) -> Link {
-        Link(slot.map_or(0, |slot| slot + 1))
-    }
-}
-
 /// One frame of a stored stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RawFrame {
     /// A return address in no module, such as JIT code.
     Unmapped { address: u64 },
     /// A return address, less the load bias of the [`super::Module`] with that id.
-    Native { module: u32, offset: u64 },
+    Native { module: ModuleId, offset: u64 },
     /// The [`super::InterpretedFrame`] with that id.
-    Interpreted { id: u32 },
+    Interpreted { id: FrameId },
     /// Ends the stack of a library's thread: the stack that started that thread.
     StartedBy { stack: StackId },
 }
@@ -271,9 +247,9 @@ impl RawFrame {
         match self {
             RawFrame::Unmapped { address } => address & Self::VALUE_MASK,
             RawFrame::Native { module, offset } => {
-                1 << 62 | u64::from(module) << 40 & Self::VALUE_MASK | offset & Self::OFFSET_MASK
+                1 << 62 | u64::from(module.0) << 40 & Self::VALUE_MASK | offset & Self::OFFSET_MASK
             }
-            RawFrame::Interpreted { id } => 2 << 62 | u64::from(id),
+            RawFrame::Interpreted { id } => 2 << 62 | u64::from(id.0),
             RawFrame::StartedBy { stack } => 3 << 62 | u64::from(stack.0),
         }
     }
@@ -281,8 +257,10 @@ impl RawFrame {
     pub fn from_word(word: u64) -> RawFrame {
         let value = word & Self::VALUE_MASK;
         match word >> 62 {
-            1 => RawFrame::Native { module: (value >> 40) as u32, offset: value & Self::OFFSET_MASK },
-            2 => RawFrame::Interpreted { id: value as u32 },
+            1 => {
+                RawFrame::Native { module: ModuleId((value >> 40) as u32), offset: value & Self::OFFSET_MASK }
+            }
+            2 => RawFrame::Interpreted { id: FrameId(value as u32) },
             3 => RawFrame::StartedBy { stack: StackId(value as u32) },
             _ => RawFrame::Unmapped { address: value },
         }
@@ -293,16 +271,15 @@ impl RawFrame {
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct HandleRecord {
-    pub id: u64,
+    pub id: HandleId,
     /// The value that the program got.
     pub handle: u64,
     /// What the program asked for. 0 for a handle without memory of its own.
     pub bytes: u64,
     pub created_ns: u64,
-    /// The slot of its [`SiteRecord`].
-    pub site: u32,
-    /// The [`HandleRecord`] that it holds.
-    pub parent: Link,
+    pub site: SiteSlot,
+    /// The one that it holds.
+    pub parent: Link<HandleRecord>,
     /// How many records have this one as their parent.
     pub holders: u32,
     /// How many of those keep its memory allocated.
@@ -312,8 +289,8 @@ pub struct HandleRecord {
     pub flags: u32,
     /// How many releases the program owes.
     pub references: u32,
-    /// The [`PoolRecord`] of the pool that it came from, or that it is.
-    pub pool: Link,
+    /// The pool that it came from, or that it is.
+    pub pool: Link<PoolRecord>,
 }
 
 impl HandleRecord {
@@ -362,14 +339,12 @@ pub struct SiteRecord {
     pub place: Place,
     /// A [`Kind`].
     pub kind: u8,
-    /// The id of the [`super::Runtime`] that served the call.
-    pub runtime: u8,
+    pub runtime: RuntimeId,
     /// The device's ordinal, or -1.
     pub device: i16,
-    /// The id of the [`super::Note::Scope`] that was open on the thread, or 0.
-    pub scope: u32,
-    /// Its [`super::HistoryRecord`].
-    pub history: Link,
+    /// The one that was open on the thread.
+    pub scope: ScopeId,
+    pub history: Link<crate::HistoryRecord>,
     pub created: u64,
     /// Handles that are live, or released while a holder keeps their memory.
     pub live: Amount,
@@ -379,9 +354,9 @@ pub struct SiteRecord {
     pub saved_peak: u64,
     pub saved: Amount,
     /// In a further shard's record of the site, the first one. A [`super::Recording`] has only that.
-    pub first: Link,
-    /// The [`super::Allocator`] whose blocks these are, or whose segments. Otherwise 0.
-    pub layer: u16,
+    pub first: Link<SiteRecord>,
+    /// The [`super::Allocator`] whose blocks these are, or whose segments.
+    pub layer: Layer,
     /// The device's [`Vendor`].
     pub vendor: u8,
     pub unused: u8,
@@ -406,12 +381,12 @@ impl SiteRecord {
         Some(DeviceKey {
             ordinal,
             vendor: self.vendor,
-            layer: if self.is_segment() { self.layer } else { 0 },
+            layer: if self.is_segment() { self.layer } else { Layer::RUNTIME },
         })
     }
 
     /// The slot that stands for the site in every shard.
-    pub fn first_slot(&self) -> Slot<SiteRecord> {
+    pub fn first_slot(&self) -> SiteSlot {
         self.first.get().unwrap_or(Slot::new((self.number as u32).wrapping_sub(1)))
     }
 
@@ -453,7 +428,7 @@ pub enum Vendor {
 pub struct DeviceKey {
     pub ordinal: u32,
     pub vendor: u8,
-    pub layer: u16,
+    pub layer: Layer,
 }
 
 /// The bytes that the program has asked of one device. See [`Kind::occupies_device`].
@@ -470,7 +445,7 @@ pub struct DeviceRecord {
     /// Goes up with each new peak.
     pub peak_number: u64,
     /// As in a [`SiteRecord`].
-    pub layer: u16,
+    pub layer: Layer,
     pub vendor: u8,
     pub unused: [u8; 5],
 }
@@ -537,15 +512,15 @@ pub struct MisuseRecord {
     /// The value that the first of them passed.
     pub handle: u64,
     pub place: Place,
-    /// The [`SiteRecord`] that created the handle.
-    pub created: Link,
+    /// The site that created the handle.
+    pub created: Link<SiteRecord>,
     /// The earlier release: of the handle, or for [`Misuse::WrongOrder`] of its parent.
     pub released: Place,
     /// A [`Misuse`].
     pub misuse: u8,
     /// The handle's [`Kind`], or where it is unknown the kind that the call expects.
     pub kind: u8,
-    pub runtime: u8,
+    pub runtime: RuntimeId,
     pub unused: u8,
     /// The first of them was the process's misuse of this number, from 1. It is 0 in release 0.1.
     pub number: u64,

@@ -8,6 +8,7 @@ pub mod distress;
 mod driver;
 mod follow;
 mod history;
+mod ids;
 pub mod journal;
 pub mod keepers;
 pub mod kind;
@@ -25,6 +26,7 @@ pub mod secrets;
 mod shards;
 mod sharing;
 mod since;
+mod slot;
 mod trace;
 mod vendors;
 mod work;
@@ -37,16 +39,17 @@ use rustc_hash::FxHashMap;
 pub use allocators::{Allocator, PoolState};
 pub use api::{Api, CallFacts, Front};
 pub use bundle::Location;
-pub use cases::{CaseRecord, Cases, TestEnd};
+pub use cases::{TestCaseRecord, TestCases, TestEnd};
 pub use driver::{
     Cause, CostRecord, DriverBalance, DriverDeviceRecord, DriverMoment, HSA_CLIENTS, Part, PartRecord,
-    PileRecord,
+    PartShare, PileRecord,
 };
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
+pub use ids::{CallId, FrameId, HandleId, Layer, ModuleId, RuntimeId, ScopeId, StackId};
 pub use layout::{
-    Amount, CallId, DeviceKey, DeviceRecord, HandleRecord, Header, Leaving, Link, Misuse, MisuseRecord,
-    Place, PoolRecord, RawFrame, Record, SiteRecord, StackId, State, Trouble, Vendor,
+    Amount, DeviceKey, DeviceRecord, HandleRecord, Header, Leaving, Misuse, MisuseRecord, Place, PoolRecord,
+    RawFrame, Record, SiteRecord, State, Trouble, Vendor,
 };
 pub use liveness::is_being_written;
 pub use marks::MarkRecord;
@@ -54,6 +57,7 @@ pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
 pub use sharing::ShareRecord;
+pub use slot::{Link, SiteSlot, Slot};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
 pub use vendors::FIRST_BESIDE_AMD;
 pub use work::{Activity, Effort, Sample, TrailRecord, WORK_LANE_WORDS, Work};
@@ -70,16 +74,16 @@ pub struct Recording {
     /// Whether its process still had it mapped when it was opened.
     pub running: bool,
     pub process: Process,
-    pub runtimes: BTreeMap<u8, Runtime>,
+    pub runtimes: BTreeMap<RuntimeId, Runtime>,
     /// See [`Self::api`].
-    pub apis: BTreeMap<u8, Api>,
-    pub allocators: BTreeMap<u16, Allocator>,
+    pub apis: BTreeMap<RuntimeId, Api>,
+    pub allocators: BTreeMap<Layer, Allocator>,
     /// Whether it has been cut down to answer a question about its live handles.
     pub is_excerpt: bool,
-    pub modules: FxHashMap<u32, Module>,
-    pub interpreted_frames: FxHashMap<u32, InterpretedFrame>,
+    pub modules: FxHashMap<ModuleId, Module>,
+    pub interpreted_frames: FxHashMap<FrameId, InterpretedFrame>,
     pub calls: FxHashMap<CallId, String>,
-    pub scopes: FxHashMap<u32, String>,
+    pub scopes: FxHashMap<ScopeId, String>,
     pub noted_gaps: Vec<String>,
     pub remarks: Vec<String>,
     /// Oldest first.
@@ -95,10 +99,10 @@ pub struct Recording {
     pub work: Option<Work>,
     pub trails: Table<TrailRecord>,
     /// By their slots, each shard's record of the sites that several have one of.
-    pub split_sites: FxHashMap<u32, Vec<SiteRecord>>,
+    pub split_sites: FxHashMap<SiteSlot, Vec<SiteRecord>>,
     pub failures: Table<FailureRecord>,
     pub marks: Table<MarkRecord>,
-    pub cases: Table<CaseRecord>,
+    pub cases: Table<TestCaseRecord>,
     pub shares: Table<ShareRecord>,
     pub scratch: Table<ScratchRecord>,
     pub driver_devices: Table<DriverDeviceRecord>,
@@ -151,7 +155,7 @@ impl Recording {
     /// The record that `child` holds. A parent is older than its child, which rules out cycles,
     /// and a slot that was reused while the file was being read.
     pub fn parent(&self, child: &HandleRecord) -> Option<&HandleRecord> {
-        self.handles.get(child.parent.slot()?).filter(|parent| parent.id < child.id)
+        self.handles.follow(child.parent).filter(|parent| parent.id < child.id)
     }
 
     pub fn device(&self, ordinal: u32) -> Option<&DeviceRecord> {
@@ -170,13 +174,17 @@ impl<R> Default for Table<R> {
 }
 
 impl<R: Record> Table<R> {
-    pub fn get(&self, slot: u32) -> Option<&R> {
-        self.0.get(slot as usize).filter(|record| record.in_use())
+    pub fn get(&self, slot: Slot<R>) -> Option<&R> {
+        self.0.get(slot.index()).filter(|record| record.in_use())
+    }
+
+    pub fn follow(&self, link: Link<R>) -> Option<&R> {
+        self.get(link.get()?)
     }
 
     /// The slots in use, with their numbers.
-    pub fn slots(&self) -> impl Iterator<Item = (u32, &R)> {
-        (0..).zip(&self.0).filter(|(_, record)| record.in_use())
+    pub fn slots(&self) -> impl Iterator<Item = (Slot<R>, &R)> {
+        (0..).map(Slot::new).zip(&self.0).filter(|(_, record)| record.in_use())
     }
 
     pub fn records(&self) -> impl Iterator<Item = &R> {

@@ -3,7 +3,7 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::layout::{Record, Tag};
-use crate::{Recording, SiteRecord};
+use crate::{HandleId, Recording, ScopeId, SiteRecord};
 
 /// A moment that the program has named. The table is bounded: frequent marks are thinned out.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -13,7 +13,7 @@ pub struct MarkRecord {
     pub number: u64,
     pub time_ns: u64,
     /// The id of the newest handle at that time.
-    pub last_id: u64,
+    pub last_id: HandleId,
     pub flags: u64,
     /// UTF-8, filled up with zeros.
     pub label: [u8; MarkRecord::LABEL_BYTES],
@@ -42,12 +42,9 @@ impl Record for MarkRecord {
 }
 
 impl SiteRecord {
-    /// The `scope` of a site that makes nothing, and takes over the ignored handles of another.
-    pub const IGNORED_SCOPE: u32 = u32::MAX;
-
     /// Whether it counts only handles that the program asked never to be reported.
     pub fn is_ignored(&self) -> bool {
-        self.scope == Self::IGNORED_SCOPE
+        self.scope == ScopeId::IGNORED
     }
 }
 

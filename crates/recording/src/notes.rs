@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::CallId;
+use crate::{CallId, FrameId, ModuleId, RuntimeId, ScopeId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "note", rename_all = "snake_case")]
@@ -23,7 +23,7 @@ pub enum Note {
     },
     /// A label that the program gave to part of its run.
     Scope {
-        id: u32,
+        id: ScopeId,
         label: String,
     },
     /// A library or program that takes VRAM straight from HSA.
@@ -98,7 +98,7 @@ impl Process {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Runtime {
-    pub id: u8,
+    pub id: RuntimeId,
     pub path: String,
     /// A later note with the same id replaces this one, once the exact version is known.
     pub version: Version,
@@ -133,7 +133,7 @@ impl fmt::Display for Version {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Module {
-    pub id: u32,
+    pub id: ModuleId,
     /// Absolute.
     pub path: PathBuf,
     pub load_bias: u64,
@@ -147,7 +147,7 @@ pub struct Module {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InterpretedFrame {
-    pub id: u32,
+    pub id: FrameId,
     pub function: String,
     pub file: String,
     pub line: Option<u32>,

@@ -5,23 +5,24 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Amount, DeviceKey, DeviceRecord, Recording, SiteRecord};
+use crate::{Amount, DeviceKey, DeviceRecord, Recording, SiteRecord, SiteSlot};
 
 impl Recording {
     pub(crate) fn join_shards(&mut self) {
         let peaks = self.join_devices();
         self.split_sites.clear();
         let mut firsts = FxHashMap::default();
-        for slot in 0..self.sites.0.len() {
-            let share = self.sites.0[slot];
+        for slot in (0..self.sites.0.len() as u32).map(SiteSlot::new) {
+            let share = self.sites.0[slot.index()];
             // In a running process, the first may be newer than our copy of its page.
-            let is_first = |&slot: &u32| self.sites.get(slot).is_some_and(|site| site.first.slot().is_none());
-            let Some(first) = share.first.slot().filter(is_first) else { continue };
-            self.split_sites.entry(first).or_insert_with(|| vec![self.sites.0[first as usize]]).push(share);
+            let is_first =
+                |&slot: &SiteSlot| self.sites.get(slot).is_some_and(|site| site.first.get().is_none());
+            let Some(first) = share.first.get().filter(is_first) else { continue };
+            self.split_sites.entry(first).or_insert_with(|| vec![self.sites.0[first.index()]]).push(share);
             let device = share.occupied_device().and_then(|device| peaks.get(&device));
-            self.sites.0[first as usize].absorb(&share, device.map(|&position| &self.devices.0[position]));
-            self.sites.0[slot] = SiteRecord::default();
-            firsts.insert(slot as u32, first);
+            self.sites.0[first.index()].absorb(&share, device.map(|&position| &self.devices.0[position]));
+            self.sites.0[slot.index()] = SiteRecord::default();
+            firsts.insert(slot, first);
         }
         if !firsts.is_empty() {
             for handle in &mut self.handles.0 {
@@ -31,7 +32,7 @@ impl Recording {
     }
 
     /// A site as each shard has it. Their activities and trails do not add up.
-    pub fn shares(&self, slot: u32) -> &[SiteRecord] {
+    pub fn site_in_each_shard(&self, slot: SiteSlot) -> &[SiteRecord] {
         let whole = || self.sites.get(slot).map(std::slice::from_ref);
         self.split_sites.get(&slot).map(Vec::as_slice).or_else(whole).unwrap_or_default()
     }

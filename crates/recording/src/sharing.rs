@@ -2,14 +2,15 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::layout::{Link, Place, Record, Tag};
+use crate::layout::{Place, Record, Tag};
+use crate::{HandleId, Link, SiteRecord};
 
 /// An exported block, or a mapping of another process's. It stays for a while after its handle.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct ShareRecord {
-    /// The id of the block or the mapping.
-    pub handle: u64,
+    /// The block or the mapping.
+    pub handle: HandleId,
     /// A hash of what the exporter gave the importer. A later block may get the same.
     pub name: u64,
     pub bytes: u64,
@@ -17,8 +18,7 @@ pub struct ShareRecord {
     /// When the block was freed or the mapping closed, or 0.
     pub ended_ns: u64,
     pub ended: Place,
-    /// The handle's [`crate::SiteRecord`].
-    pub site: Link,
+    pub site: Link<SiteRecord>,
 }
 
 impl Record for ShareRecord {

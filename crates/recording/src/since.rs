@@ -1,7 +1,7 @@
 //! Narrows a recording to the handles that were made in a part of the run.
 
 use crate::keepers::Occasion;
-use crate::{HandleRecord, Recording};
+use crate::{HandleId, HandleRecord, Recording};
 
 impl Recording {
     /// Drops all that could give a finding other than a live handle.
@@ -51,7 +51,7 @@ impl HandleRecord {
     }
 
     /// Whether it was made after the mark `since`, and by the mark `until`.
-    pub fn is_between(&self, since: u64, until: u64) -> bool {
+    pub fn is_between(&self, since: HandleId, until: HandleId) -> bool {
         since < self.id && self.id <= until
     }
 }

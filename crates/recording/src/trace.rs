@@ -4,7 +4,7 @@ use anyhow::Result;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::layout::{Place, Record, Tag};
-use crate::{Source, Table, chunks, read_header};
+use crate::{HandleId, SiteSlot, Source, Table, chunks, read_header};
 
 /// The log stops here, at 1 GiB, so that a forgotten option does not fill the disk.
 pub const MAX_TRACE_EVENTS: usize = 1 << 24;
@@ -14,16 +14,16 @@ pub const MAX_TRACE_EVENTS: usize = 1 << 24;
 #[repr(C)]
 pub struct TraceRecord {
     /// That of the [`super::HandleRecord`], as are `handle`, `bytes`, `site` and `released`.
-    pub id: u64,
+    pub id: HandleId,
     /// Just after the call returned, by the exact clock.
     pub time_ns: u64,
     pub handle: u64,
     pub bytes: u64,
-    /// The id of the handle that it holds, or 0.
-    pub parent: u64,
+    /// The handle that it holds, if any.
+    pub parent: HandleId,
     /// The number of its [`super::PoolRecord`], or 0.
     pub pool: u64,
-    pub site: u32,
+    pub site: SiteSlot,
     pub released: Place,
     pub thread: u32,
     pub flags: u32,

@@ -4,7 +4,8 @@
 use strum::FromRepr;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout};
 
-use crate::layout::{Amount, Link, Record, Tag};
+use crate::Link;
+use crate::layout::{Amount, Record, Tag};
 
 /// Enough that no two lanes share a cache line.
 pub const WORK_LANE_WORDS: usize = 16;
@@ -78,8 +79,7 @@ pub struct Activity {
     pub rounds: u64,
     /// How many were live after its last creation.
     pub last_count: u32,
-    /// Its [`TrailRecord`].
-    pub trail: Link,
+    pub trail: Link<TrailRecord>,
 }
 
 /// A stretch of a site's creations, as of the last of them.

@@ -1,8 +1,8 @@
 //! The answer to a program's own question: what has it made since a mark, and not released?
 
 use hipleak_analysis::{Totals, in_process};
-use hipleak_recording::Recording;
 use hipleak_recording::options::Options;
+use hipleak_recording::{HandleId, Recording};
 
 use crate::text::{self, TextOptions};
 
@@ -14,7 +14,12 @@ pub enum Answer {
 }
 
 /// `gaps` are those that the recording does not have yet.
-pub fn check(recording: Recording, marks: (u64, u64), gaps: Vec<String>, options: &Options) -> Answer {
+pub fn check(
+    recording: Recording,
+    marks: (HandleId, HandleId),
+    gaps: Vec<String>,
+    options: &Options,
+) -> Answer {
     let report = in_process::judge_between(recording, marks, gaps, options);
     let text = || text::to_string(&report, &TextOptions::default());
     match Totals::of(&report).failing_handles {

@@ -4,7 +4,9 @@ mod synthetic;
 
 use hipleak_analysis::Builder;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Misuse, Module, Place, PoolRecord, RawFrame, StackId, State, Trouble};
+use hipleak_recording::{
+    HandleRecord, Misuse, Module, ModuleId, Place, PoolRecord, RawFrame, Slot, StackId, State, Trouble,
+};
 use hipleak_report::{Finding, Report, Role, Verdict};
 use hipleak_symbols::SymbolOptions;
 use synthetic::{Synthetic, judged, merged, outline};
@@ -14,7 +16,7 @@ fn roles(finding: &Finding) -> Vec<(Role, &str)> {
 }
 
 /// A live mipmap of 1000 bytes, and a live view of it.
-fn mipmap_with_view() -> (Synthetic, u32, u32) {
+fn mipmap_with_view() -> (Synthetic, Slot<HandleRecord>, Slot<HandleRecord>) {
     let mut app = Synthetic::new();
     let mipmaps = app.site(Kind::Mipmap, "hipMallocMipmappedArray", "make:1");
     let views = app.site(Kind::View, "hipGetMipmappedArrayLevel", "view:2");
@@ -23,12 +25,12 @@ fn mipmap_with_view() -> (Synthetic, u32, u32) {
     (app, mipmap, view)
 }
 
-fn free(app: &mut Synthetic, handle: u32) {
+fn free(app: &mut Synthetic, handle: Slot<HandleRecord>) {
     let place = app.place("free", "free:3");
     app.release(handle, place);
 }
 
-fn texture(app: &mut Synthetic, parent: u32) -> u32 {
+fn texture(app: &mut Synthetic, parent: Slot<HandleRecord>) -> Slot<HandleRecord> {
     let textures = app.site(Kind::Texture, "hipCreateTextureObject", "bind:4");
     app.create_from(textures, 0, parent)
 }
@@ -100,7 +102,7 @@ fn a_block_shows_where_its_pool_was_destroyed() {
         (app.place("hipMemPoolCreate", "open:1"), app.place("hipMemPoolDestroy", "close:2"));
     app.0.pools.0.push(PoolRecord { number: 1, created, destroyed, ..PoolRecord::default() });
     let block = app.leak("take:3", 1000);
-    app.handle(block).pool = Some(0).into();
+    app.handle(block).pool = Some(Slot::new(0)).into();
     let report = app.report();
     assert_eq!(outline(&report), ["leak device 1 1000 take"]);
     assert!(roles(&report.findings[0]).contains(&(Role::ParentReleased, "hipMemPoolDestroy")));
@@ -213,7 +215,7 @@ fn an_id_survives_moved_lines_new_callers_and_library_frames() {
 fn huge_numbers_and_endless_chains_still_give_a_report() {
     let (mut app, _, mut view) = mipmap_with_view();
     for _ in 0..20_000 {
-        view = app.create_from(1, u64::MAX, view);
+        view = app.create_from(Slot::new(1), u64::MAX, view);
     }
     app.leak("make:1", u64::MAX);
     app.leak("make:1", u64::MAX);
@@ -228,8 +230,11 @@ fn a_module_that_is_a_fifo_or_a_device_is_not_opened() {
     for path in [fifo, "/dev/zero".into()] {
         let mut app = Synthetic::new();
         app.leak("make:1", 1);
-        app.0.modules.insert(1, Module { id: 1, path, build_id: Some("abcd".into()), ..Module::default() });
-        app.0.stacks.insert(StackId(1), vec![RawFrame::Native { module: 1, offset: 16 }]);
+        app.0.modules.insert(
+            ModuleId(1),
+            Module { id: ModuleId(1), path, build_id: Some("abcd".into()), ..Module::default() },
+        );
+        app.0.stacks.insert(StackId(1), vec![RawFrame::Native { module: ModuleId(1), offset: 16 }]);
         let report = app.report();
         assert_eq!((outline(&report), report.remarks.len()), (vec!["leak device 1 1 ?".to_owned()], 1));
     }

@@ -5,7 +5,7 @@ mod synthetic;
 use hipleak_analysis::Builder;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::options::Options;
-use hipleak_recording::{Misuse, Place, PoolRecord, State};
+use hipleak_recording::{Misuse, Place, PoolRecord, RuntimeId, Slot, State};
 use hipleak_render::at_exit;
 use hipleak_render::text::{self, TextOptions};
 use hipleak_report::Report;
@@ -73,14 +73,14 @@ fn leaks_with_a_pool_a_reset_and_children() {
     });
     let blocks = app.site(Kind::Device, "hipMallocFromPoolAsync", "take:15 main:3");
     let block = app.create(blocks, 256 * MIB);
-    app.handle(block).pool = Some(0).into();
+    app.handle(block).pool = Some(Slot::new(0)).into();
     let block = app.leak("torch.alloc:1 torch.empty:2 torch.linear:3 forward:44 main:4", 2 * MIB);
     app.reset(block);
     let arrays = app.site(Kind::Array, "hipMallocArray", "load_image:50 main:5");
     let textures = app.site(Kind::Texture, "hipCreateTextureObject", "bind:55 main:6");
     let array = app.create(arrays, MIB);
     app.create_from(textures, 0, array);
-    app.0.runtimes.get_mut(&0).unwrap().unknown_calls = vec!["hipFutureCreate".into()];
+    app.0.runtimes.get_mut(&RuntimeId(0)).unwrap().unknown_calls = vec!["hipFutureCreate".into()];
     assert_snapshot!(plain(&app));
 }
 

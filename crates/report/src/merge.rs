@@ -17,7 +17,7 @@ const MAX_RELATED_PER_ROLE: usize = 4;
 type Key = (FindingType, Kind, Option<Misuse>, [Option<String>; 2], u64);
 
 /// An `id`, and its culprit's function, or where that has no name, its offset.
-pub type Cause = (String, Option<(String, Option<u64>)>);
+pub type CauseKey = (String, Option<(String, Option<u64>)>);
 
 /// A set of findings in which no two have the same cause and site.
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl Findings {
 
 /// Misuse, then whatever grew, then by size. Findings with one [`Finding::cause`] stand together.
 pub fn sort(findings: &mut [Finding]) {
-    let mut totals = FxHashMap::<Cause, (bool, bool, u64, u64)>::default();
+    let mut totals = FxHashMap::<CauseKey, (bool, bool, u64, u64)>::default();
     for finding in &*findings {
         let (misuse, grew, bytes, count) = totals.entry(finding.cause()).or_default();
         *misuse |= finding.finding_type == FindingType::Misuse;
@@ -88,7 +88,7 @@ impl Finding {
     }
 
     /// Equal for the findings that are shown as one.
-    pub fn cause(&self) -> Cause {
+    pub fn cause(&self) -> CauseKey {
         let function =
             |frame: &crate::Frame| (frame.stable_name(), frame.offset.filter(|_| frame.function.is_none()));
         (self.id.clone(), culprit_frame(&self.stack).map(function))

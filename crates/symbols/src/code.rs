@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::x86::{self, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Destination {
+pub enum CallTarget {
     /// In the same module.
     Address(u64),
     /// A symbol that the loader looks up.
@@ -69,13 +69,13 @@ impl Code {
     }
 
     /// None for a call through a register, such as a virtual one.
-    pub fn called_from(&self, return_address: u64) -> Option<Destination> {
+    pub fn called_from(&self, return_address: u64) -> Option<CallTarget> {
         x86::calls_before(&|address| self.bytes_at(address), return_address)
             .find_map(|target| self.destination(target))
     }
 
     /// What may be jumps out of a function, each with the address after it.
-    pub fn jumps_out_of(&self, function: &Range<u64>) -> Vec<(u64, Destination)> {
+    pub fn jumps_out_of(&self, function: &Range<u64>) -> Vec<(u64, CallTarget)> {
         let jump = |address| {
             let (next, target) = x86::jump_at(&|address| self.bytes_at(address), address)?;
             let stays = matches!(target, Target::Address(address) if function.contains(&address));
@@ -93,16 +93,16 @@ impl Code {
         self.sections.iter().find_map(within).unwrap_or_default()
     }
 
-    fn destination(&self, target: Target) -> Option<Destination> {
+    fn destination(&self, target: Target) -> Option<CallTarget> {
         let slot = match target {
             Target::Slot(slot) => slot,
             Target::Address(stub) if self.stubs.iter().any(|table| table.contains(&stub)) => {
                 x86::slot_of_stub(&|address| self.bytes_at(address), stub)?
             }
             Target::Address(address) => {
-                return (!self.bytes_at(address).is_empty()).then_some(Destination::Address(address));
+                return (!self.bytes_at(address).is_empty()).then_some(CallTarget::Address(address));
             }
         };
-        self.imports.get(&slot).cloned().map(Destination::Import)
+        self.imports.get(&slot).cloned().map(CallTarget::Import)
     }
 }

@@ -20,14 +20,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hipleak_recording::layout::MAX_DEPTH;
-use hipleak_recording::{Place, RawFrame, Recording, StackId};
+use hipleak_recording::{ModuleId, Place, RawFrame, Recording, StackId};
 use hipleak_report::{Frame, Stack};
 use modules::Modules;
 pub use modules::without_dots;
 pub use ownership::{has_lost_its_caller, is_interpreter_module};
 use perf_map::PerfMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tail_calls::{Callee, Caller, Spot, TailCalls};
+use tail_calls::{CalledFrom, Callee, ReturnAddress, TailCalls};
 use wrappers::Evidence;
 
 /// A damaged recording may link its stacks in a circle.
@@ -94,7 +94,7 @@ pub struct Stacks<'a> {
     /// For the known stacks that reached the runtime through another API.
     entries: FxHashMap<StackId, fronts::Entry<'a>>,
     /// From the recording's module ids to the symbolizer's.
-    module_numbers: FxHashMap<u32, usize>,
+    module_numbers: FxHashMap<ModuleId, usize>,
     perf_map: Option<PerfMap>,
     evidence: Option<Evidence>,
 }
@@ -180,26 +180,31 @@ impl Stacks<'_> {
         for &raw in inner {
             if !matches!(raw, RawFrame::Interpreted { .. }) {
                 let spot = self.spot(raw);
-                self.add_tail_calls(spot.map(Caller::At), callee, &mut frames);
+                self.add_tail_calls(spot.map(CalledFrom::At), callee, &mut frames);
                 callee = spot.map(Callee::At);
             }
             self.name(raw, &mut frames);
         }
         if !frames.iter().any(is_main) {
             let start = start.and_then(|start| self.spot(start));
-            self.add_tail_calls(start.map(|(program, _)| Caller::StartOf(program)), callee, &mut frames);
+            self.add_tail_calls(start.map(|(program, _)| CalledFrom::StartOf(program)), callee, &mut frames);
         }
         frames
     }
 
-    fn add_tail_calls(&mut self, caller: Option<Caller>, callee: Option<Callee>, frames: &mut Vec<Frame>) {
+    fn add_tail_calls(
+        &mut self,
+        caller: Option<CalledFrom>,
+        callee: Option<Callee>,
+        frames: &mut Vec<Frame>,
+    ) {
         let Symbolizer { modules, tail_calls, .. } = &mut *self.symbolizer;
         if let Some((caller, callee)) = caller.zip(callee) {
             frames.extend_from_slice(tail_calls.between(caller, callee, modules));
         }
     }
 
-    fn spot(&mut self, raw: RawFrame) -> Option<Spot> {
+    fn spot(&mut self, raw: RawFrame) -> Option<ReturnAddress> {
         let RawFrame::Native { module: id, offset } = raw else { return None };
         let module = self.recording.modules.get(&id)?;
         Some((

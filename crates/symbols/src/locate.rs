@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use hipleak_recording::Module;
-use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
-use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
+use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object};
 
 use crate::SymbolOptions;
@@ -69,7 +68,13 @@ fn is_recorded_build(path: &Path, module: &Module) -> bool {
     // Opening a FIFO or a device could wait for ever.
     let Some(metadata) = fs::metadata(path).ok().filter(fs::Metadata::is_file) else { return false };
     match &module.build_id {
-        Some(recorded) => build_id(path).is_some_and(|found| found.eq_ignore_ascii_case(recorded)),
+        Some(recorded) => {
+            let found = blazesym::Mmap::builder()
+                .open(path)
+                .ok()
+                .and_then(|file| hipleak_sys::build_id::of_file(&file));
+            found.is_some_and(|found| found.eq_ignore_ascii_case(recorded))
+        }
         None => {
             let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
             let is_same_time = |(recorded, found): (Duration, Duration)| {
@@ -80,18 +85,4 @@ fn is_recorded_build(path: &Path, module: &Module) -> bool {
                 && module.modified_unix_ns.map(Duration::from_nanos).zip(modified).is_some_and(is_same_time)
         }
     }
-}
-
-/// Only a note of GNU's counts: a probe's has the same type, and `patchelf` can move it to the front.
-fn build_id(path: &Path) -> Option<String> {
-    let file = blazesym::Mmap::builder().open(path).ok()?;
-    let (data, endian) = (&*file, LittleEndian);
-    let header = FileHeader64::<LittleEndian>::parse(data).ok()?;
-    let sections = header.section_headers(endian, data).unwrap_or_default().iter();
-    let segments = header.program_headers(endian, data).unwrap_or_default().iter();
-    let lists = (sections.map(|section| section.notes(endian, data)))
-        .chain(segments.map(|segment| segment.notes(endian, data)));
-    let mut notes = lists.flatten().flatten().flat_map(|list| list.map_while(Result::ok));
-    let note = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)?;
-    Some(note.desc().iter().map(|byte| format!("{byte:02x}")).collect())
 }

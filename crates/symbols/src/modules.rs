@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::installed::Installed;
 use blazesym::symbolize::source::{Elf, Source};
 use blazesym::symbolize::{CodeInfo, Input, Sym};
-use hipleak_recording::{InterpretedFrame, Module};
+use hipleak_recording::{InterpretedFrame, Module, ModuleId};
 use hipleak_report::Frame;
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,7 @@ const MAX_OPEN: usize = 32;
 pub struct Modules {
     options: SymbolOptions,
     numbers: FxHashMap<Module, usize>,
-    known: Vec<Known>,
+    known: Vec<KnownModule>,
     interpreted: FxHashMap<InterpretedFrame, Frame>,
     open: VecDeque<Open>,
     strings: Strings,
@@ -31,7 +31,7 @@ pub struct Modules {
     remarks: Vec<String>,
 }
 
-struct Known {
+struct KnownModule {
     module: Module,
     library: bool,
     stripped: bool,
@@ -54,7 +54,7 @@ pub struct Function {
 }
 
 /// One function at an address, as a file names it.
-struct Found {
+struct NamedFunction {
     symbol: String,
     position: Option<(PathBuf, Option<u32>)>,
 }
@@ -83,7 +83,7 @@ impl Modules {
 
     /// The same for every process that loaded this build from this path.
     pub fn number(&mut self, recorded: &Module) -> usize {
-        let mut module = Module { id: 0, load_bias: 0, ..recorded.clone() };
+        let mut module = Module { id: ModuleId(0), load_bias: 0, ..recorded.clone() };
         if module.build_id.is_some() {
             (module.file_bytes, module.modified_unix_ns) = (None, None);
         }
@@ -96,7 +96,7 @@ impl Modules {
                 && !self.options.is_own_code(&module.path.to_string_lossy());
             let stripped = !library && locate::is_stripped_library(module, &files, &self.options);
             let frames = FxHashMap::default();
-            self.known.push(Known { module: module.clone(), library, stripped, files, frames });
+            self.known.push(KnownModule { module: module.clone(), library, stripped, files, frames });
             self.known.len() - 1
         })
     }
@@ -175,7 +175,7 @@ impl Modules {
         frame
     }
 
-    fn describe(&mut self, number: usize, offset: u64, found: &[Found]) -> Vec<Frame> {
+    fn describe(&mut self, number: usize, offset: u64, found: &[NamedFunction]) -> Vec<Frame> {
         let (known, strings, options) = (&self.known[number], &mut self.strings, &self.options);
         let unnamed = Frame {
             module: Some(strings.get(&known.module.path.to_string_lossy())),
@@ -186,7 +186,7 @@ impl Modules {
         if found.is_empty() {
             return vec![unnamed];
         }
-        let describe = |(depth, Found { symbol, position }): (usize, &Found)| {
+        let describe = |(depth, NamedFunction { symbol, position }): (usize, &NamedFunction)| {
             let name = Name::parse(symbol);
             let line = position.as_ref().and_then(|(_, line)| *line).filter(|&line| line != 0);
             let mut frame = Frame {
@@ -206,7 +206,7 @@ impl Modules {
         found.iter().enumerate().map(describe).collect()
     }
 
-    fn look_up(&mut self, number: usize, address: u64) -> Vec<Found> {
+    fn look_up(&mut self, number: usize, address: u64) -> Vec<NamedFunction> {
         let Some(files) = self.open_files(number) else { return Vec::new() };
         let from_table = || files.ask(address, false).next();
         let with_lines = files.ask(address, true).find(|symbol| symbol.code_info.is_some());
@@ -264,8 +264,8 @@ impl<'a> Files<'a> {
     }
 }
 
-fn innermost_first(symbol: &Sym) -> Vec<Found> {
-    let found = |name: &str, code: Option<&CodeInfo>| Found {
+fn innermost_first(symbol: &Sym) -> Vec<NamedFunction> {
+    let found = |name: &str, code: Option<&CodeInfo>| NamedFunction {
         symbol: name.to_owned(),
         position: code.map(|code| (without_dots(&code.to_path()), code.line)),
     };

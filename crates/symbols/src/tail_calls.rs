@@ -8,18 +8,18 @@ use hipleak_report::Frame;
 use hipleak_report::names::Name;
 use rustc_hash::FxHashMap;
 
-use crate::code::Destination;
+use crate::code::CallTarget;
 use crate::modules::{Function, Modules};
 
 /// For one pair of frames. It also ends a cycle of jumps.
 const MAX_FUNCTIONS_READ: usize = 64;
 
 /// A module's number, and a return address in it.
-pub type Spot = (usize, u64);
+pub type ReturnAddress = (usize, u64);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Caller {
-    At(Spot),
+pub enum CalledFrom {
+    At(ReturnAddress),
     /// The C library, which calls the `main` of the module with this number through a pointer.
     StartOf(usize),
 }
@@ -27,15 +27,15 @@ pub enum Caller {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Callee {
     Hip,
-    At(Spot),
+    At(ReturnAddress),
 }
 
 #[derive(Default)]
-pub struct TailCalls(FxHashMap<(Caller, Callee), Vec<Frame>>);
+pub struct TailCalls(FxHashMap<(CalledFrom, Callee), Vec<Frame>>);
 
 impl TailCalls {
     /// Innermost first.
-    pub fn between(&mut self, caller: Caller, callee: Callee, modules: &mut Modules) -> &[Frame] {
+    pub fn between(&mut self, caller: CalledFrom, callee: Callee, modules: &mut Modules) -> &[Frame] {
         self.0.entry((caller, callee)).or_insert_with(|| {
             let frames = Search { modules, callee, budget: MAX_FUNCTIONS_READ }.frames(caller);
             frames.into_iter().flatten().rev().collect()
@@ -51,16 +51,16 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Outermost first.
-    fn frames(&mut self, caller: Caller) -> Option<Vec<Frame>> {
+    fn frames(&mut self, caller: CalledFrom) -> Option<Vec<Frame>> {
         let (module, called) = match caller {
-            Caller::At((module, offset)) => (module, self.modules.code(module)?.called_from(offset)?),
-            Caller::StartOf(module) => (module, Destination::Import("main".into())),
+            CalledFrom::At((module, offset)) => (module, self.modules.code(module)?.called_from(offset)?),
+            CalledFrom::StartOf(module) => (module, CallTarget::Import("main".into())),
         };
         if self.is_callee(module, &called) {
             return None;
         }
         let Some(first) = self.resolve(module, &called) else {
-            return self.export(&called).filter(|_| matches!(caller, Caller::At(_)));
+            return self.export(&called).filter(|_| matches!(caller, CalledFrom::At(_)));
         };
         let chains = self.chains(&first);
         let known = chains.into_iter().reduce(common_start).filter(|_| self.budget > 0);
@@ -68,18 +68,18 @@ impl Search<'_> {
             (Some(frames), _) => frames,
             // It was called and has not returned, wherever it went. That is not so of `main`
             // while constructors and exit handlers run.
-            (None, Caller::At(_)) => {
+            (None, CalledFrom::At(_)) => {
                 vec![without_line(self.frames_at(&first, first.range.start + 1).next()?)]
             }
-            (None, Caller::StartOf(_)) => return None,
+            (None, CalledFrom::StartOf(_)) => return None,
         };
         frames.iter_mut().for_each(|frame| frame.tail_call = !frame.inlined);
         Some(frames)
     }
 
     /// A library's function that jumped on inside it. Its name may be the only one in a stripped build.
-    fn export(&mut self, called: &Destination) -> Option<Vec<Frame>> {
-        let (Destination::Import(symbol), Callee::At((module, offset))) = (called, self.callee) else {
+    fn export(&mut self, called: &CallTarget) -> Option<Vec<Frame>> {
+        let (CallTarget::Import(symbol), Callee::At((module, offset))) = (called, self.callee) else {
             return None;
         };
         let module = self.modules.frames(module, offset).last().filter(|frame| frame.library)?.module.clone();
@@ -113,28 +113,27 @@ impl Search<'_> {
     }
 
     /// It goes by name too, since a compiler's clones, such as `f.cold`, are parts of `f`.
-    fn is_callee(&mut self, module: usize, destination: &Destination) -> bool {
+    fn is_callee(&mut self, module: usize, destination: &CallTarget) -> bool {
         let Callee::At((callee_module, offset)) = self.callee else {
-            return matches!(destination, Destination::Import(name) if is_hip_call(name));
+            return matches!(destination, CallTarget::Import(name) if is_hip_call(name));
         };
         let Some(callee) = self.modules.function_at(callee_module, offset.saturating_sub(1)) else {
             // With no name to go by, any call may be the one to it, but a library's export would have one.
-            return !(matches!(destination, Destination::Import(_))
-                && self.modules.is_library(callee_module));
+            return !(matches!(destination, CallTarget::Import(_)) && self.modules.is_library(callee_module));
         };
         let is_same = |found: Function| {
             found.symbol == callee.symbol
                 || (found.module, found.range) == (callee.module, callee.range.clone())
         };
-        matches!(destination, Destination::Import(name) if **name == *callee.symbol)
+        matches!(destination, CallTarget::Import(name) if **name == *callee.symbol)
             || self.resolve(module, destination).is_some_and(is_same)
     }
 
     /// The function whose first byte is there.
-    fn resolve(&mut self, module: usize, destination: &Destination) -> Option<Function> {
+    fn resolve(&mut self, module: usize, destination: &CallTarget) -> Option<Function> {
         let (module, address) = match destination {
-            Destination::Address(address) => (module, *address),
-            Destination::Import(name) => {
+            CallTarget::Address(address) => (module, *address),
+            CallTarget::Import(name) => {
                 let of_callee = if let Callee::At((module, _)) = self.callee { Some(module) } else { None };
                 let mut candidates = [module].into_iter().chain(of_callee);
                 candidates.find_map(|module| Some((module, self.modules.code(module)?.entry(name)?)))?

@@ -1,5 +1,6 @@
 //! The system interface, behind safe functions.
 
+pub mod build_id;
 pub mod detour;
 pub mod elf;
 pub mod fork;

@@ -59,7 +59,7 @@ pub fn allows_files() -> bool {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+enum Ruling {
     Allowed,
     /// With some arguments.
     Doubtful,
@@ -74,26 +74,28 @@ impl Filter<'_> {
     pub const STRICT: Filter<'static> = Filter(&[]);
 
     pub fn hinders_files(&self) -> bool {
-        FILE_CALLS.iter().any(|&call| self.fate(call as u32) != Fate::Allowed)
+        FILE_CALLS.iter().any(|&call| self.fate(call as u32) != Ruling::Allowed)
     }
 
     /// From now on, [`allows`] answers for this filter too, on every thread.
     pub fn obey(&self) {
-        for call in (0..64 * FORBIDDEN.len()).filter(|&call| self.fate(call as u32) >= Fate::Refused) {
+        for call in (0..64 * FORBIDDEN.len()).filter(|&call| self.fate(call as u32) >= Ruling::Refused) {
             FORBIDDEN[call / 64].fetch_or(1 << (call % 64), Relaxed);
         }
     }
 
     /// The worst that can come of a call, whatever its arguments are.
-    fn fate(&self, call: u32) -> Fate {
+    fn fate(&self, call: u32) -> Ruling {
         // The next instruction, and the accumulator where it is known. Jumps only go forward.
         let mut paths = BTreeSet::from([(0, None::<u32>)]);
         let mut fates = BTreeSet::new();
         while let Some((at, value)) = paths.pop_first() {
-            let Some(&sock_filter { code, jt, jf, k }) = self.0.get(at) else { return Fate::Fatal };
+            let Some(&sock_filter { code, jt, jf, k }) = self.0.get(at) else { return Ruling::Fatal };
             let (code, next) = (u32::from(code), at + 1);
             match code & 7 {
-                BPF_RET => _ = fates.insert(if code == BPF_RET | BPF_K { Fate::of(k) } else { Fate::Fatal }),
+                BPF_RET => {
+                    _ = fates.insert(if code == BPF_RET | BPF_K { Ruling::of(k) } else { Ruling::Fatal })
+                }
                 BPF_JMP if code == BPF_JMP | BPF_JA => _ = paths.insert((next + k as usize, value)),
                 BPF_JMP => {
                     let holds = value.and_then(|value| comparison(code & !BPF_JMP, value, k));
@@ -111,18 +113,18 @@ impl Filter<'_> {
             }
         }
         match (fates.first(), fates.last()) {
-            (Some(Fate::Allowed), Some(Fate::Refused)) => Fate::Doubtful,
-            (_, worst) => worst.copied().unwrap_or(Fate::Fatal),
+            (Some(Ruling::Allowed), Some(Ruling::Refused)) => Ruling::Doubtful,
+            (_, worst) => worst.copied().unwrap_or(Ruling::Fatal),
         }
     }
 }
 
-impl Fate {
-    fn of(action: u32) -> Fate {
+impl Ruling {
+    fn of(action: u32) -> Ruling {
         match action & SECCOMP_RET_ACTION_FULL {
-            SECCOMP_RET_ALLOW | SECCOMP_RET_LOG => Fate::Allowed,
-            SECCOMP_RET_ERRNO => Fate::Refused,
-            _ => Fate::Fatal,
+            SECCOMP_RET_ALLOW | SECCOMP_RET_LOG => Ruling::Allowed,
+            SECCOMP_RET_ERRNO => Ruling::Refused,
+            _ => Ruling::Fatal,
         }
     }
 }
@@ -166,7 +168,7 @@ mod tests {
             answer(SECCOMP_RET_ALLOW),
         ];
         let fates = [SYS_read, SYS_unlink, SYS_openat].map(|call| Filter(&steps).fate(call as u32));
-        assert_eq!(fates, [Fate::Allowed, Fate::Refused, Fate::Fatal]);
-        assert_eq!(Filter::STRICT.fate(SYS_openat as u32), Fate::Fatal);
+        assert_eq!(fates, [Ruling::Allowed, Ruling::Refused, Ruling::Fatal]);
+        assert_eq!(Filter::STRICT.fate(SYS_openat as u32), Ruling::Fatal);
     }
 }

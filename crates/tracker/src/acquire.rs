@@ -1,14 +1,13 @@
 //! Finds the shard for a new handle. A child goes into its parent's, so that ownership never spans
 //! two.
 
-use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Misuse, Place, PoolRecord, Tracked};
+use hipleak_recording::{HandleId, Misuse, Place, PoolRecord, Slot, Tracked};
 
 use crate::index::Live;
 use crate::shard::{Placement, Shard};
 use crate::sites::SiteKey;
-use crate::{Caller, Creation, Device, Handle, HandleId, Hold, Provenance, Release, Repeat, Tracker};
+use crate::{Caller, Creation, Device, Handle, Hold, Provenance, Release, Repeat, Tracker};
 
 /// A creation's device, parent and pool, as far as they are known without a shard.
 struct Lineage {
@@ -89,14 +88,14 @@ impl Tracker {
         {
             let record = &mut all[common.shard_of(live)].handles[live.slot];
             record.references = record.references.saturating_add(creation.references);
-            return Ok((HandleId(record.id), None));
+            return Ok((record.id, None));
         }
         if creation.rules.repeat == Repeat::IsMisuse
             && let Some(live) = common.index.live(creation.handle)
         {
             let offence = Release { handle: creation.handle, place: creation.place, ..Release::default() };
             self.add_misuse(&all, Misuse::SecondRegistration, &offence, Some(live.site), Place::default())?;
-            return Ok((HandleId(all[common.shard_of(live)].handles[live.slot].id), None));
+            return Ok((all[common.shard_of(live)].handles[live.slot].id, None));
         }
         let Lineage { mut device, parent, mut pool } = lineage;
         let parent = parent.and_then(|(parent, hold)| Some((all.find(parent)?.1, hold)));

@@ -1,11 +1,11 @@
 //! What allocators carve from handles. Once it has its device, a block is a handle like any other.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Place, Tracked};
+use hipleak_recording::{Layer, Place, ScopeId, Tracked};
 
 use crate::index::Live;
 use crate::shards::AllShards;
-use crate::{Caller, Creation, Device, Handle, Hold, Issuer, Layer, Provenance, Tracker};
+use crate::{Caller, Creation, Device, Handle, Hold, Provenance, Tracker};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
@@ -13,22 +13,15 @@ pub struct Block {
     pub address: u64,
     pub bytes: u64,
     pub place: Place,
-    pub scope: u32,
+    pub scope: ScopeId,
     pub now_ns: u64,
-}
-
-impl Layer {
-    #[inline]
-    pub fn block(self, address: u64) -> Handle {
-        Issuer { layer: self, ..Issuer::default() }.handle(Kind::Block, address)
-    }
 }
 
 impl Block {
     #[inline]
     pub fn creation(&self, device: Device) -> Creation {
         let Block { allocator, address, bytes, place, scope, now_ns } = *self;
-        let handle = allocator.block(address);
+        let handle = Handle::block(allocator, address);
         Creation { handle, bytes, references: 1, place, device, scope, now_ns, ..Creation::default() }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::ledger::Refusal;
 use crate::shards::ShardId;
-use crate::work::Worker;
+use crate::work::WorkLane;
 
 /// It has no destructor, and must not move while in use: its address names the thread.
 #[derive(Default)]
@@ -15,8 +15,8 @@ pub struct Caller {
     pub(crate) crowding: Cell<u8>,
     pub(crate) has_open_call: Cell<bool>,
     pub(crate) refusal: Cell<Option<Refusal>>,
-    pub(crate) worker: Worker,
-    pub(crate) news: Cell<Option<crate::News>>,
+    pub(crate) worker: WorkLane,
+    pub(crate) cue: Cell<Option<crate::SearchCue>>,
 }
 
 /// A number that no other running thread has.
@@ -30,8 +30,8 @@ impl Caller {
             crowding: Cell::new(0),
             has_open_call: Cell::new(false),
             refusal: Cell::new(None),
-            worker: Worker::new(),
-            news: Cell::new(None),
+            worker: WorkLane::new(),
+            cue: Cell::new(None),
         }
     }
 

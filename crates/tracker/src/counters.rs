@@ -1,13 +1,13 @@
 //! What each site holds in one shard: now, at most, and at its device's peak.
 
-use hipleak_recording::journal::{Slot, Table};
+use hipleak_recording::journal::Table;
 use hipleak_recording::layout::MAX_SITES;
-use hipleak_recording::{Amount, HandleRecord, SiteRecord, Tracked, Trouble};
+use hipleak_recording::{Amount, HandleRecord, SiteRecord, SiteSlot, Slot, Tracked, Trouble};
 use rustc_hash::FxHashMap;
 
 use crate::peak::{GaugeId, Gauges};
 use crate::shards::ShardId;
-use crate::sites::{SiteKey, SiteSlot};
+use crate::sites::SiteKey;
 use crate::trails::{self, Trails};
 use crate::window::Window;
 use crate::{Caller, Common, Handle};
@@ -88,7 +88,7 @@ impl Counters {
 
     #[inline]
     pub fn handle(&self, record: &HandleRecord) -> Handle {
-        let SiteKey { issuer, kind, .. } = self.key(Slot::new(record.site));
+        let SiteKey { issuer, kind, .. } = self.key(record.site);
         issuer.handle(kind, record.handle)
     }
 

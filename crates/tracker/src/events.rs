@@ -1,19 +1,7 @@
 //! What a runtime's hooks tell the tracker. All that is true of only some runtimes comes with them.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Place, Vendor};
-
-/// The id of a loaded [`hipleak_recording::Runtime`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RuntimeId(pub u8);
-
-/// A runtime itself, or an allocator that carves blocks from its memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Layer(pub u16);
-
-impl Layer {
-    pub const RUNTIME: Layer = Layer(0);
-}
+use hipleak_recording::{Layer, Place, RuntimeId, ScopeId, Vendor};
 
 /// Who hands a value out. A value means nothing without it: a pool's first block has its segment's
 /// address.
@@ -24,8 +12,8 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    pub const fn runtime(id: u8) -> Issuer {
-        Issuer { runtime: RuntimeId(id), layer: Layer::RUNTIME }
+    pub const fn runtime(runtime: RuntimeId) -> Issuer {
+        Issuer { runtime, layer: Layer::RUNTIME }
     }
 
     #[inline]
@@ -42,9 +30,12 @@ pub struct Handle {
     pub value: u64,
 }
 
-/// Names one creation for ever, whatever becomes of its value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct HandleId(pub u64);
+impl Handle {
+    #[inline]
+    pub fn block(layer: Layer, address: u64) -> Handle {
+        Issuer { layer, ..Issuer::default() }.handle(Kind::Block, address)
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Device {
@@ -124,8 +115,7 @@ pub struct Creation {
     pub references: u32,
     pub place: Place,
     pub device: Device,
-    /// The id of the label that the program has open, or 0.
-    pub scope: u32,
+    pub scope: ScopeId,
     pub now_ns: u64,
 }
 

@@ -5,15 +5,15 @@ use std::collections::BinaryHeap;
 
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{
-    Amount, DriverMoment, FailureRecord, HandleRecord, Holder, Place, PoolState, SiteRecord,
+    Amount, DriverMoment, FailureRecord, HandleRecord, Holder, Layer, Place, PoolState, SiteRecord, SiteSlot,
+    Slot,
 };
 use rustc_hash::FxHashMap;
 
 use crate::Creation;
 use crate::caller::ThreadKey;
-use crate::sites::SiteSlot;
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
 /// Beyond it, a new place takes the record of the one that failed longest ago.
 const MAX_PLACES: usize = 256;
@@ -75,15 +75,18 @@ impl Failures {
             held => held.occupies_device() && is_on_device(site),
         };
         let mut held = FxHashMap::<SiteSlot, Amount>::default();
-        let allocator = request.handle.issuer.layer.0;
-        let mut pool = PoolState { allocator: allocator.into(), ..PoolState::default() };
+        let allocator = request.handle.issuer.layer;
+        let mut pool = PoolState { allocator, ..PoolState::default() };
         for site in sites.filter(|site| site.live.bytes > 0) {
-            let is_of_pool = allocator == 0 || site.layer == allocator;
+            let is_of_pool = allocator == Layer::RUNTIME || site.layer == allocator;
             if competes(site) {
                 let total = held.entry(site.first_slot()).or_default();
                 *total = total.plus(site.live);
                 pool.in_use_bytes += if is_of_pool && site.is_block() { site.live.bytes } else { 0 };
-            } else if is_of_pool && site.is_segment() && competes(&SiteRecord { layer: 0, ..*site }) {
+            } else if is_of_pool
+                && site.is_segment()
+                && competes(&SiteRecord { layer: Layer::RUNTIME, ..*site })
+            {
                 pool.reserved_bytes += site.live.bytes;
             }
         }

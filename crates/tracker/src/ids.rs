@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::HandleId;
+use hipleak_recording::HandleId;
 
 const BATCH: u64 = 1024;
 
@@ -41,9 +41,9 @@ impl Ids {
         HandleId(batch.start - 1)
     }
 
-    pub fn mark(&self) -> u64 {
+    pub fn mark(&self) -> HandleId {
         let last = self.last.load(Relaxed);
         self.last_marked.fetch_max(last, Relaxed);
-        last
+        HandleId(last)
     }
 }

@@ -6,15 +6,13 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use dashmap::DashMap;
-use hipleak_recording::Place;
-use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::MAX_SITES;
+use hipleak_recording::{Place, SiteSlot, Slot};
 use strum::IntoEnumIterator;
 
 use crate::Handle;
 use crate::shard::HandleSlot;
-use crate::sites::SiteSlot;
 
 /// At least this many of the latest releases are remembered, and about twice as many at most.
 pub const REMEMBERED_RELEASES: usize = 32 << 10;

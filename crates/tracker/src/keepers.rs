@@ -2,20 +2,19 @@
 //! a garbage collector has freed.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, SiteRecord};
+use hipleak_recording::{HandleId, HandleRecord, SiteRecord, SiteSlot};
 
 use crate::seqlock::Seqlock;
 use crate::shard::Shard;
-use crate::sites::SiteSlot;
 use crate::{Caller, Tracker};
 
 /// What a thread's last creation has shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum News {
+pub enum SearchCue {
     NewSite,
     /// The site holds markedly more than ever: so many handles.
     Climb {
-        site: u32,
+        site: SiteSlot,
         count: u64,
     },
     RanOut,
@@ -23,7 +22,7 @@ pub enum News {
 
 /// In which collection of garbage the calling thread is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sweep {
+pub enum CollectorRun {
     InRun,
     /// It may also free what the program needed until its end, so it says nothing of the peak.
     AtExit,
@@ -31,10 +30,10 @@ pub enum Sweep {
 
 #[derive(Clone, Copy)]
 pub struct LiveHandle {
-    pub id: u64,
+    pub id: HandleId,
     pub value: u64,
     pub bytes: u64,
-    pub site: u32,
+    pub site: SiteSlot,
     pub kind: Kind,
 }
 
@@ -49,23 +48,23 @@ pub(crate) fn notice(caller: &Caller, site: &SiteRecord, bytes: u64) {
     let is_round = count > site.most.count && count >= 4 && count.ilog2() - count.trailing_zeros() <= 2;
     let has_doubled = site.activity.made >= 4 && total.leading_zeros() < site.most.bytes.leading_zeros();
     if site.most.count == 0 {
-        caller.news.set(Some(News::NewSite));
+        caller.cue.set(Some(SearchCue::NewSite));
     } else if is_round || has_doubled {
-        caller.news.set(Some(News::Climb { site: site.first_slot().number(), count }));
+        caller.cue.set(Some(SearchCue::Climb { site: site.first_slot(), count }));
     }
 }
 
 impl Caller {
     #[inline]
-    pub fn take_news(&self) -> Option<News> {
-        self.news.get().inspect(|_| self.news.set(None))
+    pub fn take_cue(&self) -> Option<SearchCue> {
+        self.cue.get().inspect(|_| self.cue.set(None))
     }
 }
 
 impl Tracker {
     /// `sweep` is asked at each release.
-    pub fn watch_collector(&self, sweep: fn() -> Option<Sweep>) {
-        let _ = self.common.sweep.set(sweep);
+    pub fn watch_collector(&self, collector_run: fn() -> Option<CollectorRun>) {
+        let _ = self.common.collector_run.set(collector_run);
     }
 
     pub fn latest_failure(&self) -> u64 {
@@ -81,9 +80,9 @@ impl Tracker {
                 !record.has(HandleRecord::RELEASED | HandleRecord::IGNORED | HandleRecord::CARVED)
             });
             Vec::from_iter(owed.filter_map(|record| {
-                let site = &shard.counters.sites[SiteSlot::new(record.site)];
+                let site = &shard.counters.sites[record.site];
                 let (HandleRecord { id, handle: value, bytes, .. }, kind) = (*record, site.kind()?);
-                Some(LiveHandle { id, value, bytes, site: site.first_slot().number(), kind })
+                Some(LiveHandle { id, value, bytes, site: site.first_slot(), kind })
             }))
         };
         shards.iter().flat_map(|shard| of_shard(shard)).collect()
@@ -94,17 +93,20 @@ impl Shard {
     /// The handle's memory is about to go.
     #[inline]
     pub(crate) fn note_if_collected(&mut self, slot: crate::shard::HandleSlot) {
-        if let Some(sweep) = self.common.sweep.get().and_then(|sweep| sweep()) {
-            self.note_collected(self.handles[slot], sweep);
+        if let Some(collector_run) = self.common.collector_run.get().and_then(|collector_run| collector_run())
+        {
+            self.note_collected(self.handles[slot], collector_run);
         }
     }
 
     #[cold]
-    fn note_collected(&mut self, handle: HandleRecord, sweep: Sweep) {
-        let slot = SiteSlot::new(handle.site);
+    fn note_collected(&mut self, handle: HandleRecord, collector_run: CollectorRun) {
+        let slot = handle.site;
         let peak = self.counters.state(slot).gauge.map(|gauge| self.counters.gauges.peak(gauge));
         let site = &mut self.counters.sites[slot];
-        if let Some((number, _)) = peak.filter(|&(_, ns)| sweep == Sweep::InRun && handle.created_ns <= ns) {
+        if let Some((number, _)) =
+            peak.filter(|&(_, ns)| collector_run == CollectorRun::InRun && handle.created_ns <= ns)
+        {
             let earlier = if site.collected_peak == number { site.collected_bytes } else { 0 };
             (site.collected_peak, site.collected_bytes) = (number, earlier.saturating_add(handle.bytes));
         }

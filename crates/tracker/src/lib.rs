@@ -42,22 +42,19 @@ use std::sync::atomic::AtomicUsize;
 
 use hipleak_recording::journal::Journal;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Place, Tracked, Vendor};
+use hipleak_recording::{HandleId, Place, Tracked, Vendor};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use blocks::Block;
 pub use caller::Caller;
-pub use events::{
-    Creation, Device, Handle, HandleId, Hold, InPool, Issuer, KindRules, Layer, Provenance, Release, Repeat,
-    RuntimeId,
-};
-pub use keepers::{LiveHandle, News, Sweep};
+pub use events::{Creation, Device, Handle, Hold, InPool, Issuer, KindRules, Provenance, Release, Repeat};
+pub use keepers::{CollectorRun, LiveHandle, SearchCue};
 pub use ledger::{DriverEvent, Requester, ScratchEvent};
-pub use release::{Claimed, Pending, Surprise};
+pub use release::{Claimed, PendingRelease, UnseenCreation};
 
 use self::failures::Failures;
-use self::history::Clock;
+use self::history::BucketClock;
 use self::ids::Ids;
 use self::index::{Entry, Index, Live};
 use self::ledger::SharedLedger;
@@ -67,14 +64,14 @@ use self::segments::Segments;
 use self::seqlock::Seqlock;
 use self::shard::Shard;
 use self::shards::Shards;
-use self::sharing::Shares;
+use self::sharing::SharedHandles;
 use self::sites::SiteDirectory;
 use self::work::WorkClock;
 
 pub struct Tracker {
     common: &'static Common,
     shards: Shards,
-    clock: Clock,
+    clock: BucketClock,
 }
 
 /// What the shards share.
@@ -87,9 +84,9 @@ struct Common {
     pools: Mutex<Pools>,
     segments: Segments,
     misuses: Mutex<Misuses>,
-    shares: Mutex<Shares>,
+    shares: Mutex<SharedHandles>,
     failures: Mutex<Failures>,
-    sweep: OnceLock<fn() -> Option<Sweep>>,
+    collector_run: OnceLock<fn() -> Option<CollectorRun>>,
     ledger: SharedLedger,
     work: WorkClock,
     trails_wanted: AtomicUsize,
@@ -114,14 +111,14 @@ impl Tracker {
             pools: Mutex::new(Pools::new(journal)),
             segments: Segments::default(),
             misuses: Mutex::new(Misuses::new(journal)),
-            shares: Mutex::new(Shares::new(journal)),
+            shares: Mutex::new(SharedHandles::new(journal)),
             failures: Mutex::new(Failures::new(journal)),
-            sweep: OnceLock::new(),
+            collector_run: OnceLock::new(),
             ledger: SharedLedger::new(journal),
             work: WorkClock::new(journal)?,
             trails_wanted: 0.into(),
         }));
-        Ok(Tracker { common, shards: Shards::new(common)?, clock: Clock::new(journal) })
+        Ok(Tracker { common, shards: Shards::new(common)?, clock: BucketClock::new(journal) })
     }
 
     /// The shard that has the handle's record.
@@ -139,7 +136,7 @@ impl Tracker {
 
     /// A creation that failed for lack of memory.
     pub fn ran_out(&self, caller: &Caller, creation: &Creation) -> Tracked {
-        caller.news.set(Some(News::RanOut));
+        caller.cue.set(Some(SearchCue::RanOut));
         self.advance(creation.now_ns)?;
         self.settle_refusal(caller);
         self.add_failure(creation)
@@ -175,7 +172,7 @@ impl Tracker {
             // It may have ended, and its slot have been reused, while we waited.
             if self.common.index.live(handle) == Some(live) {
                 let (record, device) = (&shard.handles[live.slot], shard.counters.key(live.site).device);
-                return Some(Description { id: HandleId(record.id), bytes: record.bytes, device });
+                return Some(Description { id: record.id, bytes: record.bytes, device });
             }
         }
     }

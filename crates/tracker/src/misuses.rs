@@ -1,12 +1,12 @@
 //! The table of misuses, in which equal ones share a record.
 
-use hipleak_recording::{Link, MisuseRecord, Place};
+use hipleak_recording::{MisuseRecord, Place, SiteSlot, Slot};
 use rustc_hash::FxHashMap;
 
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
-type Key = (Place, Link, Place, u8);
+type Key = (Place, Option<SiteSlot>, Place, u8);
 
 pub struct Misuses {
     records: Table<MisuseRecord>,
@@ -16,7 +16,7 @@ pub struct Misuses {
 }
 
 fn key(record: &MisuseRecord) -> Key {
-    (record.place, record.created, record.released, record.misuse)
+    (record.place, record.created.get(), record.released, record.misuse)
 }
 
 impl Misuses {

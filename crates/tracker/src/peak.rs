@@ -6,13 +6,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hipleak_recording::journal::{Journal, Slot, Table};
-use hipleak_recording::{Amount, DeviceKey, DeviceRecord, HandleRecord, Tracked};
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::{Amount, DeviceKey, DeviceRecord, HandleId, HandleRecord, SiteSlot, Slot, Tracked};
 
 use crate::Device;
 use crate::shard::Shard;
 use crate::shards::{AllShards, ShardId, Shards};
-use crate::sites::SiteSlot;
 use crate::window::Window;
 
 #[derive(Clone, Copy)]
@@ -24,7 +23,7 @@ pub struct Gauge {
     headroom: u64,
     pub window: Window,
     /// The last peak that stood above what was live, and the newest handle when it was passed.
-    passed: (DeviceRecord, u64),
+    passed: (DeviceRecord, HandleId),
 }
 
 pub struct Gauges {
@@ -92,7 +91,7 @@ impl Gauges {
         gauge.window.see(Amount { count: 0, bytes: record.live_bytes });
         if bytes > gauge.headroom {
             if gauge.headroom > 0 {
-                gauge.passed = (*record, last_id.load(Relaxed));
+                gauge.passed = (*record, HandleId(last_id.load(Relaxed)));
             }
             record.peak_bytes = record.peak_bytes.saturating_add(bytes - gauge.headroom);
             record.peak_ns = record.peak_ns.max(now_ns);

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use hipleak_recording::{Place, PoolRecord};
+use hipleak_recording::{Place, PoolRecord, Slot};
 use rustc_hash::FxHashMap;
 
 use crate::{Device, Handle, Issuer};
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
 /// The figures of this many finished pools are kept, the latest ones.
 const FINISHED_POOLS: usize = 256;

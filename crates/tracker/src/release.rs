@@ -3,24 +3,22 @@
 //! A handle is claimed before the call, since another thread may get its address before the call
 //! returns. A misuse is recorded before the call, since the runtime may not survive it.
 
-use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Cause, HandleRecord, Misuse, MisuseRecord, Place, Tracked};
+use hipleak_recording::{Cause, HandleRecord, Misuse, MisuseRecord, Place, SiteSlot, Slot, Tracked};
 
 use crate::index::{Entry, Live};
 use crate::shard::HandleSlot;
 use crate::shards::AllShards;
-use crate::sites::SiteSlot;
 use crate::{Caller, Handle, Release, Tracker};
 
 /// What is left to do once the runtime has answered.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Pending {
+pub struct PendingRelease {
     claim: Option<Claim>,
-    suspicion: Option<Suspicion>,
+    suspicion: Option<RecordedMisuse>,
 }
 
-/// The [`Pending`] of the usual release, which is small enough to stay in registers.
+/// The [`PendingRelease`] of the usual release, which is small enough to stay in registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Claimed {
     handle: Handle,
@@ -29,10 +27,10 @@ pub struct Claimed {
     place: Place,
 }
 
-impl From<Claimed> for Pending {
-    fn from(Claimed { handle, slot, site, place }: Claimed) -> Pending {
+impl From<Claimed> for PendingRelease {
+    fn from(Claimed { handle, slot, site, place }: Claimed) -> PendingRelease {
         let live = Live { slot, site, kind: handle.kind, is_counted: false };
-        Pending { claim: Some(Claim::Whole { handle, live, place }), suspicion: None }
+        PendingRelease { claim: Some(Claim::Whole { handle, live, place }), suspicion: None }
     }
 }
 
@@ -51,7 +49,7 @@ enum Claim {
 }
 
 /// A misuse that is recorded, and what its call's success would mean.
-type Suspicion = (Slot<MisuseRecord>, IfAccepted);
+type RecordedMisuse = (Slot<MisuseRecord>, IfAccepted);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum IfAccepted {
@@ -66,9 +64,9 @@ enum IfAccepted {
 
 /// The runtime accepted a handle whose creation we did not see.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Surprise;
+pub struct UnseenCreation;
 
-impl Pending {
+impl PendingRelease {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.claim.is_none() && self.suspicion.is_none()
@@ -104,7 +102,7 @@ impl Tracker {
     }
 
     #[inline]
-    pub fn begin_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
+    pub fn begin_release(&self, caller: &Caller, release: &Release) -> Tracked<PendingRelease> {
         let Release { handle, place, .. } = *release;
         let is_simple =
             |live: Live| release.is_meant_for(live.kind) && !live.is_counted && !release.needs_parent;
@@ -117,16 +115,16 @@ impl Tracker {
                 if release.rules.keeps_vram && release.rules.in_ledger {
                     self.common.ledger.change(caller, |ledger| ledger.owners.begin_release(live.slot, place));
                 }
-                Ok(Pending { claim: Some(Claim::Whole { handle, live, place }), suspicion: None })
+                Ok(PendingRelease { claim: Some(Claim::Whole { handle, live, place }), suspicion: None })
             }
             Some(Entry::Live(_)) => self.begin_unusual_release(caller, release),
             _ if release.strict || release.rules.interior => self.begin_unusual_release(caller, release),
-            _ => Ok(Pending::default()),
+            _ => Ok(PendingRelease::default()),
         }
     }
 
     #[cold]
-    fn begin_unusual_release(&self, caller: &Caller, release: &Release) -> Tracked<Pending> {
+    fn begin_unusual_release(&self, caller: &Caller, release: &Release) -> Tracked<PendingRelease> {
         let (all, index, handle) = (&mut self.shards.change_all(), &self.common.index, release.handle);
         let found = if release.rules.interior {
             all.find(handle)
@@ -139,11 +137,11 @@ impl Tracker {
             return Ok(pending);
         }
         if !release.strict {
-            return Ok(Pending::default());
+            return Ok(PendingRelease::default());
         }
         let none = Place::default();
         let (misuse, site, released, if_accepted) = match index.get(handle) {
-            Some(Entry::Borrowed) => return Ok(Pending::default()),
+            Some(Entry::Borrowed) => return Ok(PendingRelease::default()),
             Some(Entry::Released { site, place }) => {
                 (Misuse::SecondRelease, Some(site), place, IfAccepted::Doubtful)
             }
@@ -161,7 +159,7 @@ impl Tracker {
             },
         };
         let slot = self.add_misuse(all, misuse, release, site, released)?;
-        Ok(Pending { claim: None, suspicion: Some((slot, if_accepted)) })
+        Ok(PendingRelease { claim: None, suspicion: Some((slot, if_accepted)) })
     }
 
     /// None where another thread was first.
@@ -171,7 +169,7 @@ impl Tracker {
         release: &Release,
         handle: Handle,
         live: Live,
-    ) -> Tracked<Option<Pending>> {
+    ) -> Tracked<Option<PendingRelease>> {
         let handles = &mut all[self.common.shard_of(live)].handles;
         let (place, count, record) = (release.place, release.references, handles[live.slot]);
         let claim = if live.is_counted && record.references != count {
@@ -199,7 +197,7 @@ impl Tracker {
             }
             None => None,
         };
-        Ok(Some(Pending { claim, suspicion }))
+        Ok(Some(PendingRelease { claim, suspicion }))
     }
 
     /// Whether passing the handle to a call would be a use after its release.
@@ -214,18 +212,18 @@ impl Tracker {
         self.common.index.is_busy_stream(handle)
     }
 
-    pub fn begin_use(&self, handle: Handle, place: Place) -> Tracked<Pending> {
+    pub fn begin_use(&self, handle: Handle, place: Place) -> Tracked<PendingRelease> {
         let all = self.shards.change_all();
         let (site, released) = match self.common.index.get(handle) {
             Some(Entry::Released { site, place }) => (site, place),
             Some(Entry::Reset(live)) => {
                 (live.site, all[self.common.shard_of(live)].handles[live.slot].released)
             }
-            _ => return Ok(Pending::default()),
+            _ => return Ok(PendingRelease::default()),
         };
         let offence = Release { handle, place, ..Release::default() };
         let slot = self.add_misuse(&all, Misuse::UseAfterRelease, &offence, Some(site), released)?;
-        Ok(Pending { claim: None, suspicion: Some((slot, IfAccepted::Doubtful)) })
+        Ok(PendingRelease { claim: None, suspicion: Some((slot, IfAccepted::Doubtful)) })
     }
 
     /// The runtime has accepted the call. `sees_all` says that it has no call that we do not know.
@@ -233,10 +231,10 @@ impl Tracker {
     pub fn accepted(
         &self,
         caller: &Caller,
-        pending: Pending,
+        pending: PendingRelease,
         sees_all: bool,
         now_ns: u64,
-    ) -> Tracked<Option<Surprise>> {
+    ) -> Tracked<Option<UnseenCreation>> {
         self.advance(now_ns)?;
         if let Some(Claim::Whole { live, place, .. }) = pending.claim {
             self.common.work.count_release(&caller.worker, now_ns);
@@ -249,19 +247,19 @@ impl Tracker {
     fn reconsider(
         &self,
         caller: &Caller,
-        (slot, if_accepted): Suspicion,
+        (slot, if_accepted): RecordedMisuse,
         sees_all: bool,
-    ) -> Option<Surprise> {
+    ) -> Option<UnseenCreation> {
         if if_accepted == IfAccepted::StillMisuse || if_accepted == IfAccepted::Doubtful && sees_all {
             return None;
         }
         let _change = self.shards[caller.shard.get()].change();
         self.common.misuses.lock().retract(slot);
-        (if_accepted != IfAccepted::Allowed).then_some(Surprise)
+        (if_accepted != IfAccepted::Allowed).then_some(UnseenCreation)
     }
 
     /// The runtime has refused the call, which so ended nothing.
-    pub fn refused(&self, caller: &Caller, pending: Pending) {
+    pub fn refused(&self, caller: &Caller, pending: PendingRelease) {
         let index = &self.common.index;
         match pending.claim {
             Some(Claim::Whole { handle, live, place }) => {
@@ -287,7 +285,7 @@ impl Tracker {
 
     /// The same, by a runtime that has shut down. It refuses everything, so that shows no misuse.
     #[cold]
-    pub fn refused_as_late(&self, caller: &Caller, pending: Pending, place: Place) {
+    pub fn refused_as_late(&self, caller: &Caller, pending: PendingRelease, place: Place) {
         self.refused(caller, pending);
         if let Some((slot, _)) = pending.suspicion {
             self.reconsider(caller, (slot, IfAccepted::Allowed), true);
@@ -335,7 +333,7 @@ impl Tracker {
             released,
             misuse: misuse as u8,
             kind: site.map_or(offence.handle.kind as u8, |site| site.kind),
-            runtime: offence.handle.issuer.runtime.0,
+            runtime: offence.handle.issuer.runtime,
             ..MisuseRecord::default()
         })
     }

@@ -1,7 +1,7 @@
 //! What the program asks of the tracker through `hipleak.h`.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, SiteRecord, Tracked};
+use hipleak_recording::{HandleId, HandleRecord, ScopeId, Tracked};
 
 use crate::index::{Entry, Live, namespaces};
 use crate::seqlock::Seqlock;
@@ -15,12 +15,12 @@ const SETTLED: u32 = HandleRecord::RELEASED | HandleRecord::IGNORED | HandleReco
 impl Tracker {
     /// Every handle made so far has an id up to this, and every later one a higher id. It takes no
     /// lock.
-    pub fn mark(&self) -> u64 {
+    pub fn mark(&self) -> HandleId {
         self.common.ids.mark()
     }
 
     /// Whether the program still owes the release of a handle that it made between two marks.
-    pub fn owes_any(&self, since: u64, until: u64) -> bool {
+    pub fn owes_any(&self, since: HandleId, until: HandleId) -> bool {
         let shards = self.shards.lock_each(Seqlock::lock);
         let is_owed = |record: &HandleRecord| record.is_between(since, until) && !record.has(SETTLED);
         since < until.min(self.mark())
@@ -33,7 +33,7 @@ impl Tracker {
     }
 
     /// Gives the id of each handle whose release the program still owes.
-    pub fn for_each_owed(&self, visit: impl FnMut(u64)) {
+    pub fn for_each_owed(&self, visit: impl FnMut(HandleId)) {
         let shards = self.shards.lock_each(Seqlock::lock);
         let records = shards.iter().flat_map(|shard| shard.handles.slots()).map(|(_, record)| record);
         let owed = records.filter(|record| !record.has(SETTLED));
@@ -72,13 +72,12 @@ impl Tracker {
         if record.has(HandleRecord::IGNORED) {
             return Ok(());
         }
-        let site = shard
-            .counters
-            .site(SiteKey { scope: SiteRecord::IGNORED_SCOPE, ..shard.counters.key(live.site) })?;
+        let site =
+            shard.counters.site(SiteKey { scope: ScopeId::IGNORED, ..shard.counters.key(live.site) })?;
         // It fails where another thread is releasing the handle.
         if self.common.index.take(handle, live.slot, |live| Entry::Live(Live { site, ..live })) {
             shard.handles[live.slot].flags |= HandleRecord::IGNORED;
-            shard.handles[live.slot].site = site.number();
+            shard.handles[live.slot].site = site;
             self.clock.history.lock().forget(
                 &mut shard.counters.state_mut(live.site).window,
                 history,

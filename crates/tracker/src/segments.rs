@@ -2,21 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, HandleRecord, TraceRecord, Tracked};
+use hipleak_recording::{Amount, HandleId, HandleRecord, Layer, TraceRecord, Tracked};
 use parking_lot::RwLock;
 
 use crate::index::{Entry, Live};
 use crate::shard::HandleSlot;
 use crate::shards::{AllShards, ShardId};
 use crate::sites::SiteKey;
-use crate::{Caller, Device, Handle, Layer, Tracker};
+use crate::{Caller, Device, Handle, Tracker};
 
 #[derive(Clone, Copy)]
 pub struct Segment {
     pub handle: Handle,
-    id: u64,
+    id: HandleId,
     end: u64,
     /// Without an ordinal for the host's memory.
     pub device: Device,
@@ -49,7 +48,7 @@ impl Segments {
 
     /// A newer segment may have its address by now.
     #[cold]
-    pub fn remove(&self, handle: Handle, id: u64) {
+    pub fn remove(&self, handle: Handle, id: HandleId) {
         for mut segments in self.0.iter().map(|replica| replica.0.write()) {
             if segments.get(&handle.value).is_some_and(|segment| segment.id == id) {
                 segments.remove(&handle.value);
@@ -104,17 +103,13 @@ impl Tracker {
             self.move_to_segments(&mut all, home, slot, carver)?;
         }
         let memory = all[home].handles[mapped.unwrap_or(live.slot)];
-        let SiteKey { kind, device, .. } = all[home].counters.key(Slot::new(memory.site));
+        let SiteKey { kind, device, .. } = all[home].counters.key(memory.site);
         let segment = Segment {
             handle: Handle { kind: live.kind, ..handle },
             id: record.id,
             end: handle.value.saturating_add(record.bytes),
             device: if kind.occupies_device() { device } else { Device { ordinal: -1, ..device } },
-            carver: all[home]
-                .counters
-                .key(Slot::new(all[home].handles[live.slot].site))
-                .carver
-                .unwrap_or(carver),
+            carver: all[home].counters.key(all[home].handles[live.slot].site).carver.unwrap_or(carver),
         };
         if all[home].handles[live.slot].has(HandleRecord::CARVED) {
             self.common.segments.insert(segment);
@@ -134,7 +129,7 @@ impl Tracker {
         if record.has(HandleRecord::CARVED) || !record.is_counted() {
             return Ok(());
         }
-        let from = Slot::new(record.site);
+        let from = record.site;
         let key = SiteKey { carver: Some(carver), ..all[home].counters.key(from) };
         let to = all[home].counters.site(key)?;
         let is_moved = record.has(HandleRecord::RELEASED)
@@ -157,7 +152,7 @@ impl Tracker {
         let mut history = self.clock.history.lock();
         all.rising(home, to, record.bytes, |shard| {
             shard.handles[slot].flags |= HandleRecord::CARVED;
-            shard.handles[slot].site = to.number();
+            shard.handles[slot].site = to;
             shard.log(slot, TraceRecord::CARVED);
             history.forget(&mut shard.counters.state_mut(from).window, past, &record);
             if let Some((gauge, device)) = in_use {

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use hipleak_recording::journal::{Slot, Table};
+use hipleak_recording::journal::Table;
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Place, PoolRecord, SiteRecord, TraceRecord, Tracked};
+use hipleak_recording::{HandleId, HandleRecord, Place, PoolRecord, SiteRecord, Slot, TraceRecord, Tracked};
 
 use crate::caller::ThreadKey;
 use crate::counters::Counters;
@@ -14,7 +14,7 @@ use crate::index::{Entry, Live};
 use crate::interior::Ranges;
 use crate::shards::ShardId;
 use crate::trace::Trace;
-use crate::{Caller, Common, Creation, Device, Handle, HandleId, Hold, InPool, Repeat};
+use crate::{Caller, Common, Creation, Device, Handle, Hold, InPool, Repeat};
 
 /// The index hears of releases in batches, since its count is shared.
 pub const RELEASE_BATCH: usize = 256;
@@ -73,11 +73,11 @@ impl Shard {
         let pins = parent.is_some_and(|(_, hold)| matches!(hold, Hold::Pins | Hold::EndsWithParent));
         let in_ledger = self.common.ledger.cares_for(caller, creation)?;
         let slot = self.handles.insert(HandleRecord {
-            id: id.0,
+            id,
             handle: handle.value,
             bytes,
             created_ns: creation.now_ns,
-            site: site.number(),
+            site: site,
             parent: parent.map(|(slot, _)| slot).into(),
             flags: if pins { HandleRecord::PINS_PARENT } else { 0 }
                 | if in_ledger { HandleRecord::IN_LEDGER } else { 0 },
@@ -191,7 +191,7 @@ impl Shard {
             self.log(slot, TraceRecord::FREED);
             self.note_if_collected(slot);
             let record = &self.handles[slot];
-            let site = Slot::new(record.site);
+            let site = record.site;
             if record.has(HandleRecord::IN_LEDGER) {
                 let site = &self.counters.sites[site];
                 if let Err(trouble) =
@@ -245,8 +245,8 @@ impl Shard {
         ends: impl Fn(Handle, InPool) -> bool,
     ) {
         let is_ended = |record: &HandleRecord| {
-            self.counters.key(Slot::new(record.site)).device == device
-                && ends(self.counters.handle(record), InPool(record.pool.slot().is_some()))
+            self.counters.key(record.site).device == device
+                && ends(self.counters.handle(record), InPool(record.pool.get().is_some()))
         };
         let ended = self.handles.slots().filter(|(_, record)| is_ended(record)).map(|(slot, _)| slot);
         for slot in Vec::from_iter(ended) {

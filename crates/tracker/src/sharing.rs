@@ -2,19 +2,19 @@
 
 use std::collections::VecDeque;
 
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleRecord, Note, ShareRecord, Tracked};
+use hipleak_recording::{HandleId, HandleRecord, Layer, Note, ShareRecord, Slot, Tracked};
 use rustc_hash::FxHashMap;
 
 use crate::index::Live;
 use crate::shards::AllShards;
-use crate::{Handle, HandleId, Layer, Tracker};
+use crate::{Handle, Tracker};
 
 /// Of those that have ended, so many of the first are kept, and as many of the latest.
 const KEPT_ENDS: usize = 16 << 10;
 
-pub struct Shares {
+pub struct SharedHandles {
     journal: &'static Journal,
     records: Table<ShareRecord>,
     open: FxHashMap<HandleId, Vec<Slot<ShareRecord>>>,
@@ -24,14 +24,14 @@ pub struct Shares {
     latest_ends: VecDeque<Slot<ShareRecord>>,
 }
 
-impl Shares {
-    pub fn new(journal: &'static Journal) -> Shares {
+impl SharedHandles {
+    pub fn new(journal: &'static Journal) -> SharedHandles {
         let (records, open, closing) = (Table::new(journal), FxHashMap::default(), FxHashMap::default());
-        Shares { journal, records, open, closing, ends: 0, latest_ends: VecDeque::new() }
+        SharedHandles { journal, records, open, closing, ends: 0, latest_ends: VecDeque::new() }
     }
 
     fn add(&mut self, share: ShareRecord) -> Tracked {
-        let slots = self.open.entry(HandleId(share.handle)).or_default();
+        let slots = self.open.entry(share.handle).or_default();
         if slots.iter().all(|&slot| self.records[slot].name != share.name) {
             slots.push(self.records.insert(share)?);
         }
@@ -40,7 +40,7 @@ impl Shares {
 
     #[cold]
     pub fn end(&mut self, handle: &HandleRecord) {
-        let id = HandleId(handle.id);
+        let id = handle.id;
         let ended_ns = self.closing.remove(&id).unwrap_or_else(|| self.journal.exact_now_ns());
         for slot in self.open.remove(&id).unwrap_or_default() {
             self.records[slot].ended = handle.released;

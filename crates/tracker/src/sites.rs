@@ -4,24 +4,21 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use dashmap::DashMap;
-use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::MAX_SITES;
-use hipleak_recording::{Place, SiteRecord};
+use hipleak_recording::{Layer, Place, ScopeId, SiteRecord, SiteSlot};
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
 use crate::shards::ShardId;
-use crate::{Creation, Device, Issuer, Layer};
-
-pub type SiteSlot = Slot<SiteRecord>;
+use crate::{Creation, Device, Issuer};
 
 const PAGES: usize = SiteSlot::new(MAX_SITES).page() + 1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteKey {
     pub place: Place,
-    pub scope: u32,
+    pub scope: ScopeId,
     pub issuer: Issuer,
     pub device: Device,
     pub kind: Kind,
@@ -41,8 +38,8 @@ impl SiteKey {
             number: u64::from(slot.number()) + 1,
             place: self.place,
             kind: self.kind as u8,
-            runtime: self.issuer.runtime.0,
-            layer: self.carver.unwrap_or(self.issuer.layer).0,
+            runtime: self.issuer.runtime,
+            layer: self.carver.unwrap_or(self.issuer.layer),
             vendor: self.device.vendor as u8,
             device: self.device.ordinal,
             scope: self.scope,

@@ -1,9 +1,9 @@
 //! With `trace=1`, logs every handle's creation and end. A log that cannot go on says so in its last
 //! event, and leaves the tracking alone.
 
-use hipleak_recording::{HandleRecord, MAX_TRACE_EVENTS, TraceRecord, read_header};
+use hipleak_recording::{HandleId, HandleRecord, MAX_TRACE_EVENTS, Slot, TraceRecord, read_header};
 
-use hipleak_recording::journal::{Slot, Table};
+use hipleak_recording::journal::Table;
 use hipleak_sys as sys;
 
 use crate::Tracker;
@@ -55,7 +55,7 @@ impl Shard {
             time_ns: sys::clock_ns(libc::CLOCK_BOOTTIME).saturating_sub(trace.started_boot_ns),
             handle: record.handle,
             bytes: record.bytes,
-            parent: record.parent.get().map_or(0, |parent| self.handles[parent].id),
+            parent: record.parent.get().map_or(HandleId::NONE, |parent| self.handles[parent].id),
             pool: record.pool.get().map_or(0, |pool| self.common.pools.lock().number(pool)),
             site: record.site,
             released: record.released,

@@ -1,12 +1,12 @@
 //! Follows each site of a shard along the program's work, for the rule for growth.
 
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 use hipleak_recording::{
-    Activity, Amount, HandleRecord, Note, Sample, SiteRecord, Tracked, TrailRecord, Work,
+    Activity, Amount, HandleRecord, Note, Sample, SiteRecord, Slot, Tracked, TrailRecord, Work,
 };
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::work::Worker;
+use crate::work::WorkLane;
 
 /// In all shards together.
 const MAX_TRAILS: usize = 16 << 10;
@@ -24,7 +24,7 @@ impl Trails {
 
     /// The site is about to hold one more handle.
     #[inline]
-    pub fn made(&mut self, site: &mut SiteRecord, bytes: u64, worker: &Worker, now_ns: u64) -> Tracked {
+    pub fn made(&mut self, site: &mut SiteRecord, bytes: u64, worker: &WorkLane, now_ns: u64) -> Tracked {
         let (floor, before) = (site.live, &site.activity);
         let most_bytes = site.most.bytes.max(floor.bytes.wrapping_add(bytes));
         // Another thread may know of more work than this one.
@@ -35,7 +35,7 @@ impl Trails {
         let rounds = before.rounds + u64::from(!is_same_round || before.made == 0);
         if before.made == 0 {
             site.activity.first_call = work.calls;
-        } else if before.trail.slot().is_none() && (floor.count > 0 || most_bytes > site.most.bytes) {
+        } else if before.trail.get().is_none() && (floor.count > 0 || most_bytes > site.most.bytes) {
             site.activity.trail = self.begin(site, bytes)?.into();
         }
         if let Some(slot) = site.activity.trail.get() {

@@ -1,7 +1,6 @@
 //! What a site or a device has been through in the open bucket of the history.
 
-use hipleak_recording::journal::Slot;
-use hipleak_recording::{Amount, HistoryRecord};
+use hipleak_recording::{Amount, HistoryRecord, Slot};
 
 pub const MIN_BYTES_FOR_CHARTS: u64 = 64 << 10;
 

@@ -21,7 +21,7 @@ pub struct WorkClock {
 
 /// One thread's side of the clock.
 #[derive(Default)]
-pub struct Worker {
+pub struct WorkLane {
     lane: Cell<Option<u8>>,
     /// The process's work when it last looked, and its own since.
     seen: Cell<Work>,
@@ -35,9 +35,9 @@ pub struct Worker {
     as_of: Cell<Option<Work>>,
 }
 
-impl Worker {
-    pub const fn new() -> Worker {
-        Worker {
+impl WorkLane {
+    pub const fn new() -> WorkLane {
+        WorkLane {
             lane: Cell::new(None),
             seen: Cell::new(Work::NONE),
             looked_ns: Cell::new(0),
@@ -72,7 +72,7 @@ impl WorkClock {
     }
 
     #[inline]
-    fn count(&self, worker: &Worker, effort: Effort) {
+    fn count(&self, worker: &WorkLane, effort: Effort) {
         let lane = worker.lane.get().unwrap_or_else(|| self.join(worker));
         let count = &self.lanes[usize::from(lane)][effort as usize];
         if usize::from(lane) < OWN_LANES {
@@ -87,7 +87,7 @@ impl WorkClock {
     }
 
     #[cold]
-    fn join(&self, worker: &Worker) -> u8 {
+    fn join(&self, worker: &WorkLane) -> u8 {
         let earlier = self.threads.fetch_add(1, Relaxed);
         let lane = earlier.min(OWN_LANES + earlier % OWN_LANES) as u8;
         worker.lane.set(Some(lane));
@@ -95,20 +95,20 @@ impl WorkClock {
     }
 
     #[inline]
-    pub fn count_creation(&self, worker: &Worker, now_ns: u64) {
+    pub fn count_creation(&self, worker: &WorkLane, now_ns: u64) {
         self.count(worker, Effort::Other);
         self.keep_up(worker, now_ns);
         worker.made_ns.set(Some(now_ns));
     }
 
     #[inline]
-    pub fn count_release(&self, worker: &Worker, now_ns: u64) {
+    pub fn count_release(&self, worker: &WorkLane, now_ns: u64) {
         self.count(worker, Effort::Release);
         self.keep_up(worker, now_ns);
     }
 
     #[inline]
-    fn keep_up(&self, worker: &Worker, now_ns: u64) {
+    fn keep_up(&self, worker: &WorkLane, now_ns: u64) {
         match worker.unread.get().checked_sub(1) {
             Some(unread) if now_ns == worker.looked_ns.get() => worker.unread.set(unread),
             _ => self.look(worker, now_ns),
@@ -117,7 +117,7 @@ impl WorkClock {
 
     /// A young thread looks often, since all its work may lie within one tick.
     #[cold]
-    fn look(&self, worker: &Worker, now_ns: u64) {
+    fn look(&self, worker: &WorkLane, now_ns: u64) {
         worker.seen.set(self.total());
         worker.looked_ns.set(now_ns);
         worker.looks.set(worker.looks.get().saturating_add(1));

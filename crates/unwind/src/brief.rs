@@ -12,13 +12,13 @@ use crate::per_thread::{self, PerThread};
 use crate::{Registers, Unwinder, loader};
 
 /// The stack of a call whose work other threads do, to stand outside their own frames.
-pub struct Loan {
+pub struct LentStack {
     fingerprint: Fingerprint,
     frames: Box<[u64]>,
 }
 
 #[derive(Default)]
-pub struct Loans(Mutex<FxHashMap<Fingerprint, &'static Loan>>);
+pub struct LentStacks(Mutex<FxHashMap<Fingerprint, &'static LentStack>>);
 
 impl Unwinder {
     /// The innermost native frames, then the thread's Python frames, then those of the loan. A
@@ -33,7 +33,7 @@ impl Unwinder {
         start: Registers,
         native: usize,
         bytes: u64,
-        loan: Option<&Loan>,
+        loan: Option<&LentStack>,
     ) -> Tracked<StackId> {
         let brief = per_thread::with(|state| {
             let PerThread { walker, recent_ids, brief_ids, frames, python, .. } = state;
@@ -51,7 +51,7 @@ impl Unwinder {
             frames.resize(native, OURS);
             let interpreter = python.add_all(&self.script_frames, frames)?;
             walker.walk(&self.code, start, native)?;
-            let walked = walker.trail.frames().take(native);
+            let walked = walker.last_stack.frames().take(native);
             // An optimised build runs some instructions outside the evaluator's symbol.
             let host = python.innermost_host().unwrap_or(usize::MAX);
             let inner = walked.take_while(|(at, _)| {
@@ -77,7 +77,7 @@ impl Unwinder {
 
     /// The thread's Python frames, or else its native ones, inside the loan that it works for.
     #[inline(never)]
-    pub fn lend(&self, start: Registers, outer: Option<&Loan>) -> Tracked<&'static Loan> {
+    pub fn lend(&self, start: Registers, outer: Option<&LentStack>) -> Tracked<&'static LentStack> {
         per_thread::with(|PerThread { walker, frames, python, .. }| {
             frames.clear();
             python.look(self.depth);
@@ -86,11 +86,11 @@ impl Unwinder {
                 frames.extend(&outer.frames);
             } else if frames.is_empty() {
                 walker.walk(&self.code, start, self.depth)?;
-                frames.extend(walker.trail.frames().map(|(_, frame)| frame));
+                frames.extend(walker.last_stack.frames().map(|(_, frame)| frame));
             }
             frames.truncate(self.depth);
             let fingerprint = Fingerprint::of(frames);
-            let new = || &*Box::leak(Box::new(Loan { fingerprint, frames: frames.as_slice().into() }));
+            let new = || &*Box::leak(Box::new(LentStack { fingerprint, frames: frames.as_slice().into() }));
             Ok(*self.loans.0.lock().entry(fingerprint).or_insert_with(new))
         })
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::loader;
-use crate::modules::{Loaded, Modules};
+use crate::modules::{LoadedModule, Modules};
 use crate::python::Interpreter;
 use crate::rule::{Form, Rule};
 
@@ -31,7 +31,7 @@ impl Default for CallSite {
 /// Stands for a frame of this library, which no stack shows.
 pub const OURS: u64 = 0;
 
-pub struct Code {
+pub struct CallSites {
     modules: Modules,
     known: Mutex<Known>,
 }
@@ -43,9 +43,9 @@ struct Known {
     python: Option<Interpreter>,
 }
 
-impl Code {
-    pub fn new(journal: &'static Journal) -> Code {
-        Code { modules: Modules::new(journal), known: Mutex::default() }
+impl CallSites {
+    pub fn new(journal: &'static Journal) -> CallSites {
+        CallSites { modules: Modules::new(journal), known: Mutex::default() }
     }
 
     /// The address must be from the calling thread's stack, which keeps its module loaded.
@@ -70,7 +70,7 @@ impl Code {
             let mut found = None;
             for_each_object(|object| {
                 let holds_it = object.addresses().contains(&address.wrapping_sub(1));
-                found = (holds_it && !object.is_ours()).then(|| Loaded::of(object));
+                found = (holds_it && !object.is_ours()).then(|| LoadedModule::of(object));
                 !holds_it
             });
             if let Some(loaded) = found {
@@ -90,7 +90,7 @@ impl Code {
         for_each_object(|object| {
             if object.addresses().contains(&return_address.wrapping_sub(1)) {
                 is_ours = object.is_ours();
-                found = Some(Loaded::of(object));
+                found = Some(LoadedModule::of(object));
                 python = Interpreter::in_object(object);
             }
             loader::follow(object);

@@ -5,6 +5,7 @@
 mod brief;
 mod code;
 mod intern;
+mod last_stack;
 mod libgcc;
 mod loader;
 mod memo;
@@ -14,20 +15,19 @@ mod per_thread;
 mod python;
 mod rule;
 mod starter;
-mod trail;
 mod walk;
 
 use hipleak_recording::StackId;
 use hipleak_recording::layout::MAX_DEPTH;
 
-pub use brief::Loan;
+pub use brief::LentStack;
+pub use last_stack::Registers;
 pub use libgcc::is_exiting;
 pub use loader::{module_closed, modules_changed};
 pub use python::Collector;
 pub use starter::Starter;
-pub use trail::Registers;
 
-use self::code::Code;
+use self::code::CallSites;
 use self::intern::{Fingerprint, Interner};
 use self::memo::Memo;
 use self::per_thread::PerThread;
@@ -43,20 +43,20 @@ pub struct Captured {
 
 pub struct Unwinder {
     depth: usize,
-    code: Code,
+    code: CallSites,
     interner: Interner,
     script_frames: ScriptFrames,
-    loans: brief::Loans,
+    loans: brief::LentStacks,
 }
 
 impl Unwinder {
     pub fn new(journal: &'static Journal, depth: usize) -> Unwinder {
         Unwinder {
             depth: depth.max(1),
-            code: Code::new(journal),
+            code: CallSites::new(journal),
             interner: Interner::new(journal),
             script_frames: ScriptFrames::new(journal),
-            loans: brief::Loans::default(),
+            loans: brief::LentStacks::default(),
         }
     }
 
@@ -86,16 +86,17 @@ impl Unwinder {
             // The interpreter's own frames do not count against the depth.
             walker.walk(&self.code, start, MAX_DEPTH)?;
         }
-        let (trail, link) = (&walker.trail, self.link(walker)?);
-        let native = trail.frames().map(|(_, frame)| frame);
-        let id = if walker.python.is_none() && trail.depth() <= self.depth {
-            let fingerprint = link.map_or(trail.fingerprint(), |link| trail.fingerprint().with(link));
+        let (last_stack, link) = (&walker.last_stack, self.link(walker)?);
+        let native = last_stack.frames().map(|(_, frame)| frame);
+        let id = if walker.python.is_none() && last_stack.depth() <= self.depth {
+            let fingerprint =
+                link.map_or(last_stack.fingerprint(), |link| last_stack.fingerprint().with(link));
             self.id(recent_ids, fingerprint, native.chain(link))?
         } else {
             frames.clear();
             match &walker.python {
                 Some(interpreter) => {
-                    python.weave(interpreter, &self.script_frames, trail, self.depth, frames)?
+                    python.weave(interpreter, &self.script_frames, last_stack, self.depth, frames)?
                 }
                 None => frames.extend(native),
             }
@@ -103,7 +104,7 @@ impl Unwinder {
             frames.extend(link);
             self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())?
         };
-        Ok(Captured { id, caller: trail.frames().next().map_or(0, |(registers, _)| registers.ip) })
+        Ok(Captured { id, caller: last_stack.frames().next().map_or(0, |(registers, _)| registers.ip) })
     }
 
     #[inline]

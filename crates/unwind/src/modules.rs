@@ -4,13 +4,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
-use hipleak_recording::{Module, Note, Trouble};
+use hipleak_recording::{Module, ModuleId, Note, Tracked, Trouble};
 use hipleak_sys::elf::Object;
-use object::NativeEndian;
-use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
-use object::read::elf::NoteIterator;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -19,7 +15,7 @@ const MAX_MODULES: usize = 1 << 22;
 
 /// One load of a module, as the loader describes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Loaded {
+pub struct LoadedModule {
     pub bias: usize,
     start: usize,
     name: String,
@@ -30,9 +26,9 @@ pub struct Loaded {
 
 pub struct Modules {
     journal: &'static Journal,
-    by_load: Mutex<FxHashMap<Loaded, u32>>,
+    by_load: Mutex<FxHashMap<LoadedModule, ModuleId>>,
     /// Without id and bias, so that a plugin that is loaded again and again is noted once.
-    by_file: Mutex<FxHashMap<Module, u32>>,
+    by_file: Mutex<FxHashMap<Module, ModuleId>>,
 }
 
 impl Modules {
@@ -40,7 +36,7 @@ impl Modules {
         Modules { journal, by_load: Mutex::default(), by_file: Mutex::default() }
     }
 
-    pub fn id(&self, loaded: &Loaded) -> Tracked<u32> {
+    pub fn id(&self, loaded: &LoadedModule) -> Tracked<ModuleId> {
         if let Some(&id) = self.by_load.lock().get(loaded) {
             return Ok(id);
         }
@@ -51,7 +47,7 @@ impl Modules {
         Ok(id)
     }
 
-    fn note(&self, file: Module, bias: usize) -> Tracked<u32> {
+    fn note(&self, file: Module, bias: usize) -> Tracked<ModuleId> {
         let mut by_file = self.by_file.lock();
         if let Some(&id) = by_file.get(&file) {
             return Ok(id);
@@ -59,17 +55,17 @@ impl Modules {
         if by_file.len() == MAX_MODULES {
             return Err(Trouble::Limit);
         }
-        let id = by_file.len() as u32;
+        let id = ModuleId(by_file.len() as u32);
         self.journal.note(&Note::Module(Module { id, load_bias: bias as u64, ..file.clone() }))?;
         by_file.insert(file, id);
         Ok(id)
     }
 }
 
-impl Loaded {
-    pub fn of(object: &Object) -> Loaded {
-        let build_id = build_id(object);
-        Loaded {
+impl LoadedModule {
+    pub fn of(object: &Object) -> LoadedModule {
+        let build_id = hipleak_sys::build_id::of_loaded(object);
+        LoadedModule {
             bias: object.bias,
             start: object.addresses().start,
             name: object.path.to_string_lossy().into_owned(),
@@ -107,18 +103,4 @@ fn mapped_file(address: usize) -> Option<(String, bool)> {
     let maps = fs::read("/proc/thread-self/maps").ok()?;
     let file = hipleak_sys::maps::files(&maps).find(|file| file.addresses.contains(&address))?;
     Some((file.path.to_string_lossy().into_owned(), file.is_deleted))
-}
-
-fn build_id(object: &Object) -> Option<String> {
-    object.segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE).find_map(|segment| {
-        let bytes = object
-            .bytes_at(object.bias.wrapping_add(segment.p_vaddr as usize))
-            .get(..segment.p_memsz as usize)?;
-        let notes =
-            NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, segment.p_align, bytes).ok()?;
-        let mut notes = notes.map_while(Result::ok);
-        let id =
-            notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(NativeEndian) == NT_GNU_BUILD_ID)?;
-        Some(id.desc().iter().map(|byte| format!("{byte:02x}")).collect())
-    })
 }

@@ -9,7 +9,7 @@ use hipleak_recording::StackId;
 
 use crate::intern::Fingerprint;
 use crate::memo::Memo;
-use crate::python::Weaver;
+use crate::python::PythonFrames;
 use crate::walk::Walker;
 
 pub struct PerThread {
@@ -19,7 +19,7 @@ pub struct PerThread {
     pub brief_ids: Memo<u64, StackId>,
     /// A stack that is not simply the walker's trail.
     pub frames: Vec<u64>,
-    pub python: Weaver,
+    pub python: PythonFrames,
 }
 
 thread_local! {
@@ -61,6 +61,6 @@ fn create() -> Box<PerThread> {
         recent_ids: Memo::default(),
         brief_ids: Memo::default(),
         frames: Vec::new(),
-        python: Weaver::default(),
+        python: PythonFrames::default(),
     })
 }

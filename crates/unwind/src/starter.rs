@@ -93,5 +93,5 @@ fn runs_the_program(walker: &Walker) -> bool {
         executable = first.addresses();
         false
     });
-    walker.python.is_some() || walker.trail.frames().any(|(frame, _)| executable.contains(&frame.ip))
+    walker.python.is_some() || walker.last_stack.frames().any(|(frame, _)| executable.contains(&frame.ip))
 }

@@ -6,17 +6,17 @@ use std::ops::Range;
 
 use hipleak_recording::Tracked;
 
-use crate::code::{CallSite, Code, OURS};
+use crate::code::{CallSite, CallSites, OURS};
+use crate::last_stack::{LastStack, PassedFrame, Registers};
 use crate::memo::Memo;
 use crate::memory::{self, Memory};
 use crate::python::Interpreter;
 use crate::rule::{Form, Rule};
-use crate::trail::{Registers, Step, Trail};
 use crate::{libgcc, loader};
 
 pub struct Walker {
     /// The result of the last walk.
-    pub trail: Trail,
+    pub last_stack: LastStack,
     /// An interpreter that this thread's walks have passed through.
     pub python: Option<Interpreter>,
     /// The last walk reached the outermost frame by plain rules, within the thread's own stack.
@@ -24,7 +24,7 @@ pub struct Walker {
     thread_stack: Range<usize>,
     generation: u64,
     sites: Memo<usize, CallSite>,
-    steps: Vec<Step>,
+    steps: Vec<PassedFrame>,
     /// Callers that libgcc has found ahead of the walk, outermost first.
     from_libgcc: Vec<Registers>,
 }
@@ -46,7 +46,7 @@ impl Registers {
 impl Walker {
     pub fn new() -> Walker {
         Walker {
-            trail: Trail::default(),
+            last_stack: LastStack::default(),
             python: None,
             is_reusable: false,
             thread_stack: memory::thread_stack(),
@@ -57,9 +57,9 @@ impl Walker {
         }
     }
 
-    /// Leaves at least the innermost `depth` frames in the trail.
+    /// Leaves at least the innermost `depth` frames in the last stack.
     #[inline]
-    pub fn walk(&mut self, code: &Code, start: Registers, depth: usize) -> Tracked {
+    pub fn walk(&mut self, code: &CallSites, start: Registers, depth: usize) -> Tracked {
         loader::catch_up();
         // A walk that finds the modules changed may have gone by stale rules until then.
         for _ in 0..2 {
@@ -83,14 +83,14 @@ impl Walker {
     }
 
     #[inline]
-    fn walk_once(&mut self, code: &Code, start: Registers, mut depth: usize) -> Tracked {
+    fn walk_once(&mut self, code: &CallSites, start: Registers, mut depth: usize) -> Tracked {
         let Registers { mut ip, mut sp, mut bp } = start;
         let mut memory = Memory::new(&self.thread_stack, sp);
         if std::mem::take(&mut self.is_reusable) && memory.at_home {
             // SAFETY: that walk and this one are both on the thread's own stack.
-            unsafe { self.trail.refresh(sp, &self.sites) };
+            unsafe { self.last_stack.refresh(sp, &self.sites) };
         } else {
-            self.trail.clear();
+            self.last_stack.clear();
         }
         self.steps.clear();
         self.from_libgcc.clear();
@@ -98,7 +98,7 @@ impl Walker {
         let is_whole = loop {
             Registers { ip, sp, bp } =
                 self.stride(Registers { ip, sp, bp }, memory.readable_end(sp), &mut depth);
-            if sp >= self.trail.nearest_sp() && self.trail.meets(Registers { ip, sp, bp }) {
+            if sp >= self.last_stack.nearest_sp() && self.last_stack.meets(Registers { ip, sp, bp }) {
                 break true;
             }
             let Some(&site) = self.sites.get(ip) else {
@@ -111,10 +111,10 @@ impl Walker {
             let caller_sp = if uses_bp { bp } else { sp }.wrapping_add(rule.size as usize);
             let saved_bp_at =
                 if rule.saved_bp == 0 { 0 } else { caller_sp.wrapping_sub(rule.saved_bp.into()) };
-            self.steps.push(Step { registers: Registers { ip, sp, bp }, site, saved_bp_at });
+            self.steps.push(PassedFrame { registers: Registers { ip, sp, bp }, site, saved_bp_at });
             depth -= usize::from(frame != OURS);
             if rule.form == Form::Outermost || depth == 0 {
-                self.trail.clear();
+                self.last_stack.clear();
                 break depth > 0;
             }
             let caller = if rule.form == Form::Fixed || uses_bp && bp >= sp {
@@ -126,22 +126,22 @@ impl Walker {
                     .map(|caller| (caller.ip, caller.sp, caller.bp))
             };
             let Some(caller) = caller else {
-                self.trail.clear();
+                self.last_stack.clear();
                 break false;
             };
             (ip, sp, bp) = caller;
         };
-        self.trail.extend(&self.steps, any_uses_bp);
+        self.last_stack.extend(&self.steps, any_uses_bp);
         self.is_reusable = is_whole && is_plain && memory.at_home;
         Ok(())
     }
 
     /// Steps over known frames of a fixed size, which are most, with less work than the general
-    /// loop. It stops short of anything else: the trail, the last frame allowed, or `readable_end`.
+    /// loop. It stops short of anything else: the last stack, the last frame allowed, or `readable_end`.
     #[inline(always)]
     fn stride(&mut self, from: Registers, readable_end: usize, depth: &mut usize) -> Registers {
         let Registers { mut ip, mut sp, mut bp } = from;
-        let (trail_sp, mut taken, mut left) = (self.trail.nearest_sp(), self.steps.len(), *depth);
+        let (trail_sp, mut taken, mut left) = (self.last_stack.nearest_sp(), self.steps.len(), *depth);
         for step in self.steps.spare_capacity_mut() {
             if sp >= trail_sp || left == 1 {
                 break;
@@ -152,7 +152,7 @@ impl Walker {
                 break;
             }
             let saved_bp_at = if rule.saved_bp == 0 { 0 } else { caller_sp - usize::from(rule.saved_bp) };
-            step.write(Step {
+            step.write(PassedFrame {
                 registers: Registers { ip, sp, bp },
                 site: CallSite { frame, rule },
                 saved_bp_at,
@@ -170,7 +170,7 @@ impl Walker {
     }
 
     #[cold]
-    fn learn_site(&mut self, code: &Code, return_address: usize) -> Tracked<CallSite> {
+    fn learn_site(&mut self, code: &CallSites, return_address: usize) -> Tracked<CallSite> {
         if let Some(&site) = self.sites.get(return_address) {
             return Ok(site);
         }
@@ -183,7 +183,7 @@ impl Walker {
     #[cold]
     fn unusual_caller(
         &mut self,
-        code: &Code,
+        code: &CallSites,
         rule: Rule,
         frame: Registers,
         depth: usize,
@@ -202,7 +202,7 @@ impl Walker {
     }
 
     /// libgcc starts from the innermost frame each time, so it steps a run of foreign frames at once.
-    fn ask_libgcc(&mut self, code: &Code, frame: Registers, depth: usize) -> Option<Registers> {
+    fn ask_libgcc(&mut self, code: &CallSites, frame: Registers, depth: usize) -> Option<Registers> {
         if self.from_libgcc.is_empty() {
             libgcc::find_entry(frame.ip)?;
             libgcc::callers_of(frame.sp, |ip, sp| {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hipleak_sys::elf::for_each_object;
-use hipleak_tracker::Sweep;
+use hipleak_tracker::CollectorRun;
 use hipleak_unwind::Collector;
 
 use crate::session::Session;
@@ -18,7 +18,7 @@ pub fn watch(session: &Session) {
         for_each_object(|object| Collector::in_object(object).map(|found| COLLECTOR.set(found)).is_none());
     }
     if COLLECTOR.get().is_some() {
-        session.tracker.watch_collector(sweep);
+        session.tracker.watch_collector(collector_run);
     }
 }
 
@@ -27,9 +27,9 @@ pub fn ran_out() {
 }
 
 /// Only the first collection at exit frees garbage. The later ones free the modules' globals.
-fn sweep() -> Option<Sweep> {
+fn collector_run() -> Option<CollectorRun> {
     let collector = COLLECTOR.get()?;
     let collection = collector.collection()?;
     let is_first = || collection.is_enabled && collector.full_collections() == BEFORE_FAILURE.load(Relaxed);
-    if collection.is_at_exit { is_first().then_some(Sweep::AtExit) } else { Some(Sweep::InRun) }
+    if collection.is_at_exit { is_first().then_some(CollectorRun::AtExit) } else { Some(CollectorRun::InRun) }
 }

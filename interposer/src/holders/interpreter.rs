@@ -44,7 +44,7 @@ api! {
     give_gil = c"PyGILState_Release": unsafe extern "C-unwind" fn(c_int),
     suspend = c"PyEval_SaveThread": unsafe extern "C" fn() -> usize,
     resume = c"PyEval_RestoreThread": unsafe extern "C-unwind" fn(usize),
-    add_pending_call = c"Py_AddPendingCall": unsafe extern "C" fn(Pending, *mut c_void) -> c_int,
+    add_pending_call = c"Py_AddPendingCall": unsafe extern "C" fn(PendingCall, *mut c_void) -> c_int,
     new_dict = c"PyDict_New": unsafe extern "C" fn() -> PyObject,
     item = c"PyDict_GetItemString": unsafe extern "C" fn(PyObject, *const c_char) -> PyObject,
     run = c"PyRun_StringFlags": unsafe extern "C-unwind" fn(*const c_char, c_int, PyObject, PyObject, usize) -> PyObject,
@@ -59,7 +59,7 @@ api! {
     clear_error = c"PyErr_Clear": unsafe extern "C-unwind" fn(),
 }
 
-pub type Pending = extern "C-unwind" fn(*mut c_void) -> c_int;
+pub type PendingCall = extern "C-unwind" fn(*mut c_void) -> c_int;
 pub type Callback = extern "C-unwind" fn(PyObject, PyObject) -> PyObject;
 
 /// A `PyMethodDef`.
@@ -92,7 +92,7 @@ impl Python {
     }
 
     /// Has the main thread call it between two instructions, or at the latest before `atexit`.
-    pub fn call_soon(&self, callback: Pending) -> bool {
+    pub fn call_soon(&self, callback: PendingCall) -> bool {
         // SAFETY: it needs no GIL.
         unsafe { (self.add_pending_call)(callback, std::ptr::null_mut()) == 0 }
     }

@@ -13,8 +13,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 
+use hipleak_recording::HandleId;
 use hipleak_sys::{SavedErrno, Uncancellable};
-use hipleak_tracker::News;
+use hipleak_tracker::SearchCue;
 
 use self::interpreter::{PyObject, Python, python};
 use self::search::Request;
@@ -26,15 +27,15 @@ static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static DEFERRED: Mutex<Option<Request>> = Mutex::new(None);
 
 /// Runs inside a hook, which holds no lock of ours.
-pub fn hear(session: &'static Session, news: News) {
+pub fn hear(session: &'static Session, cue: SearchCue) {
     let Some(python) = python() else { return };
-    let request = match news {
-        News::NewSite => {
+    let request = match cue {
+        SearchCue::NewSite => {
             collector::watch(session);
             None
         }
-        News::Climb { site, count } => Some(Request::Climb { site, count }),
-        News::RanOut => {
+        SearchCue::Climb { site, count } => Some(Request::Climb { site, count }),
+        SearchCue::RanOut => {
             collector::ran_out();
             Some(Request::OutOfMemory)
         }
@@ -49,7 +50,7 @@ pub fn hear(session: &'static Session, news: News) {
     let (is_main, has_gil) =
         (hipleak_sys::thread_id() == std::process::id(), python.is_held_by_this_thread());
     // A failure's exception will unwind the frames whose variables hold the memory.
-    let can_wait = is_main && (has_gil || news != News::RanOut);
+    let can_wait = is_main && (has_gil || cue != SearchCue::RanOut);
     match request {
         None => {}
         Some(_) if can_wait => *DEFERRED.lock().unwrap_or_else(PoisonError::into_inner) = request,
@@ -71,7 +72,7 @@ fn expect_call(python: &Python) -> bool {
 }
 
 /// A program's own check has failed. Its thread does not have the GIL.
-pub fn find_between(since: u64, until: u64) {
+pub fn find_between(since: HandleId, until: HandleId) {
     let ready = python().filter(|python| !python.is_held_by_this_thread() && expect_call(python));
     if let Some((session, python)) = tracking_session().zip(ready) {
         search_now(session, python, Some(Request::Check { since, until }));

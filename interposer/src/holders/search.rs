@@ -6,7 +6,7 @@ use std::time::Duration;
 use hipleak_recording::keepers::{Keeper, Occasion, Root, Search, SiteKeeper};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::secrets::scrub_text;
-use hipleak_recording::{Note, Tracked};
+use hipleak_recording::{HandleId, Note, SiteSlot, Tracked};
 use hipleak_tracker::LiveHandle;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,14 +24,14 @@ const MIN_SAMPLE: usize = 64;
 pub enum Request {
     /// That site has climbed to so many handles. Others that are nearly as far are looked at with it.
     Climb {
-        site: u32,
+        site: SiteSlot,
         count: u64,
     },
     OutOfMemory,
     /// The handles made between two marks.
     Check {
-        since: u64,
-        until: u64,
+        since: HandleId,
+        until: HandleId,
     },
     Exit,
 }
@@ -52,7 +52,7 @@ fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T>
 }
 
 /// Returns how many handles each site had that needs no further search for now.
-pub fn run(session: &Session, gil: &Gil, request: Request) -> Result<FxHashMap<u32, u64>, String> {
+pub fn run(session: &Session, gil: &Gil, request: Request) -> Result<FxHashMap<SiteSlot, u64>, String> {
     let live = || guarded(session, || Ok(session.tracker.live_handles())).unwrap_or_default();
     let (failure, sites) = (session.tracker.latest_failure(), wanted(live(), request));
     let focus = if let Request::Climb { site, .. } = request { Some(site) } else { None };
@@ -62,13 +62,13 @@ pub fn run(session: &Session, gil: &Gil, request: Request) -> Result<FxHashMap<u
         // One that is still being made has no owner yet.
         let made = handles.len() - usize::from(focus.is_some() && handles.len() > 1);
         for handle in handles[..made].iter().step_by(stride(handles)) {
-            let _ = writeln!(question, "{site} {} {}", handle.value, handle.bytes);
+            let _ = writeln!(question, "{} {} {}", site.number(), handle.value, handle.bytes);
         }
     }
     let answer = if sites.is_empty() {
         String::new()
     } else {
-        gil.search(&question, focus, TIME_LIMIT.as_secs_f64())?
+        gil.search(&question, focus.map(SiteSlot::number), TIME_LIMIT.as_secs_f64())?
     };
     let still_live: FxHashSet<_> = live().into_iter().map(|handle| handle.id).collect();
     let checked = |mut row: SiteKeeper| {
@@ -98,7 +98,7 @@ fn is_block(handle: &LiveHandle) -> bool {
 }
 
 /// By site, oldest first.
-fn wanted(mut handles: Vec<LiveHandle>, request: Request) -> FxHashMap<u32, Vec<LiveHandle>> {
+fn wanted(mut handles: Vec<LiveHandle>, request: Request) -> FxHashMap<SiteSlot, Vec<LiveHandle>> {
     handles.retain(|handle| {
         is_block(handle)
             || matches!(handle.kind, Kind::Device | Kind::Managed | Kind::Pinned | Kind::Stream | Kind::Event)
@@ -107,7 +107,7 @@ fn wanted(mut handles: Vec<LiveHandle>, request: Request) -> FxHashMap<u32, Vec<
         handles.retain(|handle| since < handle.id && handle.id <= until);
     }
     handles.sort_unstable_by_key(|handle| handle.id);
-    let mut sites = FxHashMap::<u32, Vec<LiveHandle>>::default();
+    let mut sites = FxHashMap::<SiteSlot, Vec<LiveHandle>>::default();
     handles.into_iter().for_each(|handle| sites.entry(handle.site).or_default().push(handle));
     if let Request::Climb { site, count } = request {
         // XLA has an event for each array, and no object owns those. Each would cost a whole search.
@@ -134,5 +134,8 @@ fn parse(line: &str) -> Option<SiteKeeper> {
     };
     let (path, name, count, bytes) =
         (scrub_text(path), scrub_text(name), count.parse().ok()?, bytes.parse().ok()?);
-    Some(SiteKeeper { site: site.parse().ok()?, keeper: Keeper { root, path, name, count, bytes, summary } })
+    Some(SiteKeeper {
+        site: SiteSlot::new(site.parse().ok()?),
+        keeper: Keeper { root, path, name, count, bytes, summary },
+    })
 }

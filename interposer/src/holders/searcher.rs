@@ -4,7 +4,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hipleak_recording::Note;
+use hipleak_recording::{Note, SiteSlot};
 use rustc_hash::FxHashMap;
 
 use super::interpreter::{Callback, Python};
@@ -37,7 +37,7 @@ struct State {
     spent_on_first_looks: Duration,
     failures: u32,
     /// How many handles each site had when it was last looked at.
-    counts: FxHashMap<u32, u64>,
+    counts: FxHashMap<SiteSlot, u64>,
 }
 
 static STATE: Mutex<Option<State>> = Mutex::new(None);
@@ -87,7 +87,7 @@ pub fn is_due(session: &Session, request: Request) -> bool {
 }
 
 impl State {
-    fn seen(&self, site: u32) -> u64 {
+    fn seen(&self, site: SiteSlot) -> u64 {
         self.counts.get(&site).copied().unwrap_or(0)
     }
 

@@ -47,14 +47,14 @@ pub struct Extent {
 
 /// An array or a mipmapped array.
 #[derive(Clone, Copy)]
-pub struct Image {
+pub struct ArrayShape {
     pub element_bits: u64,
     pub extent: Extent,
     /// Its depth counts layers, which every level has as many of.
     pub is_layered: bool,
 }
 
-impl Image {
+impl ArrayShape {
     pub fn bytes(self, levels: u32) -> u64 {
         let Extent { width, height, depth } = self.extent;
         let level_bytes = |level: u32| {

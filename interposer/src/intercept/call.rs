@@ -3,7 +3,7 @@
 use crate::session::thread::Thread;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{CallId, Effort, Note, Place, StackId, Tracked};
-use hipleak_tracker::{Claimed, Device, DriverEvent, Handle, InPool, Pending, Surprise};
+use hipleak_tracker::{Claimed, Device, DriverEvent, Handle, InPool, PendingRelease, UnseenCreation};
 use hipleak_unwind::Registers;
 
 use super::effects::Named;
@@ -25,15 +25,15 @@ pub struct Call<'a> {
     /// Of its row in the table.
     position: usize,
     id: CallId,
-    stay: Stay<'a>,
+    in_hook: InHook<'a>,
     /// The hook's own frame, so that a capture has no more of ours to step.
     start: Registers,
     origin: Option<Origin>,
     /// A release takes effect when the program asks for it, however long the runtime then waits.
     deferred_ns: u64,
     claimed: Option<Claimed>,
-    first_pending: Pending,
-    more_pending: Vec<Pending>,
+    first_pending: PendingRelease,
+    more_pending: Vec<PendingRelease>,
 }
 
 #[derive(Clone, Copy)]
@@ -72,8 +72,8 @@ pub fn intercept(
         return status;
     };
     let thread = Thread::current();
-    let (stay, id) = (Stay { session, thread, outer: thread.call.get() }, runtime.call_id(position));
-    if stay.outer.is_none() {
+    let (in_hook, id) = (InHook { session, thread, outer: thread.call.get() }, runtime.call_id(position));
+    if in_hook.outer.is_none() {
         match effort {
             Some(effort) => session.tracker.count(&thread.caller, effort),
             None if creates => thread.caller.begins_creation(|| session.journal.coarse_now_ns()),
@@ -82,7 +82,7 @@ pub fn intercept(
     }
     // Launches and copies come by the million, and nearly all of them take this way.
     if let Some(id) = id.filter(|_| has_no_effect(session)) {
-        stay.begin_without_stack(id);
+        in_hook.begin_without_stack(id);
         return real();
     }
     let mut call = Call {
@@ -93,12 +93,12 @@ pub fn intercept(
         may_be_unseen: false,
         position,
         id: id.unwrap_or_default(),
-        stay,
+        in_hook,
         start: Registers::here(),
         origin: None,
         deferred_ns: 0,
         claimed: None,
-        first_pending: Pending::default(),
+        first_pending: PendingRelease::default(),
         more_pending: Vec::new(),
     };
     session.guarded(thread, || {
@@ -120,14 +120,14 @@ pub fn intercept(
 }
 
 /// A thread's stay in a hooked call. It ends also when an exception or a cancellation unwinds.
-struct Stay<'a> {
+struct InHook<'a> {
     session: &'static Session,
     thread: &'a Thread,
     /// The hooked call that this one is inside.
     outer: Option<Place>,
 }
 
-impl Stay<'_> {
+impl InHook<'_> {
     #[inline]
     fn begin_without_stack(&self, id: CallId) {
         if self.outer.is_some() {
@@ -146,7 +146,7 @@ impl Stay<'_> {
     /// The call has taken or returned VRAM, and made no handle of it.
     #[cold]
     fn end_without_handle(&self) {
-        let Stay { session, thread, .. } = *self;
+        let InHook { session, thread, .. } = *self;
         session.guarded(thread, || {
             session.tracker.driver_event(
                 &thread.caller,
@@ -157,7 +157,7 @@ impl Stay<'_> {
     }
 }
 
-impl Drop for Stay<'_> {
+impl Drop for InHook<'_> {
     #[inline]
     fn drop(&mut self) {
         self.thread.call.set(self.outer);
@@ -172,9 +172,9 @@ impl Call<'_> {
     #[inline]
     fn enter(&mut self) {
         match self.origin {
-            Some(origin) if !origin.is_programs() && self.stay.outer.is_some() => {}
+            Some(origin) if !origin.is_programs() && self.in_hook.outer.is_some() => {}
             Some(origin) => self.thread.call.set(Some(origin.place)),
-            None => self.stay.begin_without_stack(self.id),
+            None => self.in_hook.begin_without_stack(self.id),
         }
     }
 
@@ -197,7 +197,7 @@ impl Call<'_> {
         let stack = self.session.stacks.capture_from(self.start)?;
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime = self.runtime.contains(stack.caller)
-            || self.stay.outer.is_some_and(|outer| {
+            || self.in_hook.outer.is_some_and(|outer| {
                 outer.stack() == stack.id
                     || outer.call() == self.id && self.runtime.or_another_copy_contains(stack.caller)
             });
@@ -257,7 +257,7 @@ impl Call<'_> {
 
     /// Keeps a claim or a suspicion until the runtime has answered.
     #[inline]
-    pub fn defer(&mut self, pending: Pending) {
+    pub fn defer(&mut self, pending: PendingRelease) {
         if self.first_pending.is_empty() {
             (self.first_pending, self.deferred_ns) = (pending, self.now_ns());
         } else {
@@ -301,7 +301,7 @@ impl Call<'_> {
     }
 
     #[inline]
-    fn settle_one(&self, pending: Pending, accepted: bool) -> Tracked {
+    fn settle_one(&self, pending: PendingRelease, accepted: bool) -> Tracked {
         let tracker = &self.session.tracker;
         if !accepted {
             match self.origin.filter(|_| self.runtime.inquiries.came_too_late(self.status)) {
@@ -316,7 +316,7 @@ impl Call<'_> {
             self.runtime.has_only_known_calls() && !self.may_be_unseen,
             self.deferred_ns,
         )? {
-            Some(Surprise) if !self.may_be_unseen => self.note_unseen_handle(),
+            Some(UnseenCreation) if !self.may_be_unseen => self.note_unseen_handle(),
             _ => Ok(()),
         }
     }

@@ -83,9 +83,9 @@ impl<F: FnOnce(&mut Call) -> Tracked> Effect for OnSuccess<F> {
 }
 
 /// It only tells [`super::intercept`] what to count.
-struct Works<const EFFORT: usize>;
+struct Counted<const EFFORT: usize>;
 
-impl<const EFFORT: usize> Effect for Works<EFFORT> {
+impl<const EFFORT: usize> Effect for Counted<EFFORT> {
     const MAY_BE_NEEDLESS: bool = true;
     const EFFORT: Option<Effort> = Effort::from_repr(EFFORT);
 
@@ -99,17 +99,17 @@ impl<const EFFORT: usize> Effect for Works<EFFORT> {
 }
 
 pub fn launches() -> impl Effect {
-    Works::<{ Effort::Launch as usize }>
+    Counted::<{ Effort::Launch as usize }>
 }
 
 /// Also a fill, and the reading of events' times.
 pub fn copies() -> impl Effect {
-    Works::<{ Effort::Copy as usize }>
+    Counted::<{ Effort::Copy as usize }>
 }
 
 /// Never a query, since the number of those depends on timing.
 pub fn waits() -> impl Effect {
-    Works::<{ Effort::Other as usize }>
+    Counted::<{ Effort::Other as usize }>
 }
 
 /// A handle as a row names it. The runtime is that of the call.

@@ -5,8 +5,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Place, Tracked};
-use hipleak_tracker::{Creation, HandleId};
+use hipleak_recording::{HandleId, Place, ScopeId, Tracked};
+use hipleak_tracker::Creation;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -34,7 +34,7 @@ pub enum AutoFree {
 struct Node {
     action: MemoryNode,
     place: Place,
-    scope: u32,
+    scope: ScopeId,
 }
 
 pub struct Graphs {
@@ -96,7 +96,7 @@ impl Graphs {
 
     /// Adds the node to the stream's capture. Returns false where it has none.
     #[inline]
-    pub(super) fn capture(&self, stream: u64, action: MemoryNode, place: Place, scope: u32) -> bool {
+    pub(super) fn capture(&self, stream: u64, action: MemoryNode, place: Place, scope: ScopeId) -> bool {
         let add = |state: &mut State| {
             state.nodes_captured_on(stream)?.push(Node { action, place, scope });
             self.any_node.store(true, Ordering::Relaxed);
@@ -204,7 +204,12 @@ pub fn waits_for_event(stream: u64, event: u64) -> impl Effect {
 pub fn captures_free(pointer: u64, stream: u64) -> impl Effect {
     OnSuccess(move |call: &mut Call| {
         if call.runtime.graphs.is_capturing(stream) {
-            call.runtime.graphs.capture(stream, MemoryNode::Frees { pointer }, call.origin()?.place, 0);
+            call.runtime.graphs.capture(
+                stream,
+                MemoryNode::Frees { pointer },
+                call.origin()?.place,
+                ScopeId(0),
+            );
         }
         Ok(())
     })

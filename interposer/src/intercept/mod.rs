@@ -17,7 +17,7 @@ mod table;
 
 pub use call::{Call, intercept};
 pub(crate) use hooks::hooks;
-pub use runtime::{Inquiries, Runtime, Silent, function};
+pub use runtime::{Inquiries, NoInquiries, Runtime, function};
 pub use table::{COPIES, Conventions, Row, Rows, Since, Table, Tier};
 
 /// What every hooked call returns.

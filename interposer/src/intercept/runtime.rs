@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, Ordering};
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Api, CallId, Note, Tracked, Version};
+use hipleak_recording::{Api, CallId, Note, RuntimeId, Tracked, Version};
 use hipleak_symbols::x86;
 use hipleak_sys::elf::{Export, Object};
 use hipleak_tracker::{Handle, Issuer, KindRules};
@@ -44,13 +44,13 @@ pub trait Inquiries: Any + Send + Sync {
 }
 
 /// A runtime that is never asked anything.
-pub struct Silent;
+pub struct NoInquiries;
 
-impl Inquiries for Silent {}
+impl Inquiries for NoInquiries {}
 
 /// One row, in one copy.
 #[derive(Default)]
-struct Slot {
+struct RowState {
     real: usize,
     /// A [`CallId`], once the recording has this call and its runtime.
     id: AtomicU16,
@@ -59,14 +59,14 @@ struct Slot {
 
 pub struct Runtime {
     /// No other runtime of the process has it, whatever its table.
-    pub id: u8,
+    pub id: RuntimeId,
     pub table: &'static Table,
     pub copy: usize,
     pub path: String,
     pub graphs: Graphs,
     pub(super) inquiries: Box<dyn Inquiries>,
     addresses: Range<usize>,
-    slots: Box<[Slot]>,
+    row_states: Box<[RowState]>,
     /// By the kind's number.
     kind_rules: Box<[KindRules]>,
     oldest_possible: Since,
@@ -86,9 +86,9 @@ impl Runtime {
         static LOADS: AtomicU8 = AtomicU8::new(0);
         let rows = table.rows.all;
         let exports: Vec<_> = rows.iter().map(|row| object.export(row.symbol())).collect();
-        let slot = |export: &Option<Export>| Slot {
+        let slot = |export: &Option<Export>| RowState {
             real: export.as_ref().map_or(0, |export| export.address),
-            ..Slot::default()
+            ..RowState::default()
         };
         let hooked: FxHashSet<_> = rows.iter().map(|row| row.name()).collect();
         let names = object.exports().filter_map(|export| export.name.to_str().ok());
@@ -98,7 +98,7 @@ impl Runtime {
         let path = object.path.to_string_lossy();
         let newest_export = table.first_exports.iter().find(|(name, _)| object.export(name).is_some());
         table.rows.store(Box::leak(Box::new(Runtime {
-            id: LOADS.fetch_add(1, Ordering::Relaxed),
+            id: RuntimeId(LOADS.fetch_add(1, Ordering::Relaxed)),
             table,
             copy,
             path: std::fs::canonicalize(&*path)
@@ -106,7 +106,7 @@ impl Runtime {
             graphs: Graphs::new(table.conventions.per_thread_stream),
             inquiries: (table.inquiries)(object),
             addresses: object.addresses(),
-            slots: exports.iter().map(slot).collect(),
+            row_states: exports.iter().map(slot).collect(),
             kind_rules: (0..=u8::MAX)
                 .map(|kind| Kind::from_repr(kind).map(table.kind_rules).unwrap_or_default())
                 .collect(),
@@ -145,12 +145,12 @@ impl Runtime {
 
     #[inline]
     pub fn real(&self, position: usize) -> usize {
-        self.slots[position].real
+        self.row_states[position].real
     }
 
     /// For a function that the runtime hands out itself.
     pub fn hook_for(&self, address: usize) -> Option<usize> {
-        let position = self.slots.iter().position(|slot| slot.real == address && address != 0)?;
+        let position = self.row_states.iter().position(|slot| slot.real == address && address != 0)?;
         Some((self.table.rows.all[position].hooks)()[self.copy])
     }
 
@@ -216,7 +216,8 @@ impl Runtime {
 
     #[inline]
     pub(super) fn call_id(&self, position: usize) -> Option<CallId> {
-        Some(CallId(self.slots[position].id.load(Ordering::Relaxed))).filter(|&id| id != CallId::default())
+        Some(CallId(self.row_states[position].id.load(Ordering::Relaxed)))
+            .filter(|&id| id != CallId::default())
     }
 
     /// Puts a call into the recording, and with the first one the runtime.
@@ -227,7 +228,7 @@ impl Runtime {
             self.note(session)?;
         }
         let id = session.calls.id(session.journal, self.call_name(position))?;
-        self.slots[position].id.store(id.0, Ordering::Relaxed);
+        self.row_states[position].id.store(id.0, Ordering::Relaxed);
         Ok(id)
     }
 
@@ -239,7 +240,7 @@ impl Runtime {
 
     /// True only the first time for each call.
     pub(super) fn is_first_gap(&self, position: usize) -> bool {
-        !self.slots[position].gap_is_noted.swap(true, Ordering::Relaxed)
+        !self.row_states[position].gap_is_noted.swap(true, Ordering::Relaxed)
     }
 }
 

@@ -28,7 +28,7 @@ static HAS_DRM_NAMES: AtomicBool = AtomicBool::new(false);
 
 /// The physical block that HSA is making on a thread.
 #[derive(Clone, Copy)]
-struct Making {
+struct UnfinishedBlock {
     block: u64,
     /// The name that it has freed already, and that we go on knowing the block by.
     freed: Option<Name>,
@@ -43,7 +43,7 @@ struct Export {
 }
 
 thread_local! {
-    static MAKING: Cell<Option<Making>> = const { Cell::new(None) };
+    static MAKING: Cell<Option<UnfinishedBlock>> = const { Cell::new(None) };
     /// The thread's latest export.
     static EXPORTED: Cell<Option<Export>> = const { Cell::new(None) };
     static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
@@ -190,7 +190,7 @@ fn allocated(names: &mut Names, Allocation { address, bytes, handle, gpu, flags,
     }
     let (block, purpose) = (names.new_block(Name::Kfd(handle)), PURPOSE.get());
     WAS_REFUSED.set(false);
-    MAKING.set((purpose == Purpose::Physical).then_some(Making { block, freed: None }));
+    MAKING.set((purpose == Purpose::Physical).then_some(UnfinishedBlock { block, freed: None }));
     let bytes = if flags & MAPPED_TWICE == 0 { bytes } else { bytes / 2 };
     report(|session| {
         let requester = (purpose != Purpose::Piece).then(|| requester::find(session, purpose)).transpose()?;
@@ -208,8 +208,8 @@ fn imported(names: &mut Names, name: Name, dma_buf: c_int) {
     let Some(block) = making.map(|making| making.block).or_else(exported) else { return };
     HAS_DRM_NAMES.store(true, Ordering::Relaxed);
     names.add_alias(name, block);
-    if let Some(Making { freed: Some(freed), .. }) = making {
-        MAKING.set(Some(Making { block, freed: None }));
+    if let Some(UnfinishedBlock { freed: Some(freed), .. }) = making {
+        MAKING.set(Some(UnfinishedBlock { block, freed: None }));
         names.remove(freed);
     }
 }
@@ -230,8 +230,8 @@ pub fn was_refused() -> bool {
 
 fn unnamed(names: &mut Names, name: Name) {
     match MAKING.get() {
-        Some(Making { block, .. }) if names.is_last_name_of(name, block) => {
-            MAKING.set(Some(Making { block, freed: Some(name) }))
+        Some(UnfinishedBlock { block, .. }) if names.is_last_name_of(name, block) => {
+            MAKING.set(Some(UnfinishedBlock { block, freed: Some(name) }))
         }
         _ => match (names.block(name), names.remove(name)) {
             (_, Some(block)) => freed(block),
@@ -250,7 +250,7 @@ fn freed(block: u64) {
 
 /// A block that HSA hands out is there, whatever it has freed. One that it failed to make is not.
 pub fn creation_ended(succeeded: bool) {
-    if let Some(Making { block, freed: Some(name) }) = MAKING.take().filter(|_| !succeeded) {
+    if let Some(UnfinishedBlock { block, freed: Some(name) }) = MAKING.take().filter(|_| !succeeded) {
         enter(|| {
             let mut names = lock(&watch().driver_call);
             if names.is_last_name_of(name, block) {

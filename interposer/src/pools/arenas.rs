@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hipleak_recording::secrets::scrub_text;
-use hipleak_recording::{Allocator, CallId, Note, Place, Tracked};
-use hipleak_tracker::Layer;
+use hipleak_recording::{Allocator, CallId, Layer, Note, Place, Tracked};
+use hipleak_tracker::Handle;
 use hipleak_unwind::Registers;
 use parking_lot::Mutex;
 
@@ -83,7 +83,7 @@ impl Arenas {
                     OTHERS.into()
                 };
                 let name = shown.chars().take(NAME_CHARACTERS).collect();
-                let allocator = Allocator { id: layer.0, name, is_declared: true, ..Allocator::default() };
+                let allocator = Allocator { id: layer, name, is_declared: true, ..Allocator::default() };
                 session.journal.note(&Note::Allocator(allocator))?;
                 self.call = session.calls.id(session.journal, "hipleak_block_alloc")?;
                 self.layers += 1;
@@ -104,7 +104,7 @@ impl Arenas {
     fn has_block_at(&self, session: &Session, layer: Layer, address: u64) -> bool {
         let arena = self.by_name.values().find(|arena| arena.layer == layer);
         arena.and_then(|arena| arena.blocks.range(..=address).next_back()).is_some_and(|(&start, &bytes)| {
-            address - start < bytes && session.tracker.describe(layer.block(start)).is_some()
+            address - start < bytes && session.tracker.describe(Handle::block(layer, start)).is_some()
         })
     }
 }

@@ -1,8 +1,8 @@
 //! ggml's pools of temporary buffers: one that caches whole allocations, and one on virtual memory.
 
+use hipleak_recording::Layer;
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
-use hipleak_tracker::Layer;
 
 use super::pool::{self, Facts, Pool};
 

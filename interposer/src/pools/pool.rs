@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use hipleak_recording::{Allocator, CallId, Note, Place, StackId, Tracked, Vendor, Work};
+use hipleak_recording::{Allocator, CallId, Layer, Note, Place, StackId, Tracked, Vendor, Work};
 use hipleak_sys::detour::{self, Detour};
 use hipleak_sys::elf::{Object, for_each_object};
-use hipleak_tracker::{Block, Device, Layer};
-use hipleak_unwind::{Loan, Registers};
+use hipleak_tracker::{Block, Device, Handle};
+use hipleak_unwind::{LentStack, Registers};
 use parking_lot::Mutex;
 
 use crate::session::thread::Thread;
@@ -31,7 +31,7 @@ pub struct Facts {
 #[derive(Clone, Copy)]
 pub struct ServedCall {
     /// None on the caller's own thread.
-    pub stack: Option<&'static Loan>,
+    pub stack: Option<&'static LentStack>,
     pub began: Work,
 }
 
@@ -56,7 +56,7 @@ pub fn tracking<T>(work: impl FnOnce(&'static Session, &Thread) -> Tracked<T>) -
 #[inline]
 pub fn release(session: &Session, thread: &Thread, allocator: Layer, address: u64) -> Tracked {
     let now_ns = session.journal.coarse_now_ns();
-    session.tracker.end(&thread.caller, allocator.block(address), Place::default(), now_ns)
+    session.tracker.end(&thread.caller, Handle::block(allocator, address), Place::default(), now_ns)
 }
 
 #[inline]
@@ -170,7 +170,7 @@ impl Pool {
     }
 
     fn note(&self, session: &Session) -> Tracked {
-        let Facts { layer: Layer(id), name, keeps_segments, .. } = self.facts;
+        let Facts { layer: id, name, keeps_segments, .. } = self.facts;
         let (name, unrecognised) = (name.to_owned(), self.unrecognised.get().cloned());
         session.journal.note(&Note::Allocator(Allocator {
             id,

@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use hipleak_recording::Layer;
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
 use hipleak_sys::vtable;
-use hipleak_tracker::{Device, Layer};
+use hipleak_tracker::Device;
 use parking_lot::Mutex;
 
 use super::pool::{Facts, Pool, tracking};

@@ -4,7 +4,7 @@
 
 use hipleak_recording::kind::Kind;
 
-use crate::intercept::arguments::{Extent, Image, field, member};
+use crate::intercept::arguments::{ArrayShape, Extent, field, member};
 use crate::intercept::effects::Named;
 use crate::intercept::graphs::MemoryNode;
 
@@ -32,25 +32,25 @@ pub fn per_thread(stream: u64) -> u64 {
 }
 
 /// From a `HIP_ARRAY_DESCRIPTOR`.
-pub unsafe fn image_2d(description: u64) -> Image {
+pub unsafe fn image_2d(description: u64) -> ArrayShape {
     // SAFETY: the caller vouches for the structure.
     let ([width, height], [format, channels]) = unsafe { (field(description, 0), field(description, 16)) };
     image(Extent { width, height, depth: 0 }, format, channels, 0)
 }
 
 /// From a `HIP_ARRAY3D_DESCRIPTOR`.
-pub unsafe fn image_3d(description: u64) -> Image {
+pub unsafe fn image_3d(description: u64) -> ArrayShape {
     // SAFETY: the caller vouches for the structure.
     let (extent, [format, channels, flags]) = unsafe { (field(description, 0), field(description, 24)) };
     image(extent, format, channels, flags)
 }
 
-pub fn image(extent: Extent, format: u32, channels: u32, flags: u32) -> Image {
+pub fn image(extent: Extent, format: u32, channels: u32, flags: u32) -> ArrayShape {
     const CUBE_MAP: u32 = 4;
     /// Sparse, or to be mapped later.
     const HAS_NO_MEMORY: u32 = 0xc0;
     let element_bits = if flags & HAS_NO_MEMORY == 0 { element_bits(format, channels) } else { 0 };
-    Image { element_bits, extent, is_layered: flags & (LAYERED | CUBE_MAP) != 0 }
+    ArrayShape { element_bits, extent, is_layered: flags & (LAYERED | CUBE_MAP) != 0 }
 }
 
 fn element_bits(format: u32, channels: u32) -> u64 {

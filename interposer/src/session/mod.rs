@@ -16,7 +16,7 @@ use hipleak_recording::options::Options;
 use hipleak_recording::{Note, Trouble};
 use hipleak_sys::fork::{self, ProcessIdentity};
 use hipleak_sys::{SavedErrno, Uncancellable};
-use hipleak_tracker::{News, Tracker};
+use hipleak_tracker::{SearchCue, Tracker};
 use hipleak_unwind::Unwinder;
 
 use self::calls::Calls;
@@ -47,7 +47,7 @@ pub static STARTING: AtomicBool = AtomicBool::new(false);
 /// No session may start: the process has exited, or was forked while its parent started one.
 pub static TOO_LATE: AtomicBool = AtomicBool::new(false);
 pub static FORKED: AtomicBool = AtomicBool::new(false);
-static ON_NEWS: OnceLock<fn(&'static Session, News)> = OnceLock::new();
+static ON_NEWS: OnceLock<fn(&'static Session, SearchCue)> = OnceLock::new();
 static ON_START: OnceLock<fn()> = OnceLock::new();
 
 /// For those who keep what happens before there is a session.
@@ -56,17 +56,17 @@ pub fn on_start(started: fn()) {
 }
 
 /// For whoever acts on what the tracker has noticed. It is called with no lock held.
-pub fn on_news(hear: fn(&'static Session, News)) {
+pub fn on_news(hear: fn(&'static Session, SearchCue)) {
     let _ = ON_NEWS.set(hear);
 }
 
 #[cold]
-fn pass_on(news: News) {
+fn pass_on(cue: SearchCue) {
     if let Some((hear, session)) =
         ON_NEWS.get().zip(started_session()).filter(|(_, session)| session.is_tracking())
     {
         let _uncancellable = Uncancellable::new();
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| hear(session, news)));
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| hear(session, cue)));
     }
 }
 
@@ -212,8 +212,8 @@ impl Session {
         thread.busy.set(false);
         let result = if hipleak_sys::heap::ran_out() { Err(Trouble::NoRoom) } else { result };
         let result = result.map_err(|trouble| self.stop(trouble)).ok();
-        if let Some(news) = thread.caller.take_news() {
-            pass_on(news);
+        if let Some(cue) = thread.caller.take_cue() {
+            pass_on(cue);
         }
         result
     }

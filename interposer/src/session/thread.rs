@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use hipleak_recording::Place;
+use hipleak_recording::{Place, ScopeId};
 use hipleak_tracker::Caller;
 
 pub struct Thread {
@@ -12,7 +12,7 @@ pub struct Thread {
     /// The hooked call that is inside the runtime now. Its stack is empty if it captured none.
     pub call: Cell<Option<Place>>,
     /// The id of the label that the program has open, or 0.
-    pub scope: Cell<u32>,
+    pub scope: Cell<ScopeId>,
     pub caller: Caller,
     /// How many more launches and copies may pass before one reads the clock.
     pub untimed_calls: Cell<u8>,
@@ -23,7 +23,7 @@ thread_local! {
         Thread {
             busy: Cell::new(false),
             call: Cell::new(None),
-            scope: Cell::new(0),
+            scope: Cell::new(ScopeId(0)),
             caller: Caller::new(),
             untimed_calls: Cell::new(0),
         }

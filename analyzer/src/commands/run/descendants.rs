@@ -110,7 +110,7 @@ impl Descendants {
 
 impl Descendant {
     fn examine(&mut self, pid: u32) -> Option<Distress> {
-        let loaded = Loaded::by(pid)?;
+        let loaded = LoadedLibraries::by(pid)?;
         // An `exec` or an exit may have cut the list short.
         processes::status(pid).filter(|now| now.image == self.status.image)?;
         self.is_settled = loaded.hipleak || loaded.runtime;
@@ -119,18 +119,18 @@ impl Descendant {
     }
 }
 
-struct Loaded {
+struct LoadedLibraries {
     hipleak: bool,
     runtime: bool,
 }
 
-impl Loaded {
-    fn by(pid: u32) -> Option<Loaded> {
+impl LoadedLibraries {
+    fn by(pid: u32) -> Option<LoadedLibraries> {
         let maps = fs::read(format!("/proc/{pid}/maps")).ok()?;
         let code = hipleak_sys::maps::files(&maps).filter(|file| file.permissions.contains('x'));
         let names: Vec<_> = code.filter_map(|file| file.path.file_name()?.to_str()).collect();
         let has = |start: &str| names.iter().any(|name| name.starts_with(start));
-        Some(Loaded { hipleak: has("libhipleak"), runtime: RUNTIMES.into_iter().any(has) })
+        Some(LoadedLibraries { hipleak: has("libhipleak"), runtime: RUNTIMES.into_iter().any(has) })
     }
 }
 
@@ -145,5 +145,5 @@ fn is_helper(pid: u32, name: &str) -> bool {
         name.strip_prefix(helper).is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '(']))
     };
     // Some, such as `ssh-agent`, let nobody look inside.
-    HELPERS.iter().any(is_named) && !Loaded::by(pid).is_some_and(|loaded| loaded.runtime)
+    HELPERS.iter().any(is_named) && !LoadedLibraries::by(pid).is_some_and(|loaded| loaded.runtime)
 }

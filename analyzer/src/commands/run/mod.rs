@@ -31,7 +31,7 @@ use self::removals::RemovalWatch;
 use self::supervisor::Supervisor;
 use crate::gate::{GateArgs, ReportArgs};
 use crate::input::command_record::{self, CommandRecord};
-use crate::input::{Loaded, Loader, NO_HIP_FILE, SymbolArgs};
+use crate::input::{Input, Loader, NO_HIP_FILE, SymbolArgs};
 use crate::library;
 
 /// Runs a command, watches every process that it starts, and prints one report
@@ -163,7 +163,7 @@ fn shows_nothing(report: &Report) -> bool {
     report.verdict == Verdict::Clean && report.findings.is_empty() && report.failed_commands.is_empty()
 }
 
-fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Loaded> {
+fn analyze(args: &Args, folder: &Folder, observed: Observed) -> Result<Input> {
     let mut loader = Loader::new(&args.symbols);
     let mut recordings: Vec<_> = folder.recordings().collect();
     recordings.sort();

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::layout::Tag;
-use hipleak_recording::{Amount, HandleRecord, Header, Note, Record, SiteRecord, chunks};
+use hipleak_recording::{
+    Amount, HandleRecord, Header, Note, PoolRecord, Record, SiteRecord, SiteSlot, Slot, chunks,
+};
 use zerocopy::{FromBytes, IntoBytes};
 
-pub struct Image {
+pub struct RecordingBytes {
     /// At least a header.
     pub bytes: Vec<u8>,
 }
@@ -16,8 +18,8 @@ pub struct Image {
 /// What the handles add up to, by slot.
 #[derive(Default)]
 pub struct Tally {
-    pub sites: HashMap<u32, Amount>,
-    pub pool_bytes: HashMap<u32, u64>,
+    pub sites: HashMap<SiteSlot, Amount>,
+    pub pool_bytes: HashMap<Slot<PoolRecord>, u64>,
 }
 
 /// A site can also count what a library takes straight from HSA, which has no handle.
@@ -25,7 +27,7 @@ pub fn counts_handles(site: &SiteRecord) -> bool {
     site.kind() != Some(Kind::Runtime)
 }
 
-impl Image {
+impl RecordingBytes {
     pub fn header(&self) -> Header {
         Header::read_from_prefix(&self.bytes).expect("an image has a header").0
     }
@@ -37,9 +39,9 @@ impl Image {
     }
 
     /// Visits each record of a table that is in use, with its slot.
-    pub fn edit<R: Record>(&mut self, mut edit: impl FnMut(u32, &mut R)) -> Result<()> {
+    pub fn edit<R: Record>(&mut self, mut edit: impl FnMut(Slot<R>, &mut R)) -> Result<()> {
         let pages = chunks(&self.bytes.as_slice()).collect::<Result<Vec<_>>>()?;
-        let mut slots = 0..;
+        let mut slots = (0..).map(Slot::new);
         for page in pages.iter().filter(|page| page.tag == Some(R::TAG)) {
             let page = &mut self.bytes[page.offset as usize..][..page.bytes];
             let (width, records) = page.split_first_chunk_mut().context("a page has no record size")?;
@@ -66,7 +68,7 @@ impl Image {
             }
             let site = tally.sites.entry(handle.site).or_default();
             *site = Amount { count: site.count + 1, bytes: site.bytes.wrapping_add(handle.bytes) };
-            if let Some(pool) = handle.pool.slot() {
+            if let Some(pool) = handle.pool.get() {
                 let bytes = tally.pool_bytes.entry(pool).or_default();
                 *bytes = bytes.wrapping_add(handle.bytes);
             }

@@ -15,7 +15,7 @@ use hipleak_recording::layout::{HEADER_BYTES, Tag};
 use hipleak_recording::{Header, chunks, read_header};
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::image::Image;
+use super::image::RecordingBytes;
 
 const BLOCK_BYTES: usize = HEADER_BYTES as usize;
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -24,8 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const TRIES_IN_A_ROW: u32 = 256;
 
 /// None where the process changes too much, too fast.
-pub fn copy(file: &File) -> Result<Option<Image>> {
-    let (mut image, mut is_busy) = (Image { bytes: Vec::new() }, vec![true]);
+pub fn copy(file: &File) -> Result<Option<RecordingBytes>> {
+    let (mut image, mut is_busy) = (RecordingBytes { bytes: Vec::new() }, vec![true]);
     let mut deadline = None;
     while deadline.is_none_or(|deadline| Instant::now() < deadline) {
         let view = View::of(file)?;
@@ -51,7 +51,7 @@ pub fn copy(file: &File) -> Result<Option<Image>> {
 }
 
 /// Where the words are that count the changes to each part of the tables.
-fn change_counters(image: &Image) -> Result<Vec<usize>> {
+fn change_counters(image: &RecordingBytes) -> Result<Vec<usize>> {
     let mut offsets = vec![offset_of!(Header, changes)];
     for chunk in chunks(&image.bytes.as_slice()) {
         let chunk = chunk?;

@@ -7,15 +7,16 @@ use std::fs::File;
 use anyhow::Result;
 use hipleak_recording::layout::{HEADER_BYTES, Tag};
 use hipleak_recording::{
-    DeviceKey, DeviceRecord, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks, read_header,
+    DeviceKey, DeviceRecord, HandleId, HandleRecord, Header, Note, PoolRecord, SiteRecord, Source, chunks,
+    read_header,
 };
 
-use super::image::{Image, counts_handles};
+use super::image::{RecordingBytes, counts_handles};
 
 const REMARK: &str = "A process was too busy for a snapshot of one instant. What it released while it \
     was being copied is left out.";
 
-pub fn copy(file: &File) -> Result<Image> {
+pub fn copy(file: &File) -> Result<RecordingBytes> {
     let header = read_header(file)?;
     let mut bytes = vec![0; HEADER_BYTES as usize];
     file.read_at(&mut bytes, 0)?;
@@ -35,11 +36,11 @@ pub fn copy(file: &File) -> Result<Image> {
     let remark = hipleak_recording::of_notes(Header::default(), &[Note::Remark { text: REMARK.to_owned() }]);
     bytes.extend(&remark[HEADER_BYTES as usize..]);
 
-    let mut image = Image { bytes };
+    let mut image = RecordingBytes { bytes };
     let (survivors, mut sites) = (live_ids(file)?, HashSet::new());
     image.edit(|slot, _: &mut SiteRecord| sites.extend([slot]))?;
     image.edit(|slot, handle: &mut HandleRecord| {
-        let has_survived = survivors.get(slot as usize) == Some(&handle.id);
+        let has_survived = survivors.get(slot.index()) == Some(&handle.id);
         if !has_survived || handle.id > header.last_id || !sites.contains(&handle.site) {
             *handle = HandleRecord::default();
         }
@@ -52,7 +53,7 @@ pub fn copy(file: &File) -> Result<Image> {
 }
 
 /// By slot.
-fn live_ids(file: &File) -> Result<Vec<u64>> {
+fn live_ids(file: &File) -> Result<Vec<HandleId>> {
     let mut ids = Vec::new();
     for chunk in chunks(file) {
         let chunk = chunk?;
@@ -62,14 +63,14 @@ fn live_ids(file: &File) -> Result<Vec<u64>> {
                 page[8..]
                     .chunks_exact(width)
                     .filter_map(|record| record.first_chunk().copied())
-                    .map(u64::from_le_bytes),
+                    .map(|id| HandleId(u64::from_le_bytes(id))),
             );
         }
     }
     Ok(ids)
 }
 
-fn recount(image: &mut Image) -> Result<()> {
+fn recount(image: &mut RecordingBytes) -> Result<()> {
     let (tally, mut device_bytes) = (image.tally()?, HashMap::<DeviceKey, u64>::new());
     image.edit(|slot, site: &mut SiteRecord| {
         if counts_handles(site) {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use hipleak_analysis::diff::Identity;
-use hipleak_analysis::watch::{Site, Tick, WINDOW};
+use hipleak_analysis::watch::{Update, WINDOW, WatchedSite};
 use hipleak_recording::{State, read_header};
 use hipleak_report::wording::escape;
 use hipleak_symbols::{SymbolOptions, Symbolizer};
@@ -38,7 +38,7 @@ pub struct Board {
     started: Instant,
     /// When a process was last seen running, or for the first time.
     last_active: Instant,
-    window: VecDeque<Tick>,
+    window: VecDeque<Update>,
 }
 
 impl Board {
@@ -68,13 +68,13 @@ impl Board {
         Ok(board)
     }
 
-    pub fn now(&self) -> Tick {
+    pub fn now(&self) -> Update {
         self.window.back().copied().unwrap_or_default()
     }
 
     pub fn update(&mut self) {
         self.discover();
-        let now = Tick { number: self.now().number + 1, seconds: self.started.elapsed().as_secs_f64() };
+        let now = Update { number: self.now().number + 1, seconds: self.started.elapsed().as_secs_f64() };
         if self.window.len() as u64 > WINDOW {
             self.window.pop_front();
         }
@@ -148,7 +148,7 @@ impl Board {
     /// Those that run, and then those that ended with something to show.
     pub fn shown_processes(&self) -> Vec<&Watched> {
         let has_left_something =
-            |process: &Watched| process.sites.list.iter().any(|site| site.past.is_worth_showing());
+            |process: &Watched| process.sites.list.iter().any(|site| site.recent.is_worth_showing());
         let mut shown: Vec<_> = self
             .processes
             .iter()
@@ -158,9 +158,9 @@ impl Board {
         shown
     }
 
-    pub fn sites(&self, order: Order) -> Vec<&Site> {
+    pub fn sites(&self, order: Order) -> Vec<&WatchedSite> {
         let all = self.processes.iter().flat_map(|process| &process.sites.list);
-        let mut sites: Vec<_> = all.filter(|site| site.past.is_worth_showing()).collect();
+        let mut sites: Vec<_> = all.filter(|site| site.recent.is_worth_showing()).collect();
         sites.sort_by(|one, other| {
             rank(other, order).partial_cmp(&rank(one, order)).unwrap_or(std::cmp::Ordering::Equal)
         });

@@ -32,9 +32,9 @@ fn lines(board: &Board, args: &Args) -> Vec<String> {
     lines.extend(board.sites(args.sort).iter().take(args.top).map(|site| {
         format!(
             "  {:>10} {:>8} live {:>13}  pid {} device {} {} {} in {}",
-            bytes(site.past.live.bytes),
-            site.past.live.count,
-            site::trend(&site.past),
+            bytes(site.recent.live.bytes),
+            site.recent.live.count,
+            site::trend(&site.recent),
             site.pid,
             site::device_name(site),
             site.kind,

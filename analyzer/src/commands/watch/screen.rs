@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use hipleak_analysis::watch::{Site, Tick};
+use hipleak_analysis::watch::{Update, WatchedSite};
 use hipleak_render::text::page;
 use hipleak_render::text::{stack, wants_color};
 use hipleak_report::wording::{bytes, escape, number};
@@ -96,7 +96,7 @@ impl View {
     }
 
     /// With the position of the selected one.
-    fn sites<'a>(&self, board: &'a Board) -> (Vec<&'a Site>, usize) {
+    fn sites<'a>(&self, board: &'a Board) -> (Vec<&'a WatchedSite>, usize) {
         let mut sites = board.sites(self.order);
         sites.retain(|site| {
             self.pid.is_none_or(|pid| pid == site.pid)
@@ -189,7 +189,14 @@ impl View {
     }
 
     /// Makes only the rows that fit, of which there may be a hundred thousand.
-    fn draw_table(&mut self, frame: &mut Frame, area: Rect, board: &Board, sites: &[&Site], position: usize) {
+    fn draw_table(
+        &mut self,
+        frame: &mut Frame,
+        area: Rect,
+        board: &Board,
+        sites: &[&WatchedSite],
+        position: usize,
+    ) {
         self.height = usize::from(area.height.saturating_sub(1)).max(1);
         self.top = self.top.clamp(position.saturating_sub(self.height - 1), position);
         let shown = &sites[self.top..sites.len().min(self.top + self.height)];
@@ -217,7 +224,7 @@ impl View {
         frame.render_widget(table.rows(rows).header(row(header, Style::new()).bold()), area);
     }
 
-    fn stack(&self, site: &Site) -> Paragraph<'static> {
+    fn stack(&self, site: &WatchedSite) -> Paragraph<'static> {
         let text = page::to_string(false, |page| stack::write(&site.stack, 2, self.shows_whole_stack, page));
         let title = format!(" Made by {} ", escape(site.call.as_deref().unwrap_or("an unknown call")));
         Paragraph::new(text).block(Block::new().borders(Borders::TOP).title(title))
@@ -229,12 +236,12 @@ impl View {
 }
 
 /// Without `now`, it has no sparkline.
-fn columns(site: &Site, now: Option<Tick>) -> [String; 8] {
+fn columns(site: &WatchedSite, now: Option<Update>) -> [String; 8] {
     [
-        bytes(site.past.live.bytes),
-        number(site.past.live.count),
-        site::trend(&site.past),
-        now.map(|now| site::sparkline(&site.past, now)).unwrap_or_default(),
+        bytes(site.recent.live.bytes),
+        number(site.recent.live.count),
+        site::trend(&site.recent),
+        now.map(|now| site::sparkline(&site.recent, now)).unwrap_or_default(),
         site.pid.to_string(),
         site::device_name(site),
         site.kind.to_string(),

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use anyhow::Result;
-use hipleak_analysis::watch::{Sites, Tick};
+use hipleak_analysis::watch::{Update, WatchedSites};
 use hipleak_recording::{Follower, Recording, State};
 use hipleak_report::wording::{bytes, counted, escape};
 use hipleak_symbols::Symbolizer;
@@ -12,12 +12,12 @@ pub struct Watched {
     /// None once it has ended, or cannot be read.
     file: Option<File>,
     follower: Follower,
-    pub sites: Sites,
+    pub sites: WatchedSites,
 }
 
 impl Watched {
     pub fn new(number: usize, file: File) -> Watched {
-        Watched { file: Some(file), follower: Follower::default(), sites: Sites::new(number) }
+        Watched { file: Some(file), follower: Follower::default(), sites: WatchedSites::new(number) }
     }
 
     pub fn recording(&self) -> &Recording {
@@ -32,7 +32,7 @@ impl Watched {
         self.file.is_some()
     }
 
-    pub fn update(&mut self, symbolizer: &mut Symbolizer, start: Tick, now: Tick) -> Result<()> {
+    pub fn update(&mut self, symbolizer: &mut Symbolizer, start: Update, now: Update) -> Result<()> {
         if let Some(file) = self.file.take() {
             self.follower.refresh(&file)?;
             self.file = self.recording().running.then_some(file);
@@ -50,7 +50,7 @@ impl Watched {
             State::Exited => ", exited",
             State::Open | State::Snapshot => ", ended",
         };
-        let handles = self.sites.list.iter().map(|site| site.past.live.count).fold(0, u64::saturating_add);
+        let handles = self.sites.list.iter().map(|site| site.recent.live.count).fold(0, u64::saturating_add);
         let mut line = format!(
             "{} (pid {}{state}): {}",
             program.unwrap_or("process"),

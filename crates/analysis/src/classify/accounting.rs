@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use hipleak_recording::{DriverBalance, DriverDeviceRecord, Recording, Subject};
+use hipleak_recording::{DriverBalance, DriverDeviceRecord, HandleId, Recording, Subject};
 use hipleak_report::wording::bytes;
 use hipleak_report::{Accounting, Balance, DeviceSummary, Finding, LibraryShare, ScratchSummary, Timeline};
 use rustc_hash::FxHashMap;
 
 use super::Case;
-use super::clock::Clock;
+use super::clock::Buckets;
 
 const PARTIAL: &str = "Some device memory did not come from the driver in a way that hipleak can follow, as under \
     HSA_USE_UDMABUF. So the accounting of VRAM is partial, and retained memory may have gone unseen.";
@@ -38,12 +38,12 @@ pub fn summarize(case: &mut Case) {
 }
 
 /// What the driver spends on each handle, by its id.
-pub fn costs(recording: &Recording) -> FxHashMap<u64, u64> {
+pub fn costs(recording: &Recording) -> FxHashMap<HandleId, u64> {
     recording.costs.records().map(|cost| (cost.handle, cost.bytes)).collect()
 }
 
 /// What the driver held on the device at each bucket's end.
-pub fn series(recording: &Recording, ordinal: u32, clock: Clock) -> Option<Vec<u64>> {
+pub fn series(recording: &Recording, ordinal: u32, clock: Buckets) -> Option<Vec<u64>> {
     let gpu = recording.driver_devices.records().find(|gpu| gpu.device() == Some(ordinal))?;
     let subject = Subject::Driver(ordinal).to_word();
     let blank = super::usage::blank_history(recording)?;
@@ -54,7 +54,7 @@ pub fn series(recording: &Recording, ordinal: u32, clock: Clock) -> Option<Vec<u
 /// For a device on which the program has asked for no memory, though the driver holds some.
 pub fn timeline(recording: &Recording, device: &DeviceSummary) -> Option<Timeline> {
     device.accounting.as_ref().filter(|accounting| !accounting.is_idle())?;
-    let clock = Clock::of(recording)?;
+    let clock = Buckets::of(recording)?;
     Some(Timeline {
         allocators: Vec::new(),
         start_ns: clock.start_ns,

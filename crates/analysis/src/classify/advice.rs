@@ -1,7 +1,7 @@
 //! What to do about a finding, on the runtime in use.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Api, Front, Misuse, Recording, State, Trouble, Version};
+use hipleak_recording::{Api, Front, Misuse, Recording, RuntimeId, State, Trouble, Version};
 use hipleak_report::wording::frame_name;
 use hipleak_report::{Finding, FindingType, Growth, Role};
 use hipleak_symbols::has_lost_its_caller;
@@ -15,12 +15,12 @@ fn release_each(api: &Api, finding: &Finding) -> String {
     }
 }
 
-fn on_runtime(runtime: u8, recording: &Recording) -> String {
+fn on_runtime(runtime: RuntimeId, recording: &Recording) -> String {
     format!("On {}", recording.runtime_title(runtime).as_deref().unwrap_or("this runtime"))
 }
 
 /// For a `leak`, `held` or `dangling`.
-pub fn unreleased(finding: &Finding, runtime: u8, recording: &Recording) -> String {
+pub fn unreleased(finding: &Finding, runtime: RuntimeId, recording: &Recording) -> String {
     let of_block = super::blocks::advice(finding).filter(|_| finding.finding_type != FindingType::Held);
     if let Some(advice) = of_block.or_else(|| super::caches::advice(finding)) {
         return advice;
@@ -83,7 +83,7 @@ fn library_entry(finding: &Finding) -> Option<String> {
     Some(frame_name(entry))
 }
 
-fn outlived(finding: &Finding, parent: Kind, runtime: u8, recording: &Recording) -> String {
+fn outlived(finding: &Finding, parent: Kind, runtime: RuntimeId, recording: &Recording) -> String {
     let (api, version) =
         (recording.api(runtime), recording.runtimes.get(&runtime).map(|runtime| runtime.version));
     let (runtime, parent_noun) = (on_runtime(runtime, recording), noun(parent));
@@ -143,7 +143,7 @@ pub fn growth(kind: Kind, growth: &Growth) -> String {
     )
 }
 
-pub fn misuse(finding: &Finding, runtime: u8, recording: &Recording) -> Option<String> {
+pub fn misuse(finding: &Finding, runtime: RuntimeId, recording: &Recording) -> Option<String> {
     let api = recording.api(runtime);
     let creator = finding.related.iter().find(|related| related.role == Role::Created);
     let noun = noun(finding.kind);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hipleak_recording::{Allocator, DeviceRecord, RawFrame, Recording, SiteRecord, Subject};
+use hipleak_recording::{Allocator, DeviceRecord, Layer, RawFrame, Recording, SiteRecord, Subject};
 use hipleak_report::{AllocatorSummary, Balance, PoolShare};
 
 use super::{Case, blocks, caches};
@@ -12,7 +12,7 @@ use crate::libraries::pool_of;
 pub fn summarize(case: &mut Case) {
     let recording = case.recording;
     let mut sites = BTreeMap::<_, Vec<&SiteRecord>>::new();
-    for site in recording.sites.records().filter(|site| site.layer != 0) {
+    for site in recording.sites.records().filter(|site| site.layer != Layer::RUNTIME) {
         let device = site.occupied_device().map(|device| (device.ordinal, device.vendor));
         sites.entry((site.layer, device)).or_default().push(site);
     }
@@ -24,7 +24,7 @@ pub fn summarize(case: &mut Case) {
             };
             recording.devices.records().find(is_it)
         };
-        let Some(summary) = summary(allocator, &sites, find(0), find(layer)) else { continue };
+        let Some(summary) = summary(allocator, &sites, find(Layer::RUNTIME), find(layer)) else { continue };
         let of_device = case.process.devices.iter_mut().find(|device| Some(device.device) == summary.device);
         if let Some((accounting, reserve)) =
             of_device.and_then(|device| device.accounting.as_mut()).zip(find(layer))
@@ -113,7 +113,8 @@ fn has_taken_memory(case: &mut Case, library: &Path) -> bool {
         matches!(frame, RawFrame::Native { module, .. }
             if recording.modules.get(module).is_some_and(|module| module.path.file_name() == library.file_name()))
     };
-    let mut sites = recording.sites.records().filter(|site| site.layer == 0 && site.most.bytes > 0);
+    let mut sites =
+        recording.sites.records().filter(|site| site.layer == Layer::RUNTIME && site.most.bytes > 0);
     sites.any(|site| {
         recording.stack(site.place.stack()).iter().any(is_in_library) && {
             let stack = case.stacks.get(site.place.stack());

@@ -101,7 +101,7 @@ pub fn from_line(site: &SiteRecord, stack: Stack) -> Stack {
 /// None where no allocator had any of the memory that ran out.
 pub fn pool_use(recording: &Recording, failure: &FailureRecord) -> Option<PoolUse> {
     let (in_use_bytes, reserved_bytes) = (failure.pool.in_use_bytes, failure.pool.reserved_bytes);
-    let allocator = u16::try_from(failure.pool.allocator).ok().and_then(|id| recording.allocators.get(&id));
+    let allocator = recording.allocators.get(&failure.pool.allocator);
     let free = reserved_bytes.saturating_sub(in_use_bytes);
     let fragmented =
         allocator.is_some() && free >= failure.requested_bytes.max(reserved_bytes / SLACK_DIVISOR).max(1);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Cause, HandleRecord, Recording};
+use hipleak_recording::{Cause, HandleId, HandleRecord, Recording};
 use hipleak_report::{Finding, Role};
 use rustc_hash::FxHashMap;
 
@@ -19,7 +19,7 @@ pub fn role(cause: Cause) -> Role {
 
 /// A reservation cannot be freed while a mapping is left in it, so that mapping is the one cause.
 /// Gives one such mapping for the id of each reservation that the program tried to free.
-pub fn blocked_reservations(recording: &Recording) -> FxHashMap<u64, &HandleRecord> {
+pub fn blocked_reservations(recording: &Recording) -> FxHashMap<HandleId, &HandleRecord> {
     let owed = |kind| {
         let is_kind = move |handle: &HandleRecord| {
             recording.sites.get(handle.site).and_then(|site| site.kind()) == Some(kind)

@@ -4,16 +4,16 @@
 use hipleak_recording::{BUCKETS, HistoryRecord, Recording};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Clock {
+pub struct Buckets {
     pub start_ns: u64,
     pub bucket_ns: u64,
     /// The last one is the bucket in which the recording ends.
     pub buckets: usize,
 }
 
-impl Clock {
+impl Buckets {
     /// None for a run that is too short to have a history.
-    pub fn of(recording: &Recording) -> Option<Clock> {
+    pub fn of(recording: &Recording) -> Option<Buckets> {
         let record = recording.histories.records().max_by_key(|record| (record.bucket_ns, record.closed))?;
         let recorded_ns = record.bucket_ns.saturating_mul(record.closed() as u64);
         let run_ns = recording.header.updated_ns.saturating_sub(record.start_ns).max(recorded_ns);
@@ -21,7 +21,7 @@ impl Clock {
         while run_ns / bucket_ns >= BUCKETS as u64 {
             bucket_ns *= 2;
         }
-        Some(Clock { start_ns: record.start_ns, bucket_ns, buckets: (run_ns / bucket_ns) as usize + 1 })
+        Some(Buckets { start_ns: record.start_ns, bucket_ns, buckets: (run_ns / bucket_ns) as usize + 1 })
     }
 
     /// One of a record's series on this axis. `now` is its value since the record's last bucket, and

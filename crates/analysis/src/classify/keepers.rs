@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use hipleak_recording::keepers::{Keeper, Search};
-use hipleak_recording::{FailureRecord, Recording};
+use hipleak_recording::{FailureRecord, Recording, SiteSlot};
 use hipleak_report::wording::{bytes, site_name};
 use hipleak_report::{Holding, Keepers};
 use rustc_hash::FxHashMap;
 
 /// For each site, what each search that looked at it has found, oldest first.
-pub struct Searches<'a>(FxHashMap<u32, Vec<(&'a Search, Vec<&'a Keeper>)>>);
+pub struct Searches<'a>(FxHashMap<SiteSlot, Vec<(&'a Search, Vec<&'a Keeper>)>>);
 
 impl<'a> Searches<'a> {
     pub fn of(recording: &'a Recording) -> Searches<'a> {
@@ -26,7 +26,7 @@ impl<'a> Searches<'a> {
     }
 
     /// Of each site, from the search that saw the most of it.
-    pub fn at_most(&self, sites: &[u32]) -> Keepers {
+    pub fn at_most(&self, sites: &[SiteSlot]) -> Keepers {
         let seen = |keepers: &[&Keeper]| {
             let total = |size: fn(&Keeper) -> u64| {
                 keepers.iter().map(|keeper| size(keeper)).fold(0, u64::saturating_add)
@@ -43,7 +43,7 @@ impl<'a> Searches<'a> {
     }
 
     /// From the first search since the failure, or else the last before it.
-    pub fn at_failure(&self, site: u32, failure: &FailureRecord) -> Keepers {
+    pub fn at_failure(&self, site: SiteSlot, failure: &FailureRecord) -> Keepers {
         let searches = || self.0.get(&site).into_iter().flatten();
         let nearest = searches()
             .find(|(search, _)| search.failure >= failure.number)

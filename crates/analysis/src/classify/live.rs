@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{CaseRecord, Cases, Cause, HandleRecord, Place, Recording};
+use hipleak_recording::{
+    Cause, HandleId, HandleRecord, Place, Recording, SiteSlot, TestCaseRecord, TestCases,
+};
 use hipleak_report::{FindingType, HandleSample, Role, TestShare};
 use rustc_hash::FxHashMap;
 
@@ -17,10 +19,10 @@ use super::{Case, advice, causes};
 const MAX_ANCESTORS: usize = 8;
 const MAX_SAMPLES: usize = 8;
 
-/// Handles with one story. Stories that differ only in their related stacks merge later.
+/// What the handles of one finding have in common. Those that differ only in their related stacks merge later.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Story {
-    site: u32,
+struct Circumstances {
+    site: SiteSlot,
     finding_type: FindingType,
     reset: Place,
     released_late: Place,
@@ -37,7 +39,7 @@ struct Tally {
     bytes: u64,
     driver_bytes: Option<u64>,
     /// The ids and values of the oldest handles.
-    samples: Vec<(u64, u64)>,
+    samples: Vec<(HandleId, u64)>,
     /// Views, textures and surfaces that are part of this finding, by their sites.
     children: BTreeMap<(Kind, Place), u64>,
     causes: BTreeSet<(Cause, Place)>,
@@ -54,7 +56,7 @@ impl Tally {
         }
     }
 
-    fn add_to_test(&mut self, test: Option<&CaseRecord>, cases: &Cases, count: u64, bytes: u64) {
+    fn add_to_test(&mut self, test: Option<&TestCaseRecord>, cases: &TestCases, count: u64, bytes: u64) {
         let Some(test) = test else { return };
         let new = || TestShare { name: test.name(), ending: cases.ending_of(test), ..TestShare::default() };
         let share = self.tests.entry(test.number).or_insert_with(new);
@@ -68,13 +70,13 @@ impl Tally {
 }
 
 /// A released parent's memory, and the oldest live handle that keeps it allocated.
-struct Claim {
+struct PinnedBytes {
     bytes: u64,
-    holder_id: u64,
-    story: Story,
+    holder_id: HandleId,
+    circumstances: Circumstances,
 }
 
-struct Table<'a> {
+struct Handles<'a> {
     recording: &'a Recording,
 }
 
@@ -83,44 +85,44 @@ pub fn find(case: &mut Case) {
     if recording.process.is_death_test() {
         return;
     }
-    let (table, cases) = (Table { recording }, Cases::of(recording));
-    let mut tallies = FxHashMap::<Story, Tally>::default();
-    let mut claims = FxHashMap::<u64, Claim>::default();
+    let (handles, cases) = (Handles { recording }, TestCases::of(recording));
+    let mut tallies = FxHashMap::<Circumstances, Tally>::default();
+    let mut claims = FxHashMap::<HandleId, PinnedBytes>::default();
     let costs = super::accounting::costs(recording);
     let in_blocks = bytes_in_blocks(recording);
     let blocked = causes::blocked_reservations(recording);
     let mut unexplained = 0u64;
     for handle in recording.handles.records().filter(|handle| is_judged(recording, handle)) {
-        let Some(kind) = table.kind(handle) else {
+        let Some(kind) = handles.kind(handle) else {
             unexplained += 1;
             continue;
         };
-        if table.is_borrowed(handle) {
+        if handles.is_borrowed(handle) {
             continue;
         }
         if let Some(mapping) = blocked.get(&handle.id) {
-            let tally = tallies.entry(table.story(mapping)).or_default();
-            *tally.children.entry((kind, table.created(handle))).or_default() += 1;
+            let tally = tallies.entry(handles.circumstances(mapping)).or_default();
+            *tally.children.entry((kind, handles.created(handle))).or_default() += 1;
             tally.causes.extend(handle.cause());
             continue;
         }
-        if let Some(owner) = table.owner(handle) {
-            let children = &mut tallies.entry(table.story(owner)).or_default().children;
-            *children.entry((kind, table.created(handle))).or_default() += 1;
+        if let Some(owner) = handles.owner(handle) {
+            let children = &mut tallies.entry(handles.circumstances(owner)).or_default().children;
+            *children.entry((kind, handles.created(handle))).or_default() += 1;
             continue;
         }
-        let story = table.story(handle);
-        let tally = tallies.entry(story).or_default();
+        let circumstances = handles.circumstances(handle);
+        let tally = tallies.entry(circumstances).or_default();
         let bytes_before = tally.bytes;
         tally.count(handle);
-        match table.pinned_memory(handle) {
+        match handles.pinned_memory(handle) {
             None if kind == Kind::VmmRange || kind.can_dangle() => {}
             None => match in_blocks.get(&handle.id) {
                 Some(&blamed) => tally.add_bytes(handle.bytes.saturating_sub(blamed), None),
                 None => tally.add_bytes(handle.bytes, costs.get(&handle.id)),
             },
             Some(memory) if memory.has(HandleRecord::RELEASED) => {
-                let claim = Claim { bytes: memory.bytes, holder_id: handle.id, story };
+                let claim = PinnedBytes { bytes: memory.bytes, holder_id: handle.id, circumstances };
                 if claims.get(&memory.id).is_none_or(|earlier| earlier.holder_id > handle.id) {
                     claims.insert(memory.id, claim);
                 }
@@ -131,14 +133,14 @@ pub fn find(case: &mut Case) {
         tally.add_to_test(cases.maker_of(handle.id), &cases, 1, tally.bytes - bytes_before);
     }
     for (memory, claim) in claims {
-        let tally = tallies.entry(claim.story).or_default();
+        let tally = tallies.entry(claim.circumstances).or_default();
         tally.add_bytes(claim.bytes, costs.get(&memory));
         tally.add_to_test(cases.maker_of(claim.holder_id), &cases, 0, claim.bytes);
     }
     let mut tallies: Vec<_> = tallies.into_iter().filter(|(_, tally)| tally.count > 0).collect();
-    tallies.sort_unstable_by_key(|(story, tally)| (tally.samples.first().copied(), *story));
-    for (story, tally) in tallies {
-        report(case, story, tally);
+    tallies.sort_unstable_by_key(|(circumstances, tally)| (tally.samples.first().copied(), *circumstances));
+    for (circumstances, tally) in tallies {
+        report(case, circumstances, tally);
     }
     if unexplained > 0 {
         case.add_gap(&format!(
@@ -148,22 +150,28 @@ pub fn find(case: &mut Case) {
     }
 }
 
-fn report(case: &mut Case, story: Story, tally: Tally) {
-    let Some(site) = case.recording.sites.get(story.site) else { return };
-    let Some(mut finding) = case.site_finding(story.finding_type, site) else { return };
-    (finding.count, finding.bytes, finding.parent_kind) = (tally.count, tally.bytes, story.parent_kind);
+fn report(case: &mut Case, circumstances: Circumstances, tally: Tally) {
+    let Some(site) = case.recording.sites.get(circumstances.site) else { return };
+    let Some(mut finding) = case.site_finding(circumstances.finding_type, site) else { return };
+    (finding.count, finding.bytes, finding.parent_kind) =
+        (tally.count, tally.bytes, circumstances.parent_kind);
     finding.driver_bytes = tally.driver_bytes;
-    finding.keepers = case.searches.at_most(&[story.site]);
+    finding.keepers = case.searches.at_most(&[circumstances.site]);
     finding.tests = tally.tests.into_values().collect();
     let samples =
-        tally.samples.iter().map(|&(id, value)| HandleSample { id, address: format!("{value:#x}") });
+        tally.samples.iter().map(|&(id, value)| HandleSample { id: id.0, address: format!("{value:#x}") });
     finding.handles = samples.collect();
-    case.relate(&mut finding, Role::ParentCreated, story.parent_created);
-    case.relate(&mut finding, Role::ParentReleased, story.parent_released);
-    let ends_context = case.recording.facts(story.reset.call()).is_some_and(|facts| facts.ends_context);
-    case.relate(&mut finding, Role::ReleasedLate, story.released_late);
+    case.relate(&mut finding, Role::ParentCreated, circumstances.parent_created);
+    case.relate(&mut finding, Role::ParentReleased, circumstances.parent_released);
+    let ends_context =
+        case.recording.facts(circumstances.reset.call()).is_some_and(|facts| facts.ends_context);
+    case.relate(&mut finding, Role::ReleasedLate, circumstances.released_late);
     if !site.is_block() {
-        case.relate(&mut finding, if ends_context { Role::ContextEnded } else { Role::Reset }, story.reset);
+        case.relate(
+            &mut finding,
+            if ends_context { Role::ContextEnded } else { Role::Reset },
+            circumstances.reset,
+        );
     }
     for ((kind, place), count) in tally.children {
         *finding.children.entry(kind).or_default() += count;
@@ -190,8 +198,8 @@ pub fn is_judged(recording: &Recording, handle: &HandleRecord) -> bool {
 }
 
 /// By the id of each arena's segment, the bytes that the findings of its blocks have.
-fn bytes_in_blocks(recording: &Recording) -> FxHashMap<u64, u64> {
-    let mut bytes = FxHashMap::<u64, u64>::default();
+fn bytes_in_blocks(recording: &Recording) -> FxHashMap<HandleId, u64> {
+    let mut bytes = FxHashMap::<HandleId, u64>::default();
     let is_arenas = |handle: &&HandleRecord| {
         recording
             .sites
@@ -207,7 +215,7 @@ fn bytes_in_blocks(recording: &Recording) -> FxHashMap<u64, u64> {
     bytes
 }
 
-impl<'a> Table<'a> {
+impl<'a> Handles<'a> {
     fn kind(&self, handle: &HandleRecord) -> Option<Kind> {
         self.recording.sites.get(handle.site)?.kind()
     }
@@ -251,11 +259,11 @@ impl<'a> Table<'a> {
         successors(step(&handle), step).take(MAX_ANCESTORS).filter(has_memory).last()
     }
 
-    fn story(&self, handle: &HandleRecord) -> Story {
+    fn circumstances(&self, handle: &HandleRecord) -> Circumstances {
         let was_reset = handle.has(HandleRecord::RESET);
         let reset = if was_reset { handle.released } else { Place::default() };
         let released = self.recording.parent(handle).filter(|parent| parent.has(HandleRecord::RELEASED));
-        let pool = handle.pool.slot().and_then(|slot| self.recording.pools.get(slot));
+        let pool = self.recording.pools.follow(handle.pool);
         let destroyed_pool = pool.filter(|pool| pool.destroyed.known().is_some() && pool.destroyed != reset);
         let (parent_kind, parent_created, parent_released) = match (released, destroyed_pool) {
             (Some(parent), _) => (self.kind(parent), self.created(parent), parent.released),
@@ -271,7 +279,7 @@ impl<'a> Table<'a> {
         };
         let released_late =
             if handle.has(HandleRecord::RELEASED_LATE) { handle.released } else { Place::default() };
-        Story {
+        Circumstances {
             site: handle.site,
             finding_type,
             reset,

@@ -1,7 +1,7 @@
 //! Calls that broke the runtime's rules.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Cases, Misuse, MisuseRecord};
+use hipleak_recording::{Misuse, MisuseRecord, TestCases};
 use hipleak_report::{FindingType, HandleSample, Role, TestShare};
 use rustc_hash::FxHashSet;
 
@@ -9,13 +9,13 @@ use super::{Case, advice};
 
 pub fn find(case: &mut Case) {
     let recording = case.recording;
-    let (mut has_unknown, cases) = (false, Cases::of(recording));
+    let (mut has_unknown, cases) = (false, TestCases::of(recording));
     // A range that was registered twice is unregistered twice, which is no second mistake.
     let is = |record: &MisuseRecord, misuse: Misuse| record.misuse == misuse as u8;
     let doubled = recording.misuses.records().filter(|record| is(record, Misuse::SecondRegistration));
-    let doubled: FxHashSet<_> = doubled.map(|record| record.created).collect();
+    let doubled: FxHashSet<_> = doubled.map(|record| record.created.get()).collect();
     let follows =
-        |record: &MisuseRecord| is(record, Misuse::SecondRelease) && doubled.contains(&record.created);
+        |record: &MisuseRecord| is(record, Misuse::SecondRelease) && doubled.contains(&record.created.get());
     for record in recording.misuses.records().filter(|record| !follows(record)) {
         let Some(kind) = Kind::from_repr(record.kind) else {
             has_unknown = true;
@@ -31,7 +31,7 @@ pub fn find(case: &mut Case) {
         }));
         finding.misuse = Misuse::from_repr(record.misuse);
         finding.handles.push(HandleSample { id: 0, address: format!("{:#x}", record.handle) });
-        let site = record.created.slot().and_then(|slot| recording.sites.get(slot));
+        let site = recording.sites.follow(record.created);
         if let Some(site) = site {
             finding.devices.extend(site.device());
             case.relate(&mut finding, Role::Created, site.place);

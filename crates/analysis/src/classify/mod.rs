@@ -27,7 +27,7 @@ pub use growth::growth_finding;
 pub use usage::describe as describe_usage;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Place, Recording, SiteRecord, Version};
+use hipleak_recording::{Place, Recording, RuntimeId, SiteRecord, Version};
 use hipleak_report::{Finding, FindingType, Findings, ProcessSummary, Related, Role};
 use hipleak_symbols::{Stacks, Symbolizer};
 
@@ -98,7 +98,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn version(&self, runtime: u8) -> Option<Version> {
+    pub fn version(&self, runtime: RuntimeId) -> Option<Version> {
         self.recording.runtimes.get(&runtime).map(|runtime| runtime.version)
     }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use hipleak_recording::{Amount, FailureRecord, Part, PartRecord, Recording};
+use hipleak_recording::{Amount, FailureRecord, Part, PartRecord, Recording, RuntimeId};
 use hipleak_report::wording::{bytes, site_name};
 use hipleak_report::{Balance, DeviceSummary, Frame, PartHolding, Stack, site_key};
 
@@ -56,7 +56,7 @@ pub fn at_failure(case: &mut Case, failure: &FailureRecord) -> (Option<Balance>,
     let Some(gpu) = gpu else { return (None, Vec::new()) };
     let balance = super::accounting::balance(&failure.driver.balance, gpu, recording);
     let shares = failure.driver.shares.iter();
-    let shares = shares.filter_map(|held| Some((recording.driver_parts.get(held.site.slot()?)?, held.live)));
+    let shares = shares.filter_map(|held| Some((recording.driver_parts.follow(held.part)?, held.live)));
     let holders = holdings(case, shares.collect(), &balance);
     (Some(balance), holders)
 }
@@ -91,7 +91,7 @@ fn holdings(case: &mut Case, mut shares: Vec<(&PartRecord, Amount)>, balance: &B
 }
 
 /// The stack from the runtime's caller outward, and that runtime's id.
-pub fn outside_runtime(stack: &[Frame], recording: &Recording) -> (Stack, u8) {
+pub fn outside_runtime(stack: &[Frame], recording: &Recording) -> (Stack, RuntimeId) {
     let runtime_of = |frame: &Frame| {
         let mut runtimes = recording.runtimes.values();
         runtimes.find(|runtime| frame.module.as_deref() == Some(&runtime.path)).map(|runtime| runtime.id)

@@ -1,7 +1,7 @@
 //! What a recording says about its process as a whole.
 
 use hipleak_recording::ranks::Rank;
-use hipleak_recording::{CaseRecord, Cases, FIRST_BESIDE_AMD, Recording, Runtime, State};
+use hipleak_recording::{FIRST_BESIDE_AMD, Recording, Runtime, State, TestCaseRecord, TestCases};
 use hipleak_report::{DeviceSummary, PoolSummary, ProcessSummary, RuntimeSummary};
 
 use super::Case;
@@ -18,7 +18,7 @@ pub fn summarize(case: &mut Case) {
         rank: Rank::of(&recording.process).map(|rank| rank.rank),
         killed: recording.was_killed() && !recording.process.is_death_test(),
         test: recording.process.test().map(str::to_owned),
-        unfinished_test: Cases::of(recording).unfinished().map(CaseRecord::name),
+        unfinished_test: TestCases::of(recording).unfinished().map(TestCaseRecord::name),
         duration_ns: recording.header.updated_ns,
         runtimes: recording.runtimes.values().map(|each| runtime(each, recording)).collect(),
         devices: devices(recording),

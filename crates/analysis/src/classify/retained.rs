@@ -4,7 +4,7 @@
 //! `docs/vram.md` gives the rules in words.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, Cause, Part, PileRecord, Place, Recording, SiteRecord, State};
+use hipleak_recording::{Amount, Cause, Part, PileRecord, Place, Recording, RuntimeId, SiteRecord, State};
 use hipleak_report::wording::{bytes, counted};
 use hipleak_report::{Finding, FindingType, Retention, Role, site_key};
 
@@ -40,7 +40,7 @@ pub fn find(case: &mut Case) {
     let (mut found_at, mut too_low) = (Vec::new(), Vec::new());
     for pile in recording.piles.records().filter(|pile| pile.most.bytes >= MIN_BYTES) {
         let Some(part) = Part::from_repr(pile.part) else { continue };
-        let site = pile.site.slot().and_then(|site| recording.sites.get(site));
+        let site = recording.sites.follow(pile.site);
         if site.is_some_and(SiteRecord::is_ignored) || joins_its_cause(case, pile) {
             continue;
         }
@@ -126,13 +126,13 @@ fn failures_at(case: &Case, pile: &PileRecord) -> u64 {
     failures.map(|failure| failure.count).max().unwrap_or(1)
 }
 
-fn after_failure(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
+fn after_failure(case: &mut Case, pile: &PileRecord) -> Option<(Finding, RuntimeId)> {
     let is_retained =
         kept(pile).bytes >= MIN_BYTES_OF_ONE_FAILURE || pile.rises.min(kept(pile).count) >= MIN_RISES;
     is_retained.then(|| at_its_call(case, pile))
 }
 
-fn in_reserve(case: &mut Case, pile: &PileRecord, site: Option<&SiteRecord>) -> Option<(Finding, u8)> {
+fn in_reserve(case: &mut Case, pile: &PileRecord, site: Option<&SiteRecord>) -> Option<(Finding, RuntimeId)> {
     let needed = site.map_or(pile.most.bytes / pile.most.count.max(1), |site| site.most.bytes);
     let allowed = pile.owners.max(1).saturating_mul(RESERVES_PER_OWNER);
     let least = if pile.most.bytes >= LARGE_RESERVE_BYTES {
@@ -161,12 +161,12 @@ fn kept_rising(pile: &PileRecord, site: &SiteRecord) -> bool {
     pile.created_at_last_rise > site.created / 2
 }
 
-fn at_its_call(case: &mut Case, pile: &PileRecord) -> (Finding, u8) {
+fn at_its_call(case: &mut Case, pile: &PileRecord) -> (Finding, RuntimeId) {
     let (stack, runtime) = outside_runtime(&case.stacks.get(pile.place.stack()), case.recording);
     (Finding::new(FindingType::Retained, Kind::Runtime, case.call(pile.place), stack), runtime)
 }
 
-fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Option<(Finding, u8)> {
+fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Option<(Finding, RuntimeId)> {
     let never_returned = kept(pile).count;
     let is_retained = pile.rises >= MIN_RISES && kept_rising(pile, site) && never_returned > MIN_RISES;
     if !is_retained || pile.returned_late > never_returned {
@@ -183,7 +183,7 @@ fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Optio
     Some((finding, site.runtime))
 }
 
-fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, u8)> {
+fn without_handle(case: &mut Case, pile: &PileRecord) -> Option<(Finding, RuntimeId)> {
     if pile.rises < MIN_RISES_WITHOUT_HANDLE
         || pile.returned_late > pile.most.count / 2
         || case.recording.facts(pile.place.call()).is_some_and(|call| call.fills_graph_pool)

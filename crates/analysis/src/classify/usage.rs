@@ -12,7 +12,7 @@ use hipleak_report::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use zerocopy::FromZeros;
 
-use super::clock::{Clock, add_series};
+use super::clock::{Buckets, add_series};
 use super::keepers::collector_note;
 use super::{Case, blocks};
 
@@ -106,7 +106,7 @@ fn holdings(case: &mut Case, mut sites: Vec<Held>) -> Vec<Holding> {
 fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory> {
     let sites = &case.recording.sites;
     let holders = failure.holders.iter().filter_map(|holder| {
-        let (slot, collected) = (holder.site.slot()?, u64::from(holder.collected_kib) << 10);
+        let (slot, collected) = (holder.site.get()?, u64::from(holder.collected_kib) << 10);
         Some((sites.get(slot)?, holder.live, collected, case.searches.at_failure(slot, failure)))
     });
     let holders = holdings(case, holders.collect());
@@ -125,9 +125,7 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
         first_ns: failure.first_ns,
         last_ns: failure.last_ns,
         fatal: is_fatal(case, failure),
-        allocator: u16::try_from(failure.pool.allocator)
-            .ok()
-            .and_then(|id| Some(case.recording.allocators.get(&id)?.name.clone())),
+        allocator: case.recording.allocators.get(&failure.pool.allocator).map(|pool| pool.name.clone()),
         pool: blocks::pool_use(case.recording, failure),
         stack,
         driver,
@@ -154,7 +152,7 @@ fn is_fatal(case: &Case, failure: &FailureRecord) -> bool {
 
 fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let recording = case.recording;
-    let clock = Clock::of(recording)?;
+    let clock = Buckets::of(recording)?;
     let subject = Subject::Device(device.key()).to_word();
     let blank = blank_history(recording)?;
     let total = recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
@@ -166,7 +164,7 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     let height = |bytes: &[u64], at_peak: u64| bytes.iter().copied().fold(at_peak, u64::max);
     let series = sites_on(recording, device).filter_map(|site| {
         let at_peak = site.at_peak(device).bytes;
-        let history = site.history.slot().and_then(|slot| recording.histories.get(slot));
+        let history = recording.histories.follow(site.history);
         let history = history.or((at_peak > 0 && !site.is_ignored()).then_some(&blank))?;
         // A site may make the peak, and have nothing at any bucket's end.
         Some((site, history, at_peak, height(&clock.last_bytes(history, site.live.bytes), at_peak)))
@@ -206,7 +204,7 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
         Some(ReserveSeries { title, reserved_bytes: clock.last_bytes(history, reserve.live_bytes) })
     });
     let allocators = reserves.take(MAX_TIMELINE_SITES).collect();
-    let Clock { start_ns, bucket_ns, .. } = clock;
+    let Buckets { start_ns, bucket_ns, .. } = clock;
     Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes, sites, allocators })
 }
 

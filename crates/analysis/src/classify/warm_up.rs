@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use hipleak_recording::SiteSlot;
 use hipleak_report::FindingType;
 
 use super::Case;
@@ -10,7 +11,7 @@ use super::Case;
 pub fn find(case: &mut Case) {
     let recording = case.recording;
     let Some(end) = recording.end_of_warm_up() else { return };
-    let mut older = BTreeMap::<u32, u64>::new();
+    let mut older = BTreeMap::<SiteSlot, u64>::new();
     for handle in recording.handles.records().filter(|handle| handle.id <= end.last_id) {
         if super::live::is_owed(handle) {
             *older.entry(handle.site).or_default() += 1;

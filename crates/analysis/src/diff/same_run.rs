@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Header, Recording};
+use hipleak_recording::{HandleId, Header, Recording};
 use hipleak_report::{Finding, Findings, ProcessSummary, from_culprit, site_key};
 use hipleak_symbols::{SymbolOptions, Symbolizer};
 use rustc_hash::FxHashMap;
@@ -36,7 +36,7 @@ fn site(finding: &Finding) -> Site {
 pub struct SameRun {
     symbolizer: Symbolizer,
     /// Each old state's count of changes, and its handles' ids in order.
-    old_states: FxHashMap<Identity, (u64, Vec<u64>)>,
+    old_states: FxHashMap<Identity, (u64, Vec<HandleId>)>,
     /// When the old and the new state were taken.
     unix_ns: [u64; 2],
     totals: FxHashMap<Site, [Total; 2]>,

@@ -17,18 +17,18 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::lines::gather as gather_lines;
 use crate::classify::{pool_advice, wording};
-use crate::library_entry::{Entries, Entry, Known, unknown_advice};
+use crate::library_entry::{Entries, Entry, KnownCall, unknown_advice};
 
 /// Each later call is compared with so many objects at most.
 const MAX_CANDIDATES: usize = 256;
 
 /// What was made by one call into a library, from one site.
-struct Call {
+struct LibraryCall {
     entry: Entry,
     /// From the entry outward.
     stack: Stack,
     parts: Vec<Finding>,
-    later: Vec<Call>,
+    later: Vec<LibraryCall>,
 }
 
 /// Leaves the findings in no order.
@@ -43,15 +43,15 @@ pub fn gather(findings: &mut Vec<Finding>) {
         let stack = from_entry(&finding.stack, entry);
         let position = *positions.entry((finding.finding_type, site_key(&stack))).or_insert(calls.len());
         if position == calls.len() {
-            calls.push(Call { entry, stack, parts: Vec::new(), later: Vec::new() });
+            calls.push(LibraryCall { entry, stack, parts: Vec::new(), later: Vec::new() });
         }
         calls[position].parts.push(finding);
     }
     calls.sort_by_cached_key(|call| (!call.entry.creates(), call.oldest_handle()));
-    let (mut objects, mut others) = (Vec::<Call>::new(), Vec::new());
+    let (mut objects, mut others) = (Vec::<LibraryCall>::new(), Vec::new());
     for call in calls {
         match call.entry.known {
-            Some(Known { creates: true, .. }) => objects.push(call),
+            Some(KnownCall { creates: true, .. }) => objects.push(call),
             Some(_) => match owner(&call, &objects) {
                 Some(owner) => objects[owner].later.push(call),
                 // Some objects take nothing until they are used. In the user's own build, it may
@@ -63,7 +63,7 @@ pub fn gather(findings: &mut Vec<Finding>) {
             None => findings.extend(call.parts),
         }
     }
-    findings.extend(objects.into_iter().chain(others).map(Call::into_finding));
+    findings.extend(objects.into_iter().chain(others).map(LibraryCall::into_finding));
 }
 
 /// Takes back what [`gather`] did.
@@ -103,13 +103,13 @@ fn from_entry(stack: &[Frame], entry: Entry) -> Stack {
 }
 
 /// The object that a later call added to: the one whose making shares the most callers with it.
-fn owner(call: &Call, objects: &[Call]) -> Option<usize> {
-    let shared = |object: &Call| {
+fn owner(call: &LibraryCall, objects: &[LibraryCall]) -> Option<usize> {
+    let shared = |object: &LibraryCall| {
         let pairs = call.stack[1..].iter().rev().zip(object.stack[1..].iter().rev());
         let same = pairs.clone().take_while(|(one, other)| one == other).count();
         2 * same + pairs.skip(same).take(1).filter(|(one, other)| one.function == other.function).count()
     };
-    let fits = |object: &Call| {
+    let fits = |object: &LibraryCall| {
         call.entry.is_for_same_kind(object.entry)
             && call.parts[0].finding_type == object.parts[0].finding_type
             && call.processes().all(|process| object.processes().any(|other| other == process))
@@ -119,12 +119,13 @@ fn owner(call: &Call, objects: &[Call]) -> Option<usize> {
     let mut candidates: Vec<_> =
         (0..objects.len().min(MAX_CANDIDATES)).filter(|&at| fits(&objects[at])).collect();
     // Among equals, the last that was made before it.
-    let age = |object: &Call| object.oldest_handle().filter(|&oldest| Some(oldest) < call.oldest_handle());
+    let age =
+        |object: &LibraryCall| object.oldest_handle().filter(|&oldest| Some(oldest) < call.oldest_handle());
     candidates.sort_by_cached_key(|&at| (shared(&objects[at]), age(&objects[at])));
     candidates.pop()
 }
 
-impl Call {
+impl LibraryCall {
     fn oldest_handle(&self) -> Option<u64> {
         self.parts.iter().flat_map(|part| &part.handles).map(|handle| handle.id).min()
     }
@@ -206,7 +207,7 @@ impl Call {
 }
 
 /// How many objects the parts stand for in each process, or of an unknown library, how many handles.
-fn counts(parts: &[Finding], known: Option<Known>) -> BTreeMap<Option<usize>, u64> {
+fn counts(parts: &[Finding], known: Option<KnownCall>) -> BTreeMap<Option<usize>, u64> {
     let mut counts = BTreeMap::<_, Vec<u64>>::new();
     for part in parts {
         let shares = part.occurrences.iter().map(|share| (Some(share.process), share.count));
@@ -228,7 +229,7 @@ pub(crate) fn objects_among(mut counts: Vec<u64>) -> u64 {
     counts.chunk_by(u64::eq).max_by_key(|run| (run.len(), Reverse(run[0]))).map_or(1, |run| run[0])
 }
 
-fn destroy_advice(Known { object, .. }: Known) -> String {
+fn destroy_advice(KnownCall { object, .. }: KnownCall) -> String {
     let more = object.advice.as_ref().map(|advice| format!(" {advice}")).unwrap_or_default();
     format!(
         "Call {} on each {} when you are done with it, on error paths too.{more}",

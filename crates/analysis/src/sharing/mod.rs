@@ -5,7 +5,7 @@ mod rule;
 use std::collections::BTreeMap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Header, Place, ShareRecord, SiteRecord};
+use hipleak_recording::{HandleId, Header, Place, ShareRecord, SiteRecord};
 use hipleak_report::wording::duration;
 use hipleak_report::{Finding, FindingType, Occurrence, ProcessSummary, Role, site_key};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,7 +22,7 @@ const COARSE_TICK_NS: u64 = 10_000_000;
 /// Times are on `CLOCK_BOOTTIME`, which a machine's processes have in common.
 #[derive(Default)]
 pub struct Sharing {
-    exports: FxHashMap<u64, Vec<Export>>,
+    exports: FxHashMap<u64, Vec<ExportedBlock>>,
     /// Each as a finding with nothing but the exporter's part in it.
     export_stories: Vec<Finding>,
     import_sites: Vec<ImportSite>,
@@ -30,10 +30,10 @@ pub struct Sharing {
     set_aside: FxHashMap<usize, Vec<Finding>>,
 }
 
-struct Export {
+struct ExportedBlock {
     process: usize,
     booted_unix_ns: u64,
-    block: u64,
+    block: HandleId,
     bytes: u64,
     exported_ns: u64,
     freed_ns: Option<u64>,
@@ -68,18 +68,19 @@ impl Sharing {
         for &ShareRecord { handle, name, bytes, shared_ns, ended_ns, ended, site } in
             recording.shares.records()
         {
-            let Some(record) = site.slot().and_then(|slot| recording.sites.get(slot)) else { continue };
+            let Some(record) = recording.sites.follow(site) else { continue };
             let (shared_ns, ended_ns) = (instant(shared_ns), (ended_ns != 0).then(|| instant(ended_ns)));
             if record.kind() != Some(Kind::Ipc) {
-                let story = *stories.entry((site, ended)).or_insert_with(|| {
+                let story = *stories.entry((site.get(), ended)).or_insert_with(|| {
                     self.export_stories.push(export_story(case, record, ended));
                     self.export_stories.len() - 1
                 });
                 let (block, exported_ns, freed_ns) = (handle, shared_ns, ended_ns);
-                let export = Export { process, booted_unix_ns, block, bytes, exported_ns, freed_ns, story };
+                let export =
+                    ExportedBlock { process, booted_unix_ns, block, bytes, exported_ns, freed_ns, story };
                 self.exports.entry(name).or_default().push(export);
             } else if !record.is_ignored() && (ended_ns.is_some() || !recording.stopped_tracking()) {
-                let position = *sites.entry(site).or_insert_with(|| {
+                let position = *sites.entry(site.get()).or_insert_with(|| {
                     self.import_sites.push(ImportSite::new(case, record, process, booted_unix_ns));
                     self.import_sites.len() - 1
                 });
@@ -118,7 +119,7 @@ impl Sharing {
     }
 
     /// The latest before the import, since a name can come again.
-    fn export_of(&self, import: &Import, site: &ImportSite) -> Option<&Export> {
+    fn export_of(&self, import: &Import, site: &ImportSite) -> Option<&ExportedBlock> {
         let exports = self.exports.get(&import.name)?;
         let earlier = &exports[..exports.partition_point(|export| export.exported_ns <= import.opened_ns)];
         earlier.last().filter(|export| export.booted_unix_ns.abs_diff(site.booted_unix_ns) < SAME_BOOT_NS)
@@ -130,12 +131,13 @@ impl Sharing {
         &self,
         site: &ImportSite,
         processes: &[ProcessSummary],
-        counted: &mut FxHashSet<(usize, u64)>,
+        counted: &mut FxHashSet<(usize, HandleId)>,
     ) -> Option<(Finding, u64)> {
         let pairs = site.imports.iter().filter_map(|import| Some((import, self.export_of(import, site)?)));
         let (pairs, mappings): (Vec<_>, Vec<_>) = pairs
             .filter_map(|(import, export)| {
-                let (&Import { opened_ns, closed_ns, .. }, &Export { process, bytes, .. }) = (import, export);
+                let (&Import { opened_ns, closed_ns, .. }, &ExportedBlock { process, bytes, .. }) =
+                    (import, export);
                 let mapping =
                     Mapping { exporter: process, bytes, opened_ns, freed_ns: export.freed_ns?, closed_ns };
                 Some(((import, export), mapping))

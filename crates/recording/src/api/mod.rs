@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::kind::Kind;
-use crate::{CallId, Recording, Version};
+use crate::{CallId, Recording, RuntimeId, Version};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Api {
     /// The id of the loaded runtime that has it.
-    pub runtime: u8,
+    pub runtime: RuntimeId,
     /// As in `HIP`.
     pub name: String,
     /// Only the calls of which there is something to say.
@@ -151,18 +151,18 @@ static UNKNOWN: LazyLock<Api> = LazyLock::new(|| Api { name: "GPU".to_owned(), .
 
 impl Recording {
     /// That of the runtime with this id.
-    pub fn api(&self, runtime: u8) -> &Api {
+    pub fn api(&self, runtime: RuntimeId) -> &Api {
         if self.apis.is_empty() { &OF_FIRST_RELEASE } else { self.apis.get(&runtime).unwrap_or(&UNKNOWN) }
     }
 
     /// As in `HIP 6.3.42134`.
-    pub fn runtime_title(&self, runtime: u8) -> Option<String> {
+    pub fn runtime_title(&self, runtime: RuntimeId) -> Option<String> {
         Some(format!("{} {}", self.api(runtime).name, self.runtimes.get(&runtime)?.version))
     }
 
     /// None for a call of which there is nothing to say.
     pub fn facts(&self, call: CallId) -> Option<&CallFacts> {
         let name = self.call_name(call)?;
-        self.apis.values().chain([self.api(0)]).find_map(|api| api.calls.get(name))
+        self.apis.values().chain([self.api(RuntimeId::default())]).find_map(|api| api.calls.get(name))
     }
 }

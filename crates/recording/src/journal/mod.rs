@@ -15,7 +15,7 @@ use crate::layout::{COUNTER_MARGIN, Tag, VERSION, chunk_word};
 use crate::{Header, Note, Process, RawFrame, Source, StackId, State, Trouble};
 
 pub use file::{MappedFile, write_whole};
-pub use table::{Slot, Table};
+pub use table::Table;
 
 use crate::Tracked;
 use hipleak_sys::mapping::{Mapping, PAGE_BYTES};
@@ -31,13 +31,13 @@ pub struct Journal {
     /// The one part that a forked child keeps, to say that it went unseen.
     header: Mapping,
     started_ns: u64,
-    segments: Mutex<Segments>,
+    mapped: Mutex<Mappings>,
     /// How many pages each table has, by its tag.
     pages: Mutex<FxHashMap<u32, usize>>,
     has_gap_note: AtomicBool,
 }
 
-struct Segments {
+struct Mappings {
     mappings: Vec<Mapping>,
     /// The bytes used of the last mapping.
     used: usize,
@@ -80,13 +80,13 @@ impl Journal {
                 (None, first, first)
             }
         };
-        let segments =
-            Segments { mappings: vec![first], used: start.len(), length: length as u64, is_sealed: false };
+        let mapped =
+            Mappings { mappings: vec![first], used: start.len(), length: length as u64, is_sealed: false };
         Ok(Journal {
             file,
             header,
             started_ns,
-            segments: Mutex::new(segments),
+            mapped: Mutex::new(mapped),
             pages: Mutex::default(),
             has_gap_note: false.into(),
         })
@@ -146,10 +146,10 @@ impl Journal {
     /// first become this process's own.
     pub fn seal(&self) -> io::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let (file, mut segments) = (file.open()?, self.segments.lock());
-        segments.is_sealed = true;
+        let (file, mut mapped) = (file.open()?, self.mapped.lock());
+        mapped.is_sealed = true;
         let mut offset = 0;
-        for mapping in &segments.mappings {
+        for mapping in &mapped.mappings {
             mapping.detach_from(&file, offset)?;
             offset += mapping.bytes as u64;
         }
@@ -200,12 +200,12 @@ impl Journal {
     fn append(&self, tag: Tag, start: &[u8], bytes: usize) -> Tracked<*mut u8> {
         assert!(start.len() <= bytes);
         let needed = 8 + bytes.next_multiple_of(8);
-        let mut segments = self.segments.lock();
-        if segments.last().bytes - segments.used < needed {
-            self.grow(&mut segments, needed).map_err(|_| Trouble::NoRoom)?;
+        let mut mapped = self.mapped.lock();
+        if mapped.last().bytes - mapped.used < needed {
+            self.grow(&mut mapped, needed).map_err(|_| Trouble::NoRoom)?;
         }
-        let (mapping, at) = (segments.last(), segments.used);
-        segments.used += needed;
+        let (mapping, at) = (mapped.last(), mapped.used);
+        mapped.used += needed;
         // SAFETY: the payload lies in the mapping, in a part that was never handed out.
         let payload = unsafe {
             let payload = mapping.start().add(at + 8);
@@ -219,39 +219,36 @@ impl Journal {
     /// Takes room now, since the program is about to forbid what that needs. If there is none, the
     /// gap comes when the rest is used up.
     pub fn grow_ahead(&self) {
-        let mut segments = self.segments.lock();
-        if segments.last().bytes - segments.used < ROOM_IN_SANDBOX / 2 {
-            let _ = self.grow(&mut segments, ROOM_IN_SANDBOX);
+        let mut mapped = self.mapped.lock();
+        if mapped.last().bytes - mapped.used < ROOM_IN_SANDBOX / 2 {
+            let _ = self.grow(&mut mapped, ROOM_IN_SANDBOX);
         }
     }
 
     /// Small steps keep the file close to the size of its content.
-    fn grow(&self, segments: &mut Segments, needed: usize) -> io::Result<()> {
+    fn grow(&self, mapped: &mut Mappings, needed: usize) -> io::Result<()> {
         if !hipleak_sys::sandbox::allows_files() {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         let _uncancellable = hipleak_sys::Uncancellable::new();
-        let step = (segments.length as usize / 16).clamp(SMALLEST_SEGMENT, LARGEST_SEGMENT);
+        let step = (mapped.length as usize / 16).clamp(SMALLEST_SEGMENT, LARGEST_SEGMENT);
         let bytes = step.max(needed).next_multiple_of(PAGE_BYTES);
-        let mapping = match self.file.as_ref().filter(|_| !segments.is_sealed) {
-            Some(file) => file.extend(segments.length, bytes)?,
+        let mapping = match self.file.as_ref().filter(|_| !mapped.is_sealed) {
+            Some(file) => file.extend(mapped.length, bytes)?,
             None => Mapping::private(bytes)?,
         };
-        if let Some(rest) = (segments.last().bytes - segments.used).checked_sub(8) {
-            segments
-                .last()
-                .word(segments.used)
-                .store(chunk_word(Tag::Padding, rest as u32), Ordering::Release);
+        if let Some(rest) = (mapped.last().bytes - mapped.used).checked_sub(8) {
+            mapped.last().word(mapped.used).store(chunk_word(Tag::Padding, rest as u32), Ordering::Release);
         }
-        segments.mappings.push(mapping);
-        segments.used = 0;
-        segments.length += bytes as u64;
-        self.header.word(offset_of!(Header, length)).store(segments.length, Ordering::Release);
+        mapped.mappings.push(mapping);
+        mapped.used = 0;
+        mapped.length += bytes as u64;
+        self.header.word(offset_of!(Header, length)).store(mapped.length, Ordering::Release);
         Ok(())
     }
 }
 
-impl Segments {
+impl Mappings {
     fn last(&self) -> Mapping {
         self.mappings[self.mappings.len() - 1]
     }
@@ -260,12 +257,12 @@ impl Segments {
 /// The report at exit reads the mappings, since the file may be out of reach by then.
 impl Source for Journal {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.segments.lock().length)
+        Ok(self.mapped.lock().length)
     }
 
     fn read_at(&self, mut buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let mut offset = offset as usize;
-        for mapping in &self.segments.lock().mappings {
+        for mapping in &self.mapped.lock().mappings {
             let (part, rest) = buffer.split_at_mut(mapping.bytes.saturating_sub(offset).min(buffer.len()));
             if !part.is_empty() {
                 // SAFETY: the range lies in the mapping, and any bytes are a valid copy.

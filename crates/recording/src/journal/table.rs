@@ -1,86 +1,12 @@
 //! A table of fixed-size records that lives in the recording.
 
-use std::cmp::Ordering as Order;
-use std::hash::{Hash, Hasher};
-use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 use std::sync::atomic::{AtomicU64, Ordering, fence};
 
 use super::Journal;
-use crate::{Link, Record, Tracked, Trouble};
+use crate::{Record, Slot, Tracked, Trouble};
 
-const PAGE_BYTES: usize = 8 << 10;
 const MAX_SLOTS: usize = 1 << 30;
-
-/// The place of a record among all of its type in the recording.
-#[derive(Clone, Copy, Debug)]
-pub struct Slot<R>(u32, PhantomData<R>);
-
-impl<R> Slot<R> {
-    const IN_PAGE: usize = (PAGE_BYTES / size_of::<R>()).next_power_of_two();
-
-    pub const fn new(number: u32) -> Slot<R> {
-        Slot(number, PhantomData)
-    }
-
-    pub const fn number(self) -> u32 {
-        self.0
-    }
-
-    pub const fn index(self) -> usize {
-        self.0 as usize
-    }
-
-    pub const fn page(self) -> usize {
-        self.index() / Self::IN_PAGE
-    }
-
-    /// Within its page.
-    pub const fn offset(self) -> usize {
-        self.index() % Self::IN_PAGE
-    }
-}
-
-// Derived, these would ask the same of `R`.
-impl<R> PartialEq for Slot<R> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl<R> Eq for Slot<R> {}
-
-impl<R> PartialOrd for Slot<R> {
-    fn partial_cmp(&self, other: &Self) -> Option<Order> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<R> Ord for Slot<R> {
-    fn cmp(&self, other: &Self) -> Order {
-        self.0.cmp(&other.0)
-    }
-}
-
-impl<R> Hash for Slot<R> {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.hash(hasher)
-    }
-}
-
-impl<R> From<Option<Slot<R>>> for Link {
-    #[inline]
-    fn from(slot: Option<Slot<R>>) -> Link {
-        slot.map(|slot| slot.0).into()
-    }
-}
-
-impl Link {
-    #[inline]
-    pub fn get<R>(self) -> Option<Slot<R>> {
-        self.slot().map(Slot::new)
-    }
-}
 
 /// Other processes read it at any instant, and the process may be killed at any instant. So a
 /// record appears and disappears by one store, and each field changed in place must be valid alone.

@@ -17,7 +17,7 @@ enum Status {
     Skipped,
 }
 
-struct Case<'a> {
+struct TestCase<'a> {
     class: String,
     name: String,
     frame: Option<&'a Frame>,
@@ -48,7 +48,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out)
 }
 
-fn cases(report: &Report) -> Vec<Case<'_>> {
+fn cases(report: &Report) -> Vec<TestCase<'_>> {
     let mut findings: Vec<_> = report.findings.iter().collect();
     findings.sort_by_key(|finding| status(finding));
     let groups = findings.chunk_by(|one, other| one.cause() == other.cause() && status(one) == status(other));
@@ -72,7 +72,7 @@ fn status(finding: &Finding) -> Status {
     }
 }
 
-fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
+fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> TestCase<'a> {
     let first = group[0];
     let (frame, status) = (culprit_frame(&first.stack), status(first));
     // No line number, so that a CI's history of the case outlives edits.
@@ -83,7 +83,7 @@ fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
         None if status == Status::Skipped => "In the baseline".into(),
         None => format!("{}: {}", site_name(&first.stack), first.summary),
     };
-    Case {
+    TestCase {
         class: format!("hipleak.{}", first.finding_type),
         name: format!("{} of {} in {function} [{}]", first.finding_type, first.kind, first.id),
         frame,
@@ -98,7 +98,7 @@ fn finding_case<'a>(group: &[&'a Finding], report: &Report) -> Case<'a> {
 }
 
 /// The tests that made what fails, under their own names.
-fn leaking_tests(report: &Report) -> impl Iterator<Item = Case<'_>> {
+fn leaking_tests(report: &Report) -> impl Iterator<Item = TestCase<'_>> {
     let mut cases = BTreeMap::new();
     for finding in report.findings.iter().filter(|finding| finding.fails) {
         let site = site_name(&finding.stack);
@@ -111,7 +111,7 @@ fn leaking_tests(report: &Report) -> impl Iterator<Item = Case<'_>> {
                 finding.finding_type,
                 finding.id
             );
-            let new = || Case {
+            let new = || TestCase {
                 class: "hipleak.tests".into(),
                 name: test.name.clone(),
                 frame: culprit_frame(&finding.stack),
@@ -125,8 +125,8 @@ fn leaking_tests(report: &Report) -> impl Iterator<Item = Case<'_>> {
     cases.into_values()
 }
 
-fn gate_case(name: &str, if_any: Status, reasons: &[String]) -> Case<'static> {
-    Case {
+fn gate_case(name: &str, if_any: Status, reasons: &[String]) -> TestCase<'static> {
+    TestCase {
         class: "hipleak.gate".into(),
         name: name.into(),
         frame: None,
@@ -136,7 +136,7 @@ fn gate_case(name: &str, if_any: Status, reasons: &[String]) -> Case<'static> {
     }
 }
 
-fn write_case(case: &Case, xml: &mut Writer<impl Write>) -> io::Result<()> {
+fn write_case(case: &TestCase, xml: &mut Writer<impl Write>) -> io::Result<()> {
     let mut attributes = vec![("classname", legal(&case.class)), ("name", legal(&case.name))];
     if let Some(frame) = case.frame {
         attributes.extend(frame.file.as_deref().map(|file| ("file", legal(file))));

@@ -21,7 +21,7 @@ impl Synthetic {
         recording.process =
             Process { pid: 42, host: "node".into(), command: vec!["./app".into()], ..Process::default() };
         let version = Version { major: 6, minor: 3, patch: Some(3) };
-        recording.runtimes.insert(0, Runtime { version, ..Runtime::default() });
+        recording.runtimes.insert(RuntimeId(0), Runtime { version, ..Runtime::default() });
         Synthetic(recording)
     }
 
@@ -34,7 +34,7 @@ impl Synthetic {
             let (function, line) = word.rsplit_once(':').unwrap();
             let file =
                 if function.starts_with("torch.") { "/venv/site-packages/torch.py" } else { "/src/app.cpp" };
-            let id = recording.interpreted_frames.len() as u32;
+            let id = FrameId(recording.interpreted_frames.len() as u32);
             let frame = InterpretedFrame {
                 id,
                 function: function.into(),
@@ -50,52 +50,63 @@ impl Synthetic {
         Place::new(call_id, stack_id)
     }
 
-    pub fn site(&mut self, kind: Kind, call: &str, stack: &str) -> u32 {
+    pub fn site(&mut self, kind: Kind, call: &str, stack: &str) -> SiteSlot {
         let (place, slot) = (self.place(call, stack), self.0.sites.0.len() as u32);
         let site =
             SiteRecord { number: u64::from(slot) + 1, place, kind: kind as u8, ..SiteRecord::default() };
         self.0.sites.0.push(site);
-        slot
+        Slot::new(slot)
     }
 
-    pub fn create(&mut self, site: u32, bytes: u64) -> u32 {
+    pub fn create(&mut self, site: SiteSlot, bytes: u64) -> Slot<HandleRecord> {
         let slot = self.0.handles.0.len() as u32;
-        let id = u64::from(slot) + 1;
-        self.0.sites.0[site as usize].created += 1;
-        self.0.handles.0.push(HandleRecord { id, handle: id << 12, bytes, site, ..HandleRecord::default() });
-        slot
+        let id = HandleId(u64::from(slot) + 1);
+        self.0.sites.0[site.index()].created += 1;
+        self.0.handles.0.push(HandleRecord {
+            id,
+            handle: id.0 << 12,
+            bytes,
+            site,
+            ..HandleRecord::default()
+        });
+        Slot::new(slot)
     }
 
     /// A handle that holds `parent`, and pins it unless it is a surface.
-    pub fn create_from(&mut self, site: u32, bytes: u64, parent: u32) -> u32 {
-        let pins = self.0.sites.0[site as usize].kind() != Some(Kind::Surface);
+    pub fn create_from(
+        &mut self,
+        site: SiteSlot,
+        bytes: u64,
+        parent: Slot<HandleRecord>,
+    ) -> Slot<HandleRecord> {
+        let pins = self.0.sites.0[site.index()].kind() != Some(Kind::Surface);
         let child = self.create(site, bytes);
         self.handle(child).parent = Some(parent).into();
         self.handle(child).flags = if pins { HandleRecord::PINS_PARENT } else { 0 };
         child
     }
 
-    pub fn leak(&mut self, stack: &str, bytes: u64) -> u32 {
+    pub fn leak(&mut self, stack: &str, bytes: u64) -> Slot<HandleRecord> {
         let site = self.site(Kind::Device, "hipMalloc", stack);
         self.create(site, bytes)
     }
 
-    pub fn handle(&mut self, slot: u32) -> &mut HandleRecord {
-        &mut self.0.handles.0[slot as usize]
+    pub fn handle(&mut self, slot: Slot<HandleRecord>) -> &mut HandleRecord {
+        &mut self.0.handles.0[slot.index()]
     }
 
-    pub fn release(&mut self, slot: u32, place: Place) {
+    pub fn release(&mut self, slot: Slot<HandleRecord>, place: Place) {
         self.handle(slot).flags |= HandleRecord::RELEASED;
         self.handle(slot).released = place;
     }
 
-    pub fn reset(&mut self, slot: u32) {
+    pub fn reset(&mut self, slot: Slot<HandleRecord>) {
         self.handle(slot).flags |= HandleRecord::RESET;
         self.handle(slot).released = self.place("hipDeviceReset", "tear_down:90 main:9");
     }
 
-    pub fn misuse(&mut self, misuse: Misuse, place: Place, site: Option<u32>, released: Place) {
-        let kind = site.map_or(Kind::Device as u8, |site| self.0.sites.0[site as usize].kind);
+    pub fn misuse(&mut self, misuse: Misuse, place: Place, site: Option<SiteSlot>, released: Place) {
+        let kind = site.map_or(Kind::Device as u8, |site| self.0.sites.0[site.index()].kind);
         let record = MisuseRecord {
             count: 1,
             place,

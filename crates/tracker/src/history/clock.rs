@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hipleak_recording::journal::Journal;
-use hipleak_recording::{Amount, DeviceKey, Subject, Tracked};
+use hipleak_recording::{Amount, DeviceKey, SiteSlot, Subject, Tracked};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -12,18 +12,17 @@ use super::History;
 use crate::Tracker;
 use crate::ledger::Ledger;
 use crate::shards::{AllShards, ShardId};
-use crate::sites::SiteSlot;
 use crate::window::Window;
 
-pub struct Clock {
+pub struct BucketClock {
     /// When the open bucket ends, or 0 before the first handle.
     next_close_ns: AtomicU64,
     pub history: Mutex<History>,
 }
 
-impl Clock {
-    pub fn new(journal: &'static Journal) -> Clock {
-        Clock { next_close_ns: 0.into(), history: Mutex::new(History::new(journal)) }
+impl BucketClock {
+    pub fn new(journal: &'static Journal) -> BucketClock {
+        BucketClock { next_close_ns: 0.into(), history: Mutex::new(History::new(journal)) }
     }
 }
 
@@ -104,7 +103,7 @@ impl History {
             let mut window = Window { most_bytes: total.most_bytes, ..counters.state(slot).window };
             let is_wanted = window.has_held && live.bytes > 0 || window.most_bytes >= threshold;
             let is_wanted = is_wanted && !counters.sites[slot].is_ignored();
-            let record = self.close(Subject::Site(slot.number()), &mut window, live, is_wanted)?;
+            let record = self.close(Subject::Site(slot), &mut window, live, is_wanted)?;
             counters.sites[slot].history = record.into();
             counters
                 .change_window(slot, |window| (window.record, window.has_held) = (record, live.bytes > 0));

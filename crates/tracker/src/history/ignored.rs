@@ -1,7 +1,6 @@
 //! Takes an ignored handle out of its site's past.
 
-use hipleak_recording::journal::Slot;
-use hipleak_recording::{DeviceKey, HandleRecord, HistoryRecord};
+use hipleak_recording::{DeviceKey, HandleRecord, HistoryRecord, Slot};
 
 use super::History;
 use crate::window::Window;

@@ -5,15 +5,15 @@
 mod clock;
 mod ignored;
 
-use hipleak_recording::{Amount, BUCKETS, DeviceKey, HistoryRecord, Subject};
+use hipleak_recording::{Amount, BUCKETS, DeviceKey, HistoryRecord, Slot, Subject};
 use rustc_hash::FxHashMap;
 use zerocopy::FromZeros;
 
-pub use clock::Clock;
+pub use clock::BucketClock;
 
 use crate::window::{MIN_BYTES_FOR_CHARTS, Window};
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
 /// Two ticks of the coarse clock, on the slowest of the usual kernels.
 const FIRST_BUCKET_NS: u64 = 8_000_000;

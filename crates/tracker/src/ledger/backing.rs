@@ -9,7 +9,7 @@ use hipleak_recording::{
 
 use super::gpus::GpuSlot;
 use super::piles::{PileKey, PileSlot};
-use super::rounding::Tenant;
+use super::rounding::BlamedHandle;
 use super::{Ledger, Purpose, Requester, WHOLE_BLOCK};
 use crate::Creation;
 use crate::shard::HandleSlot;
@@ -150,7 +150,7 @@ impl Ledger {
             _ => None,
         };
         let is_own =
-            |key: &u64| self.fresh(*key).is_some() && self.sees_pieces && handle.pool.slot().is_none();
+            |key: &u64| self.fresh(*key).is_some() && self.sees_pieces && handle.pool.get().is_none();
         let mut backing = Backing::default();
         match memory.filter(is_own) {
             Some(key) => {
@@ -223,7 +223,7 @@ impl Ledger {
                 *cause = Cause::OpenDescriptor;
             }
             let pile = PileKey::of_site(site, block.gpu, Part::Rounding);
-            self.leave_block(name, Tenant { pile, released: handle.released, cause: backing.cause })?;
+            self.leave_block(name, BlamedHandle { pile, released: handle.released, cause: backing.cause })?;
         }
         for key in backing.pieces {
             let Some(piece) = self.pieces.get(&key) else { continue };

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use hipleak_recording::{DriverBalance, DriverDeviceRecord, HSA_CLIENTS, Note};
+use hipleak_recording::{DriverBalance, DriverDeviceRecord, HSA_CLIENTS, Note, Slot};
 
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
 pub type GpuSlot = Slot<DriverDeviceRecord>;
 

@@ -29,11 +29,11 @@ pub use shared::SharedLedger;
 
 use self::backing::{Backing, OpenCall};
 use self::gpus::{GpuSlot, Gpus};
-use self::owners::{Owners, Tick};
-use self::parts::Shares;
+use self::owners::{Owners, Serial};
+use self::parts::PartShares;
 use self::piles::{PileKey, PileSlot, Piles};
 use self::reserves::Requests;
-use self::rounding::Tenant;
+use self::rounding::BlamedHandle;
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
 use crate::shard::HandleSlot;
@@ -58,7 +58,7 @@ struct Block {
     used: u64,
     /// The piece that bears the cost of the rest.
     keeper: Option<u64>,
-    tenant: Option<Tenant>,
+    tenant: Option<BlamedHandle>,
     /// The pile that it is part of while it has no piece.
     empty_in: Option<PileSlot>,
     would_rise: bool,
@@ -75,7 +75,7 @@ struct Piece {
     purpose: Purpose,
     /// The call that caused it.
     place: Place,
-    taken: Tick,
+    taken: Serial,
     /// It stands for one rise of a pile without handles, however many pieces that call took.
     is_rise: bool,
 }
@@ -134,7 +134,7 @@ enum LibraryChange {
 pub struct Ledger {
     gpus: Gpus,
     piles: Piles,
-    shares: Shares,
+    shares: PartShares,
     pub owners: Owners,
     pool_requests: FxHashMap<(Place, u64), Requests>,
     /// The latest piece that lies in no block, while it is live.
@@ -164,7 +164,7 @@ impl Ledger {
         Ledger {
             gpus: Gpus::new(journal),
             piles: Piles::new(journal),
-            shares: Shares::new(journal),
+            shares: PartShares::new(journal),
             owners: Owners::default(),
             pool_requests: FxHashMap::default(),
             outside_blocks: None,

@@ -14,24 +14,24 @@ use crate::shard::HandleSlot;
 const MAX_ENDED: usize = 256;
 
 /// Counts the ledger's pieces and owners, in the order in which they came.
-pub type Tick = u64;
+pub type Serial = u64;
 
 struct Ended {
-    life: std::ops::Range<Tick>,
+    life: std::ops::Range<Serial>,
     released: Place,
     rises_returned: FxHashMap<PileSlot, u64>,
 }
 
 #[derive(Default)]
 pub struct Owners {
-    now: Tick,
-    born: FxHashMap<HandleSlot, Tick>,
+    now: Serial,
+    born: FxHashMap<HandleSlot, Serial>,
     /// The latest, oldest first.
     ended: VecDeque<Ended>,
 }
 
 impl Owners {
-    pub fn tick(&mut self) -> Tick {
+    pub fn tick(&mut self) -> Serial {
         self.now += 1;
         self.now
     }
@@ -61,7 +61,7 @@ impl Owners {
 
     /// A piece has come back. If an owner that it was taken for may have ended since, returns that
     /// release, and how many of the pile's rises have come back with it.
-    pub fn claim(&mut self, pile: PileSlot, taken: Tick, was_rise: bool) -> Option<(Place, u64)> {
+    pub fn claim(&mut self, pile: PileSlot, taken: Serial, was_rise: bool) -> Option<(Place, u64)> {
         let owner = self.ended.iter_mut().find(|owner| owner.life.contains(&taken))?;
         let rises = owner.rises_returned.entry(pile).or_default();
         *rises += u64::from(was_rise);

@@ -2,27 +2,27 @@
 
 use std::cmp::Reverse;
 
-use hipleak_recording::journal::{Journal, Slot, Table};
-use hipleak_recording::{Amount, DriverMoment, Holder, Part, PartRecord, Place};
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::{Amount, DriverMoment, Part, PartRecord, PartShare, Place, Slot};
 use rustc_hash::FxHashMap;
 
 use super::Ledger;
 use super::gpus::GpuSlot;
 
-pub struct Shares {
+pub struct PartShares {
     journal: &'static Journal,
     records: Table<PartRecord>,
     slots: FxHashMap<(GpuSlot, Part, Place), Slot<PartRecord>>,
 }
 
-impl Shares {
-    pub fn new(journal: &'static Journal) -> Shares {
-        Shares { journal, records: Table::new(journal), slots: FxHashMap::default() }
+impl PartShares {
+    pub fn new(journal: &'static Journal) -> PartShares {
+        PartShares { journal, records: Table::new(journal), slots: FxHashMap::default() }
     }
 
     fn record(&mut self, key @ (gpu, part, place): (GpuSlot, Part, Place)) -> Option<&mut PartRecord> {
         if !self.slots.contains_key(&key) {
-            let record = PartRecord { part: part as u64 + 1, place, gpu: gpu.number(), ..Default::default() };
+            let record = PartRecord { part: part as u64 + 1, place, gpu, ..Default::default() };
             let slot = self.records.insert(record).inspect_err(|&trouble| self.journal.flag(trouble)).ok()?;
             self.slots.insert(key, slot);
         }
@@ -46,12 +46,11 @@ impl Ledger {
 
     pub fn moment(&self, ordinal: i16) -> DriverMoment {
         let Some(gpu) = self.gpus.with_ordinal(ordinal) else { return DriverMoment::default() };
-        let mut shares =
-            Vec::from_iter(self.shares.records.slots().filter(|(_, share)| share.gpu == gpu.number()));
+        let mut shares = Vec::from_iter(self.shares.records.slots().filter(|(_, share)| share.gpu == gpu));
         shares.sort_by_key(|(_, share)| Reverse(share.live.bytes.cast_signed()));
         let mut moment = DriverMoment { balance: self.gpus.records[gpu].now, ..DriverMoment::default() };
-        for (holder, (slot, share)) in moment.shares.iter_mut().zip(shares) {
-            *holder = Holder { site: Some(slot).into(), collected_kib: 0, live: share.live };
+        for (kept, (slot, share)) in moment.shares.iter_mut().zip(shares) {
+            *kept = PartShare { part: Some(slot).into(), unused: 0, live: share.live };
         }
         moment
     }

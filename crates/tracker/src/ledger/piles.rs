@@ -3,14 +3,13 @@
 
 use std::hash::BuildHasher;
 
-use hipleak_recording::journal::{Journal, Slot, Table};
-use hipleak_recording::{Cause, Part, PileRecord, Place, SiteRecord, Tracked};
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::{Cause, Part, PileRecord, Place, SiteRecord, SiteSlot, Slot, Tracked};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Ledger;
 use super::gpus::GpuSlot;
-use super::owners::Tick;
-use crate::sites::SiteSlot;
+use super::owners::Serial;
 
 pub type PileSlot = Slot<PileRecord>;
 
@@ -59,7 +58,7 @@ impl Piles {
             number: self.heights.len() as u64 + 1,
             place: key.place,
             site: key.site.into(),
-            gpu: key.gpu.number(),
+            gpu: key.gpu,
             part: key.part as u8,
             of_failed_calls: key.of_failed_calls.into(),
             ..PileRecord::default()
@@ -124,9 +123,9 @@ impl Ledger {
     }
 
     /// What comes back from a call without a handle was not merely late if it waited for its owner.
-    pub(super) fn look_for_owner(&mut self, slot: PileSlot, taken: Tick, was_rise: bool, in_call: bool) {
+    pub(super) fn look_for_owner(&mut self, slot: PileSlot, taken: Serial, was_rise: bool, in_call: bool) {
         let pile = &mut self.piles.records[slot];
-        if pile.site.slot().is_some() {
+        if pile.site.get().is_some() {
             return;
         }
         if let Some((released, rises)) = self.owners.claim(slot, taken, was_rise) {

@@ -10,7 +10,7 @@ use super::{ADD, Ledger, REMOVE};
 
 /// The released handle that is blamed if its block stays.
 #[derive(Clone, Copy)]
-pub struct Tenant {
+pub struct BlamedHandle {
     pub pile: PileKey,
     pub released: Place,
     pub cause: Option<(Cause, Place)>,
@@ -26,7 +26,7 @@ impl Ledger {
     }
 
     /// A handle in the block has been released. One that was exported keeps the blame.
-    pub(super) fn leave_block(&mut self, name: u64, tenant: Tenant) -> Tracked {
+    pub(super) fn leave_block(&mut self, name: u64, tenant: BlamedHandle) -> Tracked {
         let Some(block) = self.blocks.get_mut(&name) else { return Ok(()) };
         if tenant.cause.is_some() || block.tenant.is_none_or(|earlier| earlier.cause.is_none()) {
             block.tenant = Some(tenant);
@@ -36,7 +36,7 @@ impl Ledger {
 
     pub(super) fn note_if_empty(&mut self, name: u64) -> Tracked {
         let Some(block) = self.blocks.get_mut(&name) else { return Ok(()) };
-        let (None, None, Some(Tenant { pile: key, released, cause })) =
+        let (None, None, Some(BlamedHandle { pile: key, released, cause })) =
             (block.keeper, block.empty_in, block.tenant)
         else {
             return Ok(());

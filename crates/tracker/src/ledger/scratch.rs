@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use hipleak_recording::{ScratchOperation, ScratchRecord};
+use hipleak_recording::{ScratchOperation, ScratchRecord, Slot};
 use rustc_hash::FxHashMap;
 
 use super::ScratchEvent;
 use super::gpus::{GpuSlot, Gpus};
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
 struct Queue {
     id: u32,

@@ -3,10 +3,10 @@
 use std::sync::{Barrier, Mutex};
 use std::thread;
 
-use hipleak_recording::{Amount, CallId, Place, StackId, Vendor};
+use hipleak_recording::{Amount, CallId, HandleId, Layer, Place, RuntimeId, StackId, Vendor};
 
 use super::{MILLISECOND, block, new_tracker, read};
-use crate::{Caller, Creation, Device, Handle, HandleId, Issuer, Layer, Release, Tracker};
+use crate::{Caller, Creation, Device, Handle, Issuer, Release, Tracker};
 
 const THREADS: u64 = 80;
 
@@ -127,7 +127,7 @@ fn a_mark_divides_the_handles_of_every_shard() {
         together.wait();
         let mark = tracker.mark();
         let later = worker.create(worker.address(1), 1, 1, 0);
-        assert!(earlier.0 <= mark && mark < later.0);
+        assert!(earlier <= mark && mark < later);
         ids.lock().unwrap().extend([earlier, later]);
     });
     let ids = std::collections::BTreeSet::from_iter(ids.into_inner().unwrap());
@@ -154,11 +154,14 @@ fn a_thread_leaves_only_a_shard_in_which_it_keeps_waiting_for_another() {
 #[test]
 fn one_value_is_a_handle_of_each_issuer_and_counts_once_in_each_layer() {
     let worker = Worker { tracker: &new_tracker(), caller: Caller::new(), number: 0 };
-    let (pool, other) = (Issuer { layer: Layer(1), ..Issuer::runtime(0) }, Issuer::runtime(1));
+    let (pool, other) =
+        (Issuer { layer: Layer(1), ..Issuer::runtime(RuntimeId(0)) }, Issuer::runtime(RuntimeId(1)));
     let nvidia = Device { vendor: Vendor::Nvidia, ordinal: 0 };
-    for (issuer, bytes, device) in
-        [(Issuer::runtime(0), 100, Device::default()), (pool, 10, Device::default()), (other, 7, nvidia)]
-    {
+    for (issuer, bytes, device) in [
+        (Issuer::runtime(RuntimeId(0)), 100, Device::default()),
+        (pool, 10, Device::default()),
+        (other, 7, nvidia),
+    ] {
         let creation =
             Creation { handle: Handle { issuer, ..block(4096) }, bytes, device, ..Creation::default() };
         worker.tracker.acquire(&worker.caller, &creation).unwrap();
@@ -168,6 +171,6 @@ fn one_value_is_a_handle_of_each_issuer_and_counts_once_in_each_layer() {
     let devices = recording
         .devices
         .records()
-        .map(|device| (device.vendor, device.layer, device.live_bytes, device.peak_bytes));
+        .map(|device| (device.vendor, device.layer.0, device.live_bytes, device.peak_bytes));
     assert_eq!(Vec::from_iter(devices), [(0, 0, 100, 100), (0, 1, 0, 10), (1, 0, 7, 7)]);
 }

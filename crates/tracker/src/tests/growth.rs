@@ -1,9 +1,9 @@
 //! What a report says of a site that climbs. `family` has the shapes that do and do not.
 
 use hipleak_analysis::gate::{Gate, Suppressions};
-use hipleak_recording::Effort;
 use hipleak_recording::Source as _;
 use hipleak_recording::kind::Kind;
+use hipleak_recording::{Effort, ScopeId};
 use hipleak_report::{FindingType, Report, Verdict};
 
 use super::{Creation, Handle, MIB, MILLISECOND, Program, SECOND};
@@ -180,7 +180,7 @@ fn a_site_climbs_across_scopes() {
         program.wait(SECOND);
         creation.handle
     };
-    program.free((1..=100).map(step).collect::<Vec<_>>());
+    program.free((1..=100).map(ScopeId).map(step).collect::<Vec<_>>());
     assert_eq!(outline(&program.report()), [(FindingType::Growth, 100, 100, true)]);
 }
 

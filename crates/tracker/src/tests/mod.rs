@@ -13,7 +13,7 @@ use hipleak_analysis::gate::Gate;
 use hipleak_recording::journal::Journal;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{
-    CallId, Effort, InterpretedFrame, Note, Place, Process, RawFrame, Recording, StackId,
+    CallId, Effort, FrameId, InterpretedFrame, Note, Place, Process, RawFrame, Recording, StackId,
 };
 use hipleak_report::Report;
 use hipleak_symbols::SymbolOptions;
@@ -67,10 +67,14 @@ impl Program {
         let id = known.unwrap_or(sites.len()) as u32 + 1;
         if known.is_none() {
             sites.push((caller, function.to_owned()));
-            let frame =
-                InterpretedFrame { id, function: function.into(), file: "/app.py".into(), line: Some(id) };
+            let frame = InterpretedFrame {
+                id: FrameId(id),
+                function: function.into(),
+                file: "/app.py".into(),
+                line: Some(id),
+            };
             self.tracker.common.journal.note(&Note::InterpretedFrame(frame)).unwrap();
-            let frames = [RawFrame::Unmapped { address: caller }, RawFrame::Interpreted { id }];
+            let frames = [RawFrame::Unmapped { address: caller }, RawFrame::Interpreted { id: FrameId(id) }];
             self.tracker.common.journal.stack(StackId(id), frames.into_iter()).unwrap();
         }
         Place::new(CallId(1), StackId(id))

@@ -9,7 +9,7 @@ use std::mem::transmute;
 use std::path::PathBuf;
 use std::slice;
 
-use hipleak_recording::InterpretedFrame;
+use hipleak_recording::{FrameId, InterpretedFrame};
 use hipleak_symbols::is_interpreter_module;
 use hipleak_sys::elf::Object;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -34,7 +34,7 @@ pub struct Interpreter {
 
 /// A frame of the calling thread, good until the hook returns.
 #[derive(Clone, Copy)]
-pub struct Running {
+pub struct RunningFrame {
     code: usize,
     /// In bytes of bytecode.
     position: i32,
@@ -104,7 +104,7 @@ impl Interpreter {
         &self,
         mut evaluators: impl Iterator<Item = usize>,
         limit: usize,
-        out: &mut Vec<Running>,
+        out: &mut Vec<RunningFrame>,
     ) {
         // SAFETY: the caller's promise keeps the interpreter loaded, and the layout is its own.
         unsafe {
@@ -199,7 +199,7 @@ impl Interpreter {
         is_alive().then_some(copy)
     }
 
-    unsafe fn running(&self, frame: usize) -> Option<Running> {
+    unsafe fn running(&self, frame: usize) -> Option<RunningFrame> {
         // SAFETY: the frame is in this thread's chain, and holds a reference to its code.
         unsafe {
             let code = field::<usize>(frame, self.layout.frame.code) & !layout::REFERENCE_TAG;
@@ -210,14 +210,14 @@ impl Interpreter {
                     (position >= 2 * field::<i32>(code, first_traceable)).then_some(position)?
                 }
             };
-            Some(Running { code, position, host: 0 })
+            Some(RunningFrame { code, position, host: 0 })
         }
     }
 
     /// Equal for frames with the same name, file and line. It goes by content, since code that is
     /// compiled at run time, such as a notebook's, often takes the address of the last.
     #[inline]
-    pub fn key(&self, frame: &Running) -> u64 {
+    pub fn key(&self, frame: &RunningFrame) -> u64 {
         let code = &self.layout.code;
         // SAFETY: a running frame's code is live, and its line table is a bytes object.
         unsafe {
@@ -233,7 +233,7 @@ impl Interpreter {
 
     /// Equal for frames at one place of one code object. It reads nothing but that object.
     #[inline]
-    pub fn key_by_addresses(&self, frame: &Running) -> u64 {
+    pub fn key_by_addresses(&self, frame: &RunningFrame) -> u64 {
         let code = &self.layout.code;
         // SAFETY: a running frame's code is live.
         let [name, file, lines] =
@@ -244,7 +244,7 @@ impl Interpreter {
         [frame.code as u64, name, file, lines].into_iter().fold(mixed(1, place), mixed)
     }
 
-    pub fn describe(&self, frame: &Running) -> InterpretedFrame {
+    pub fn describe(&self, frame: &RunningFrame) -> InterpretedFrame {
         // SAFETY: a running frame's code is live, and finding a line only reads it.
         unsafe {
             let [function, file] = [self.layout.code.name, self.layout.code.file].map(|text| {
@@ -258,7 +258,7 @@ impl Interpreter {
             });
             let line =
                 u32::try_from((self.line_at)(frame.code, frame.position)).ok().filter(|&line| line != 0);
-            InterpretedFrame { id: 0, function, file, line }
+            InterpretedFrame { id: FrameId(0), function, file, line }
         }
     }
 

@@ -4,7 +4,7 @@ mod collector;
 mod interpreter;
 mod layout;
 
-use hipleak_recording::{InterpretedFrame, Note, RawFrame};
+use hipleak_recording::{FrameId, InterpretedFrame, Note, RawFrame};
 use hipleak_sys::elf::for_each_object;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -12,17 +12,17 @@ use rustc_hash::FxHashMap;
 pub use collector::Collector;
 pub use interpreter::Interpreter;
 
-use self::interpreter::Running;
+use self::interpreter::RunningFrame;
+use super::last_stack::LastStack;
 use super::loader;
 use super::memo::{Memo, mixed};
-use super::trail::Trail;
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
 
 /// Gives each distinct function, file and line an id, and writes it to the recording once.
 pub struct ScriptFrames {
     journal: &'static Journal,
-    ids: Mutex<FxHashMap<InterpretedFrame, u32>>,
+    ids: Mutex<FxHashMap<InterpretedFrame, FrameId>>,
 }
 
 impl ScriptFrames {
@@ -31,12 +31,12 @@ impl ScriptFrames {
     }
 
     #[cold]
-    fn id(&self, frame: InterpretedFrame) -> Tracked<u32> {
+    fn id(&self, frame: InterpretedFrame) -> Tracked<FrameId> {
         let mut ids = self.ids.lock();
         if let Some(&id) = ids.get(&frame) {
             return Ok(id);
         }
-        let id = ids.len() as u32;
+        let id = FrameId(ids.len() as u32);
         self.journal.note(&Note::InterpretedFrame(InterpretedFrame { id, ..frame.clone() }))?;
         ids.insert(frame, id);
         Ok(id)
@@ -44,7 +44,7 @@ impl ScriptFrames {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Source {
+enum CodeHome {
     Installed,
     Script,
     /// A notebook's cell or a string, whose code often takes the addresses of the last.
@@ -52,47 +52,47 @@ enum Source {
     Passing,
 }
 
-impl Source {
-    fn of(file: &str) -> Source {
+impl CodeHome {
+    fn of(file: &str) -> CodeHome {
         match file.ends_with(".py") && !file.contains("ipykernel") {
-            _ if file.contains("-packages/") => Source::Installed,
-            true => Source::Script,
-            false if file.starts_with("<frozen ") => Source::Installed,
-            false => Source::Passing,
+            _ if file.contains("-packages/") => CodeHome::Installed,
+            true => CodeHome::Script,
+            false if file.starts_with("<frozen ") => CodeHome::Installed,
+            false => CodeHome::Passing,
         }
     }
 }
 
 /// One thread's part.
 #[derive(Default)]
-pub struct Weaver {
-    running: Vec<Running>,
+pub struct PythonFrames {
+    running: Vec<RunningFrame>,
     /// By content.
-    recent_ids: Memo<u64, (u32, Source)>,
-    /// Whether a frame since the last [`Self::look`] had [`Source::Passing`].
+    recent_ids: Memo<u64, (FrameId, CodeHome)>,
+    /// Whether a frame since the last [`Self::look`] had [`CodeHome::Passing`].
     has_passing_code: bool,
     /// Installed code is not compiled anew while the program runs, so its addresses tell it.
-    installed_ids: Memo<u64, u32>,
+    installed_ids: Memo<u64, FrameId>,
     /// The process's interpreter, as of a generation of the loader's.
     loaded: Option<(u64, Option<Interpreter>)>,
 }
 
-impl Weaver {
+impl PythonFrames {
     /// Adds the whole stack to `out`, innermost first, with at most `depth` Python frames.
     #[inline(never)]
     pub fn weave(
         &mut self,
         python: &Interpreter,
         ids: &ScriptFrames,
-        trail: &Trail,
+        last_stack: &LastStack,
         depth: usize,
         out: &mut Vec<u64>,
     ) -> Tracked {
         self.running.clear();
-        let innermost = trail.frames().find(|(native, _)| python.contains(native.ip));
+        let innermost = last_stack.frames().find(|(native, _)| python.contains(native.ip));
         if let Some((native, _)) = innermost {
             // SAFETY: this native frame is the interpreter's.
-            unsafe { python.frames(evaluators(python, trail), depth, &mut self.running) };
+            unsafe { python.frames(evaluators(python, last_stack), depth, &mut self.running) };
             // A frame whose host is unknown, or is not on this stack, stays with its callee.
             let mut least = native.sp;
             for frame in &mut self.running {
@@ -102,7 +102,7 @@ impl Weaver {
         }
         let folds = python.is_whole_module && !self.running.is_empty();
         let (mut placed, mut callee_sp) = (0, 0);
-        for (native, frame) in trail.frames() {
+        for (native, frame) in last_stack.frames() {
             while self.running.get(placed).is_some_and(|next| (callee_sp..native.sp).contains(&next.host)) {
                 out.push(self.word(python, ids, placed)?);
                 placed += 1;
@@ -130,14 +130,14 @@ impl Weaver {
             Some(&known) => known,
             None => {
                 let described = python.describe(frame);
-                let source = Source::of(&described.file);
+                let source = CodeHome::of(&described.file);
                 let known = (ids.id(described)?, source);
                 self.recent_ids.insert(key, known);
                 known
             }
         };
-        self.has_passing_code |= source == Source::Passing;
-        if source == Source::Installed {
+        self.has_passing_code |= source == CodeHome::Passing;
+        if source == CodeHome::Installed {
             self.installed_ids.insert(addresses, id);
         }
         Ok(RawFrame::Interpreted { id }.to_word())
@@ -197,10 +197,13 @@ impl Weaver {
 
 /// The stack pointers of the native frames that run Python code. An optimised build moves rare
 /// instructions out of the evaluator's symbol, where only the frame's size gives them away.
-fn evaluators(python: &Interpreter, trail: &Trail) -> impl Iterator<Item = usize> {
+fn evaluators(python: &Interpreter, last_stack: &LastStack) -> impl Iterator<Item = usize> {
     let sized = || {
-        let callers = trail.frames().skip(1);
-        trail.frames().zip(callers).map(|((frame, _), (caller, _))| (frame, caller.sp.wrapping_sub(frame.sp)))
+        let callers = last_stack.frames().skip(1);
+        last_stack
+            .frames()
+            .zip(callers)
+            .map(|((frame, _), (caller, _))| (frame, caller.sp.wrapping_sub(frame.sp)))
     };
     let mut usual = None;
     sized()

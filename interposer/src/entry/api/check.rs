@@ -2,7 +2,7 @@
 
 use std::panic::catch_unwind;
 
-use hipleak_recording::Source;
+use hipleak_recording::{HandleId, Source};
 use hipleak_render::on_request::{self, Answer};
 use hipleak_sys::mapping;
 
@@ -21,7 +21,7 @@ const REPORT_STACK_BYTES: usize = 8 << 20;
 const REPORT_HEADROOM_BYTES: usize = 1 << 30;
 
 /// The result, and the report unless it is clean.
-pub fn check(since: u64, until: u64) -> (i64, Option<String>) {
+pub fn check(since: HandleId, until: HandleId) -> (i64, Option<String>) {
     match catch_unwind(|| answer(since, until))
         .unwrap_or_else(|_| Some(unseen("hipleak hit a fault of its own")))
     {
@@ -43,7 +43,7 @@ fn stopped() -> Answer {
 }
 
 /// None where no HIP call was seen.
-fn answer(since: u64, until: u64) -> Option<Answer> {
+fn answer(since: HandleId, until: HandleId) -> Option<Answer> {
     match session::started_session() {
         Some(session) if session.is_tracking() => Some(examine(session, since, until)),
         Some(_) => Some(stopped()),
@@ -57,7 +57,7 @@ fn missed_runtimes() -> Vec<String> {
     if session::is_forked() { Vec::new() } else { routing::missed_runtimes() }
 }
 
-fn examine(session: &Session, since: u64, until: u64) -> Answer {
+fn examine(session: &Session, since: HandleId, until: HandleId) -> Answer {
     // A mark from the future is not this process's, and would make any leak look clean.
     if since > until.min(super::last_id()) {
         return unseen(

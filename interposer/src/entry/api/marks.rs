@@ -6,9 +6,8 @@
 
 use std::hash::{Hash, Hasher};
 
-use hipleak_recording::MarkRecord;
-use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
+use hipleak_recording::{HandleId, MarkRecord, Slot, Tracked};
 use rustc_hash::FxHasher;
 
 pub const LABEL_BYTES: usize = MarkRecord::LABEL_BYTES;
@@ -18,10 +17,10 @@ const MAX_SERIES: usize = 64;
 
 /// Where a run stands: by the clock, by its count of calls, and by its newest handle.
 #[derive(Clone, Copy, Default)]
-pub struct Moment {
+pub struct RunPosition {
     pub time_ns: u64,
     pub call: u64,
-    pub last_id: u64,
+    pub last_id: HandleId,
 }
 
 struct Kept {
@@ -48,7 +47,7 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub fn add(&mut self, label: &str, moment: Moment) {
+    pub fn add(&mut self, label: &str, moment: RunPosition) {
         let mut mark = self.next(label, moment, 0);
         let series = self.series_of(label);
         series.seen += 1;
@@ -64,7 +63,7 @@ impl Marks {
     }
 
     /// Returns the mark of the first call. A later one would hide what grew in between.
-    pub fn end_warm_up(&mut self, moment: Moment) -> u64 {
+    pub fn end_warm_up(&mut self, moment: RunPosition) -> HandleId {
         if let Some(first) = &self.warm_up {
             return first.record.last_id;
         }
@@ -85,7 +84,7 @@ impl Marks {
         Ok(())
     }
 
-    fn next(&mut self, text: &str, Moment { time_ns, call, last_id }: Moment, flags: u64) -> Kept {
+    fn next(&mut self, text: &str, RunPosition { time_ns, call, last_id }: RunPosition, flags: u64) -> Kept {
         let mut label = [0; LABEL_BYTES];
         label[..text.len()].copy_from_slice(text.as_bytes());
         self.seen += 1;
@@ -139,9 +138,9 @@ mod tests {
     fn steps_stay_evenly_spread_and_rare_marks_stay() {
         let mut marks = Marks::default();
         for step in 0..100_000 {
-            marks.add(&format!("step {step}"), Moment { time_ns: step, ..Moment::default() });
+            marks.add(&format!("step {step}"), RunPosition { time_ns: step, ..RunPosition::default() });
             if step % 10_000 == 7 {
-                marks.add("checkpoint", Moment { time_ns: step, ..Moment::default() });
+                marks.add("checkpoint", RunPosition { time_ns: step, ..RunPosition::default() });
             }
         }
         let times = |series: usize| marks.series[series].kept.iter().map(|mark| mark.record.time_ns);
@@ -153,7 +152,7 @@ mod tests {
     fn labels_that_never_repeat_are_bounded_too() {
         let mut marks = Marks::default();
         (0..20_000u64)
-            .for_each(|request| marks.add(&format!("{:x}", request * 0x9e37_79b9), Moment::default()));
+            .for_each(|request| marks.add(&format!("{:x}", request * 0x9e37_79b9), RunPosition::default()));
         let kept: usize = marks.series.iter().map(|series| series.kept.len()).sum();
         assert!((MAX_SERIES..MAX_MARKS).contains(&kept), "{kept}");
     }

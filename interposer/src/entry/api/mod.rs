@@ -12,7 +12,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError, TryLockError};
 
-use hipleak_recording::{Effort, Recording, Tracked};
+use hipleak_recording::{Effort, HandleId, Recording, ScopeId, Tracked};
 use hipleak_sys::{SavedErrno, Uncancellable};
 
 use hipleak_recording::secrets::scrub_text;
@@ -77,8 +77,8 @@ pub fn forked() {
     }
 }
 
-pub(super) fn last_id() -> u64 {
-    started_session().map_or(0, |session| session.tracker.mark())
+pub(super) fn last_id() -> HandleId {
+    started_session().map_or(HandleId::NONE, |session| session.tracker.mark())
 }
 
 /// The text at `label` without secrets, cut at the end of a character to at most `limit` bytes.
@@ -96,7 +96,7 @@ unsafe fn text(label: *const c_char, limit: usize) -> Option<String> {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
+unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> HandleId {
     let last_id = last_id();
     // SAFETY: the header's contract.
     if let Some(label) = unsafe { text(label, marks::LABEL_BYTES) } {
@@ -111,30 +111,30 @@ unsafe extern "C" fn hipleak_v1_mark(label: *const c_char) -> u64 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipleak_v1_end_warmup() -> u64 {
+extern "C" fn hipleak_v1_end_warmup() -> HandleId {
     let last_id = last_id();
     relabel(|labels, session| labels.marks.end_warm_up(moment(session, last_id))).unwrap_or(last_id)
 }
 
 /// The recording's time starts with the first HIP call.
-fn moment(session: Option<&Session>, last_id: u64) -> marks::Moment {
+fn moment(session: Option<&Session>, last_id: HandleId) -> marks::RunPosition {
     let (time_ns, call) =
         session.map_or((0, 0), |session| (session.journal.coarse_now_ns(), session.tracker.calls()));
-    marks::Moment { time_ns, call, last_id }
+    marks::RunPosition { time_ns, call, last_id }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hipleak_v1_scope_begin(label: *const c_char) -> u32 {
+unsafe extern "C" fn hipleak_v1_scope_begin(label: *const c_char) -> ScopeId {
     // SAFETY: the header's contract.
     let label = unsafe { text(label, scopes::LABEL_BYTES) };
     let id = label.and_then(|label| relabel(|labels, _| labels.scopes.id(label)));
-    THREAD.with(|thread| thread.scope.replace(id.unwrap_or(0)))
+    THREAD.with(|thread| thread.scope.replace(id.unwrap_or_default()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hipleak_v1_scope_end(outer: u32) {
+extern "C" fn hipleak_v1_scope_end(outer: ScopeId) {
     // A stray value must not pass for the scope of ignored handles.
-    THREAD.with(|thread| thread.scope.set(if outer <= scopes::LAST_ID { outer } else { 0 }));
+    THREAD.with(|thread| thread.scope.set(if outer <= scopes::LAST_ID { outer } else { ScopeId::default() }));
 }
 
 #[unsafe(no_mangle)]
@@ -144,7 +144,7 @@ extern "C" fn hipleak_v1_ignore(handle: *const c_void) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hipleak_v1_check(since: u64, until: u64, report: *mut *mut c_char) -> i64 {
+unsafe extern "C" fn hipleak_v1_check(since: HandleId, until: HandleId, report: *mut *mut c_char) -> i64 {
     let _restored = (SavedErrno::new(), Uncancellable::new());
     let (result, text) = check::check(since, until);
     if !report.is_null() {
@@ -159,7 +159,7 @@ unsafe extern "C" fn hipleak_v1_check(since: u64, until: u64, report: *mut *mut 
 
 /// For the Python package, once a check has failed: the next one says what holds those handles.
 #[unsafe(no_mangle)]
-extern "C" fn hipleak_v1_find_holders(since: u64, until: u64) {
+extern "C" fn hipleak_v1_find_holders(since: HandleId, until: HandleId) {
     let _restored = (SavedErrno::new(), Uncancellable::new());
     let _ = std::panic::catch_unwind(|| crate::holders::find_between(since, until));
 }

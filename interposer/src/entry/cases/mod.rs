@@ -7,9 +7,9 @@ mod unbuffered;
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Mutex;
 
-use hipleak_recording::journal::{Slot, Table};
+use hipleak_recording::journal::Table;
 use hipleak_recording::secrets::scrub_text;
-use hipleak_recording::{CaseRecord, Process, TestEnd, Tracked};
+use hipleak_recording::{Process, Slot, TestCaseRecord, TestEnd, Tracked};
 use hipleak_sys::SavedErrno;
 
 use super::api::{guarded, last_id};
@@ -21,18 +21,18 @@ const CASES_PER_SWEEP: usize = 128;
 
 struct Running {
     name: String,
-    record: CaseRecord,
+    record: TestCaseRecord,
     /// None until there is a recording.
-    slot: Option<Slot<CaseRecord>>,
+    slot: Option<Slot<TestCaseRecord>>,
 }
 
 struct Cases {
     running: Option<Running>,
     begun: u64,
     /// In order.
-    ended: Vec<Slot<CaseRecord>>,
+    ended: Vec<Slot<TestCaseRecord>>,
     kept_by_last_sweep: usize,
-    table: Option<Table<CaseRecord>>,
+    table: Option<Table<TestCaseRecord>>,
 }
 
 static CASES: Mutex<Cases> =
@@ -63,7 +63,7 @@ fn begin(name: &str) {
             let last_misuse =
                 session.and_then(|session| guarded(session, || Ok(session.tracker.last_misuse())));
             let record =
-                CaseRecord::begun(cases.begun, last_id(), last_misuse.unwrap_or(0), &scrub_text(name));
+                TestCaseRecord::begun(cases.begun, last_id(), last_misuse.unwrap_or(0), &scrub_text(name));
             cases.running = Some(Running { name: name.to_owned(), record, slot: None });
         }
     });
@@ -104,7 +104,7 @@ impl Cases {
 }
 
 /// Forgets the cases that misused nothing, and of which no handle is live.
-fn sweep(ended: &mut Vec<Slot<CaseRecord>>, table: &mut Table<CaseRecord>, session: &Session) {
+fn sweep(ended: &mut Vec<Slot<TestCaseRecord>>, table: &mut Table<TestCaseRecord>, session: &Session) {
     let mut is_needed =
         Vec::from_iter(ended.iter().map(|&case| table[case].misuses_until > table[case].misuses_since));
     session.tracker.for_each_owed(|id| {

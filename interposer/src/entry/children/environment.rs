@@ -44,12 +44,12 @@ impl<'a> Environment<'a> {
     }
 }
 
-pub struct Needs {
+pub struct ChildVariables {
     pub library: CString,
     pub run_options: Vec<u8>,
 }
 
-impl Needs {
+impl ChildVariables {
     pub fn missing_from<'a>(&'a self, asked: Environment<'a>) -> Option<Additions<'a>> {
         let [preloads, asan_options, run_options] = VARIABLES.map(|name| Some(asked.find(name)?.1));
         // That is how a user leaves a process out.

@@ -15,20 +15,20 @@ use std::sync::OnceLock;
 
 use hipleak_recording::options::RUN_VARIABLE;
 
-use self::environment::{Additions, Environment, Needs};
+use self::environment::{Additions, ChildVariables, Environment};
 use self::program::Program;
 use crate::session::announce;
 use hipleak_recording::Leaving;
 use hipleak_sys::SavedErrno;
 
 /// Empty outside `hipleak run`.
-static NEEDS: OnceLock<Needs> = OnceLock::new();
+static NEEDS: OnceLock<ChildVariables> = OnceLock::new();
 
 /// For our constructor, once it has read the options.
 pub fn take_over_from_parent() {
     let run_options = std::env::var_os(RUN_VARIABLE).filter(|options| !options.is_empty());
     if let Some((library, run_options)) = own_path().zip(run_options) {
-        let _ = NEEDS.set(Needs { library, run_options: run_options.into_vec() });
+        let _ = NEEDS.set(ChildVariables { library, run_options: run_options.into_vec() });
     }
     // SAFETY: the program has not begun, so nothing else uses its environment.
     unsafe { environment::take_additions_out() };

@@ -9,10 +9,10 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
+use hipleak_recording::Layer;
 use hipleak_sys::SavedErrno;
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
-use hipleak_tracker::Layer;
 
 use self::python::{PyObject, TP_ALLOC, TP_DEALLOC, TP_FINALIZE, TP_INIT, python, route, word};
 use super::pool::{self, Facts, Pool};

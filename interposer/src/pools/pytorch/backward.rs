@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
-use hipleak_unwind::{Loan, Registers};
+use hipleak_unwind::{LentStack, Registers};
 use parking_lot::Mutex;
 
 use crate::pools::pool::{self, ServedCall, tracking};
@@ -61,7 +61,7 @@ fn change_calls(change: impl FnOnce(&mut Vec<ServedCall>)) {
 
 /// It ends also when an exception unwinds.
 struct OpenCall {
-    stack: &'static Loan,
+    stack: &'static LentStack,
     was_caller: bool,
 }
 

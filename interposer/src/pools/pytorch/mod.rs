@@ -4,9 +4,10 @@
 mod backward;
 mod pinned;
 
+use hipleak_recording::Layer;
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
-use hipleak_tracker::{Device, Layer};
+use hipleak_tracker::Device;
 
 use super::pool::{self, Facts, Pool};
 

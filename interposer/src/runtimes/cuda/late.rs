@@ -4,7 +4,7 @@ use hipleak_recording::Place;
 use hipleak_recording::kind::Kind::{self, *};
 
 use crate::intercept::effects::named;
-use crate::intercept::{COPIES, Conventions, Silent, Status, Table, Tier, hooks};
+use crate::intercept::{COPIES, Conventions, NoInquiries, Status, Table, Tier, hooks};
 use crate::session::started_session;
 use crate::session::thread::Thread;
 
@@ -25,7 +25,7 @@ pub static TABLE: Table = Table {
     plain_name: super::plain_name,
     is_suspect: |_| false,
     advises: |_| (),
-    inquiries: |_| Box::new(Silent),
+    inquiries: |_| Box::new(NoInquiries),
 };
 
 hooks! { |_runtime|

@@ -3,7 +3,7 @@
 //!
 //! Every `unsafe fn` here takes the address of such a structure, or null.
 
-use crate::intercept::arguments::{Extent, Image, field, member, words};
+use crate::intercept::arguments::{ArrayShape, Extent, field, member, words};
 pub use crate::runtimes::layouts::*;
 
 const ARRAY_MEMORY: u32 = 3;
@@ -15,14 +15,14 @@ pub unsafe fn narrow(address: u64) -> u64 {
 }
 
 /// From a `CUDA_ARRAY_DESCRIPTOR_v1`.
-pub unsafe fn narrow_image_2d(description: u64) -> Image {
+pub unsafe fn narrow_image_2d(description: u64) -> ArrayShape {
     // SAFETY: the caller vouches for the structure.
     let [width, height, format, channels]: [u32; 4] = unsafe { field(description, 0) };
     image(Extent { width: width.into(), height: height.into(), depth: 0 }, format, channels, 0)
 }
 
 /// From a `CUDA_ARRAY3D_DESCRIPTOR_v1`.
-pub unsafe fn narrow_image_3d(description: u64) -> Image {
+pub unsafe fn narrow_image_3d(description: u64) -> ArrayShape {
     // SAFETY: the caller vouches for the structure.
     let [width, height, depth, format, channels, flags]: [u32; 6] = unsafe { field(description, 0) };
     image(Extent { width: width.into(), height: height.into(), depth: depth.into() }, format, channels, flags)

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Tracked, Version};
+use hipleak_recording::{RuntimeId, Tracked, Version};
 use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::Handle;
 
@@ -31,10 +31,10 @@ pub struct Hip {
 }
 
 /// A thread's device in the runtime with this id. None where a context has chosen it.
-type Current = (u8, Option<i32>);
+type Current = (RuntimeId, Option<i32>);
 
 thread_local! {
-    static CURRENT: [Cell<Current>; COPIES] = const { [const { Cell::new((0, Some(0))) }; COPIES] };
+    static CURRENT: [Cell<Current>; COPIES] = const { [const { Cell::new((RuntimeId(0), Some(0))) }; COPIES] };
 }
 
 fn set_current(runtime: &Runtime, device: Option<i32>) {

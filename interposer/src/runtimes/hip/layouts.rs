@@ -8,7 +8,7 @@ use hipleak_tracker::Hold;
 
 use super::rules::TEXTURES_PIN_IMAGES;
 use crate::intercept::Runtime;
-use crate::intercept::arguments::{Extent, Image, field, member};
+use crate::intercept::arguments::{ArrayShape, Extent, field, member};
 use crate::intercept::graphs::AutoFree;
 pub use crate::runtimes::layouts::*;
 
@@ -21,10 +21,14 @@ pub struct Dim3([u32; 3]);
 pub struct PitchedPointer([u64; 4]);
 
 /// From a `hipChannelFormatDesc`.
-pub unsafe fn image_of_channels(description: u64, extent: Extent, flags: u32) -> Image {
+pub unsafe fn image_of_channels(description: u64, extent: Extent, flags: u32) -> ArrayShape {
     // SAFETY: the caller vouches for the structure.
     let bits: [u32; 4] = unsafe { field(description, 0) };
-    Image { element_bits: bits.into_iter().map(u64::from).sum(), extent, is_layered: flags & LAYERED != 0 }
+    ArrayShape {
+        element_bits: bits.into_iter().map(u64::from).sum(),
+        extent,
+        is_layered: flags & LAYERED != 0,
+    }
 }
 
 /// Whether a `hipTextureDesc` asks for normalised reads or sRGB.

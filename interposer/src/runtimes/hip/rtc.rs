@@ -4,7 +4,7 @@ use hipleak_recording::kind::Kind::{LinkState, RtcProgram};
 
 use crate::intercept::arguments::at;
 use crate::intercept::effects::{acquires, releases};
-use crate::intercept::{Conventions, Silent, Table, Tier, hooks};
+use crate::intercept::{Conventions, NoInquiries, Table, Tier, hooks};
 
 pub static TABLE: Table = Table {
     name: "HIP",
@@ -19,7 +19,7 @@ pub static TABLE: Table = Table {
     plain_name: |name| name,
     is_suspect: |_| false,
     advises: |_| (),
-    inquiries: |_| Box::new(Silent),
+    inquiries: |_| Box::new(NoInquiries),
 };
 
 hooks! { |_rtc|

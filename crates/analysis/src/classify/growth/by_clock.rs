@@ -2,14 +2,14 @@
 //! through the twelfths of the run's time. It gives that release's findings, so never tune it.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HistoryRecord, Recording};
+use hipleak_recording::{HistoryRecord, Recording, SiteSlot};
 use hipleak_report::Growth;
 
-use crate::classify::clock::{Clock, add_series};
+use crate::classify::clock::{Buckets, add_series};
 
 pub struct Rule<'a> {
     recording: &'a Recording,
-    clock: Clock,
+    clock: Buckets,
     /// The buckets of the warm-up. The rest is stretched to the length of the whole.
     skipped: usize,
 }
@@ -25,14 +25,14 @@ struct Climb {
 
 impl Rule<'_> {
     pub fn of(recording: &Recording) -> Option<Rule<'_>> {
-        let clock = Clock::of(recording)?;
+        let clock = Buckets::of(recording)?;
         let warm_up_ns =
             recording.end_of_warm_up().map_or(0, |end| end.time_ns.saturating_sub(clock.start_ns));
         let skipped = (warm_up_ns.div_ceil(clock.bucket_ns) as usize).min(clock.buckets - 1);
         Some(Rule { recording, clock, skipped })
     }
 
-    pub fn growth(&self, slots: &[u32]) -> Option<Growth> {
+    pub fn growth(&self, slots: &[SiteSlot]) -> Option<Growth> {
         let sites = || slots.iter().filter_map(|&slot| self.recording.sites.get(slot));
         let site = sites().next()?;
         let has_memory = site.kind().is_some_and(Kind::has_own_memory);
@@ -65,30 +65,31 @@ impl Rule<'_> {
     }
 
     /// How many more handles they kept at some time than after the start-up.
-    pub fn kept_later(&self, slots: &[u32]) -> u64 {
+    pub fn kept_later(&self, slots: &[SiteSlot]) -> u64 {
         let [floors, ..] = self.series(slots);
         let later = &floors[floors.len() / 12..];
         later.iter().max().zip(later.first()).map_or(0, |(most, first)| most - first)
     }
 
     /// Of places in the order of their first use, those that kept anything or were too young to.
-    pub fn keepers(&self, places: Vec<Vec<u32>>) -> Vec<Vec<u32>> {
-        let keeps = |slots: &Vec<u32>| self.series(slots)[0].iter().any(|&count| count > 0);
+    pub fn keepers(&self, places: Vec<Vec<SiteSlot>>) -> Vec<Vec<SiteSlot>> {
+        let keeps = |slots: &Vec<SiteSlot>| self.series(slots)[0].iter().any(|&count| count > 0);
         let young = places.iter().rposition(keeps).map_or(0, |last| last + 1);
-        let is_wanted = |(at, slots): &(usize, Vec<u32>)| (young..young + 1024).contains(at) || keeps(slots);
+        let is_wanted =
+            |(at, slots): &(usize, Vec<SiteSlot>)| (young..young + 1024).contains(at) || keeps(slots);
         places.into_iter().enumerate().filter(is_wanted).map(|(_, slots)| slots).collect()
     }
 
     fn bucket_ns(&self) -> u64 {
-        let Clock { bucket_ns, buckets, .. } = self.clock;
+        let Buckets { bucket_ns, buckets, .. } = self.clock;
         ((u128::from(bucket_ns) * (buckets - self.skipped) as u128 / buckets as u128) as u64).max(1)
     }
 
     /// The sites' summed floors of count and bytes, their last bytes and their most.
-    fn series(&self, slots: &[u32]) -> [Vec<u64>; 4] {
+    fn series(&self, slots: &[SiteSlot]) -> [Vec<u64>; 4] {
         let (clock, mut sums) = (self.clock, <[Vec<u64>; 4]>::default());
         for site in slots.iter().filter_map(|&slot| self.recording.sites.get(slot)) {
-            let Some(past) = site.history.slot().and_then(|slot| self.recording.histories.get(slot)) else {
+            let Some(past) = self.recording.histories.follow(site.history) else {
                 continue;
             };
             let HistoryRecord { floor_count, floor_bytes, most_bytes, .. } = past;

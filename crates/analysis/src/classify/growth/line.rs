@@ -1,7 +1,7 @@
 //! One Python line may run a whole model, whose layers and tokens look like the steps of a loop. The
 //! line's other sites tell how often it really ran.
 
-use hipleak_recording::{Activity, RawFrame, SiteRecord};
+use hipleak_recording::{Activity, RawFrame, SiteRecord, SiteSlot};
 use hipleak_report::{Growth, Kept, from_culprit};
 
 use super::Judge;
@@ -11,7 +11,7 @@ const MAX_LAYERS: u64 = 200;
 
 impl Judge<'_, '_> {
     /// With steps that are runs of the user's line. None if it was only one run's way through its layers.
-    pub(super) fn by_its_line(&mut self, slots: &[u32], growth: Growth, since: u64) -> Option<Growth> {
+    pub(super) fn by_its_line(&mut self, slots: &[SiteSlot], growth: Growth, since: u64) -> Option<Growth> {
         let until = slots.iter().map(|&slot| self.site(slot).activity.last.calls).max()?;
         let line = self.sites_of_line(slots);
         let has_phases = line.iter().any(|site| site.last.calls < since)
@@ -53,7 +53,7 @@ impl Judge<'_, '_> {
 
     /// Of the blocks with the same Python frames from the culprit outward. None unless all the
     /// slots are of one line, and a library's Python code lies below it.
-    fn sites_of_line(&mut self, slots: &[u32]) -> Vec<Activity> {
+    fn sites_of_line(&mut self, slots: &[SiteSlot]) -> Vec<Activity> {
         let (recording, first) = (self.recording, self.site(slots[0]));
         let script = |site: &SiteRecord| {
             let frames = recording.stack(site.place.stack()).iter().rev().copied();

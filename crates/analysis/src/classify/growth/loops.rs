@@ -66,7 +66,7 @@ impl Loops {
         let mut sites: Vec<&SiteRecord> = recording
             .sites
             .slots()
-            .flat_map(|(slot, _)| recording.shares(slot))
+            .flat_map(|(slot, _)| recording.site_in_each_shard(slot))
             .filter(|site| site.activity.made > 0)
             .collect();
         sites.sort_by_key(|site| std::cmp::Reverse(site.activity.made));

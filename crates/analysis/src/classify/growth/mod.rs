@@ -11,7 +11,7 @@ mod trail;
 use std::collections::BTreeMap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, CallId, HandleRecord, Place, Recording, SiteRecord};
+use hipleak_recording::{Amount, CallId, HandleRecord, Layer, Place, Recording, SiteRecord, SiteSlot};
 use hipleak_report::{Finding, FindingType, Growth, Role, Stack};
 use hipleak_symbols::Stacks;
 use rustc_hash::FxHashMap;
@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::Case;
 
 /// The slots of the sites at one place, which differ only in their scope or runtime.
-type Slots = Vec<u32>;
+type Slots = Vec<SiteSlot>;
 
 enum Rule<'a> {
     ByWork(rule::Rule<'a>),
@@ -34,14 +34,14 @@ impl Rule<'_> {
     }
 
     /// With the call at which the climb began.
-    fn growth(&self, slots: &[u32]) -> Option<(Growth, u64)> {
+    fn growth(&self, slots: &[SiteSlot]) -> Option<(Growth, u64)> {
         match self {
             Rule::ByWork(rule) => rule.growth(slots),
             Rule::ByClock(rule) => rule.growth(slots).map(|growth| (growth, 0)),
         }
     }
 
-    fn kept_since(&self, slots: &[u32], call: u64) -> Amount {
+    fn kept_since(&self, slots: &[SiteSlot], call: u64) -> Amount {
         match self {
             Rule::ByWork(rule) => rule.kept_since(slots, call),
             Rule::ByClock(rule) => Amount { count: rule.kept_later(slots), bytes: 0 },
@@ -54,7 +54,7 @@ struct Judge<'a, 'b> {
     recording: &'b Recording,
     rule: Rule<'b>,
     /// For each site with handles left, the site whose finding tells of them.
-    left_over: Option<FxHashMap<u32, u32>>,
+    left_over: Option<FxHashMap<SiteSlot, SiteSlot>>,
     found: Vec<(Slots, Growth)>,
 }
 
@@ -67,7 +67,7 @@ pub fn climbs<'a>(recording: &'a Recording, stacks: Stacks<'a>) -> Vec<(Slots, G
     judge(&mut Case::new(recording, stacks), Some(FxHashMap::default()))
 }
 
-fn judge(case: &mut Case, left_over: Option<FxHashMap<u32, u32>>) -> Vec<(Slots, Growth)> {
+fn judge(case: &mut Case, left_over: Option<FxHashMap<SiteSlot, SiteSlot>>) -> Vec<(Slots, Growth)> {
     let recording = case.recording;
     let Some(rule) = Rule::of(recording) else { return Vec::new() };
     let mut judge = Judge { case, recording, rule, left_over, found: Vec::new() };
@@ -80,7 +80,7 @@ fn judge(case: &mut Case, left_over: Option<FxHashMap<u32, u32>>) -> Vec<(Slots,
 
 /// The places of each call, kind and device.
 fn families(recording: &Recording) -> impl Iterator<Item = Vec<Slots>> {
-    let mut families = BTreeMap::<(CallId, Kind, u16, u8, i16), BTreeMap<Place, Slots>>::new();
+    let mut families = BTreeMap::<(CallId, Kind, Layer, u8, i16), BTreeMap<Place, Slots>>::new();
     for (slot, site) in recording.sites.slots().filter(|(_, site)| !site.is_ignored() && !site.is_segment()) {
         if let Some(kind) = site.kind().filter(|&kind| kind != Kind::Scratch) {
             let family =
@@ -103,8 +103,8 @@ fn until_full(recording: &Recording, site: &SiteRecord, pace: f64) -> Option<f64
 }
 
 impl<'b> Judge<'_, 'b> {
-    fn site(&self, slot: u32) -> &'b SiteRecord {
-        &self.recording.sites.0[slot as usize]
+    fn site(&self, slot: SiteSlot) -> &'b SiteRecord {
+        &self.recording.sites.0[slot.index()]
     }
 
     fn stack(&mut self, slots: &Slots) -> Stack {
@@ -123,7 +123,7 @@ impl<'b> Judge<'_, 'b> {
     }
 
     /// Puts the growth on the findings that tell of what the sites left, if they left anything.
-    fn tell_findings(&mut self, slots: &[u32], growth: &Growth) -> bool {
+    fn tell_findings(&mut self, slots: &[SiteSlot], growth: &Growth) -> bool {
         let left_over = self.left_over.get_or_insert_with(|| left_over(self.recording));
         let Some(&teller) = slots.iter().find_map(|slot| left_over.get(slot)) else { return false };
         let Some(site) = self.recording.sites.get(teller) else { return false };
@@ -141,7 +141,7 @@ impl<'b> Judge<'_, 'b> {
         true
     }
 
-    fn add_finding(&mut self, slots: &[u32], stack: Stack, growth: Growth, examples: &[u32]) {
+    fn add_finding(&mut self, slots: &[SiteSlot], stack: Stack, growth: Growth, examples: &[SiteSlot]) {
         let site = self.site(slots[0]);
         let Some(at_site) = self.case.site_finding(FindingType::Growth, site) else { return };
         self.found.push(([examples, slots].concat(), growth.clone()));
@@ -157,7 +157,7 @@ impl<'b> Judge<'_, 'b> {
 }
 
 /// A released parent is told of by the finding of what holds it.
-fn left_over(recording: &Recording) -> FxHashMap<u32, u32> {
+fn left_over(recording: &Recording) -> FxHashMap<SiteSlot, SiteSlot> {
     let mut tellers = FxHashMap::default();
     for handle in recording.handles.records().filter(|handle| super::live::is_judged(recording, handle)) {
         tellers.insert(handle.site, handle.site);

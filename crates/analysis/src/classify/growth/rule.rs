@@ -2,7 +2,7 @@
 //! has its error rates.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, State, Work};
+use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, SiteSlot, State, Work};
 use hipleak_report::{Growth, Kept};
 
 use super::loops::{CALLS_PER_LOADED_HANDLE, Loops};
@@ -92,7 +92,7 @@ impl<'a> Rule<'a> {
     }
 
     /// The sites must be of one kind and device. It also returns the call at which the climb began.
-    pub fn growth(&self, slots: &[u32]) -> Option<(Growth, u64)> {
+    pub fn growth(&self, slots: &[SiteSlot]) -> Option<(Growth, u64)> {
         let sites: Vec<_> = self.shares(slots).collect();
         let trail = Trail::of(sites.iter().copied(), self.recording).between(self.warm_up_call, u64::MAX);
         let peak_count = sites.iter().map(|site| site.most.count).fold(0, u64::saturating_add);
@@ -111,12 +111,12 @@ impl<'a> Rule<'a> {
         Some((growth, climb.first().at.work.calls))
     }
 
-    fn shares(&self, slots: &[u32]) -> impl Iterator<Item = &'a SiteRecord> {
-        slots.iter().flat_map(|&slot| self.recording.shares(slot))
+    fn shares(&self, slots: &[SiteSlot]) -> impl Iterator<Item = &'a SiteRecord> {
+        slots.iter().flat_map(|&slot| self.recording.site_in_each_shard(slot))
     }
 
     /// How much more the sites kept in the end than before a call.
-    pub fn kept_since(&self, slots: &[u32], call: u64) -> Amount {
+    pub fn kept_since(&self, slots: &[SiteSlot], call: u64) -> Amount {
         let points = Trail::of(self.shares(slots), self.recording).points(Measure::Count);
         let kept = |point: Option<&Point>| point.map_or((0.0, 0.0), |point| (point.count, point.bytes));
         let (before, last) =

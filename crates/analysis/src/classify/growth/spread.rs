@@ -65,7 +65,7 @@ impl Judge<'_, '_> {
         if kept < MIN_HANDLES || matches!(self.rule, Rule::ByClock(_)) {
             return kept >= MIN_HANDLES;
         }
-        let mut callers = BTreeMap::<Option<u64>, Vec<u32>>::new();
+        let mut callers = BTreeMap::<Option<u64>, Slots>::new();
         for slots in places {
             let stack = self.recording.stack(self.site(slots[0]).place.stack());
             let caller = stack.iter().find(|frame| !matches!(frame, RawFrame::Interpreted { .. }));

@@ -48,7 +48,7 @@ impl Trail {
         let activity = &site.activity;
         let keeps_all = site.activity.made == u64::from(activity.last_count) && site.activity.made > 0;
         let kept_at_last = keeps_all.then_some(Amount { count: site.activity.made, bytes: site.most.bytes });
-        let Some(record) = activity.trail.slot().and_then(|slot| recording.trails.get(slot)) else {
+        let Some(record) = recording.trails.follow(activity.trail) else {
             let only =
                 Sample { work: activity.last, time_ns: activity.last_ns, rounds: 1, ..Sample::default() };
             return keeps_all.then(|| Trail { samples: vec![only], kept_at_last, ..Trail::default() });

@@ -36,7 +36,7 @@ pub struct Baseline {
 }
 
 /// What a report has under each key, and the keys of each of its findings.
-struct Tallied {
+struct AmountsByKey {
     entries: BTreeMap<Key, Entry>,
     keys: Vec<BTreeSet<Key>>,
 }
@@ -84,7 +84,7 @@ impl Baseline {
 
         let mut shown = BTreeMap::new();
         for (number, finding) in findings.iter_mut().filter(|finding| !finding.suppressed).enumerate() {
-            let standing = |tallied: &Tallied| {
+            let standing = |tallied: &AmountsByKey| {
                 let standings =
                     tallied.keys[number].iter().map(|key| self.standing(key, &tallied.entries[key]));
                 standings.max_by_key(|&standing| severity(standing)).unwrap_or(Standing::New)
@@ -136,8 +136,8 @@ impl Baseline {
         version: Version,
         findings: impl Iterator<Item = &'a Finding>,
         processes: &[ProcessSummary],
-    ) -> Tallied {
-        let mut tallied = Tallied { entries: BTreeMap::new(), keys: Vec::new() };
+    ) -> AmountsByKey {
+        let mut tallied = AmountsByKey { entries: BTreeMap::new(), keys: Vec::new() };
         let mut claims = Claims::new(version, processes);
         let mut sums = BTreeMap::<_, (Amount, BTreeMap<_, Amount>)>::new();
         for finding in findings {

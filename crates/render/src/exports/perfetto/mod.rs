@@ -196,13 +196,13 @@ impl Writer<'_> {
             let made = &lifetimes.calls[&life.created_by];
             let ended = life.ended_by.map(|place| &lifetimes.calls[&place]);
             let arguments = &[
-                ("id", Some(Number(life.id))),
+                ("id", Some(Number(life.id.0))),
                 ("kind", Some(Text(life.kind.into()))),
                 ("address", Some(Address(life.address))),
                 ("bytes", Some(Number(life.bytes))),
                 ("device", life.device.map(|device| Number(device.into()))),
                 ("pool", life.pool.map(Number)),
-                ("parent", life.parent.map(Number)),
+                ("parent", life.parent.map(|id| Number(id.0))),
                 ("scope", lifetimes.scope(life).map(Text)),
                 ("call", Some(Text(&made.name))),
                 ("site", Some(Text(&made.site))),

@@ -181,7 +181,7 @@ impl Process<'_, '_> {
                 address: life.address,
                 size,
                 queue: None,
-                correlation: life.id,
+                correlation: life.id.0,
                 extdata: json!({}),
             })
         })
@@ -287,13 +287,13 @@ impl Process<'_, '_> {
         for life in &lifetimes.lives {
             insert.execute(params![
                 self.id,
-                signed(life.id),
+                signed(life.id.0),
                 <&str>::from(life.kind),
                 life.device,
                 life.address as i64,
                 signed(life.bytes),
                 life.pool.map(signed),
-                life.parent.map(signed),
+                life.parent.map(|id| signed(id.0)),
                 lifetimes.scope(life),
                 lifetimes.boot_ns(life.created.time_ns),
                 life.ended.map(|ended| lifetimes.boot_ns(ended.time_ns)),

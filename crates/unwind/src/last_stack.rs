@@ -19,7 +19,7 @@ pub struct Registers {
 }
 
 /// A frame that a walk has just passed.
-pub struct Step {
+pub struct PassedFrame {
     pub registers: Registers,
     pub site: CallSite,
     /// Where it keeps its caller's `rbp`, or 0.
@@ -41,14 +41,14 @@ struct Level {
 }
 
 #[derive(Default)]
-pub struct Trail {
+pub struct LastStack {
     /// Outermost first.
     levels: Vec<Level>,
     /// Some level may depend on `rbp`. Without one, checking and extending take half the work.
     has_frame_pointers: bool,
 }
 
-impl Trail {
+impl LastStack {
     #[inline]
     pub fn clear(&mut self) {
         self.levels.clear();
@@ -58,7 +58,7 @@ impl Trail {
     /// Follows the return addresses that have changed, and drops the frames whose callers have moved.
     ///
     /// # Safety
-    /// The trail was read from the stack that `sp` is in.
+    /// The last stack was read from the stack that `sp` is in.
     #[inline]
     pub unsafe fn refresh(&mut self, sp: usize, sites: &Memo<usize, CallSite>) {
         // SAFETY: the last walk read these words, and a thread's stack does not shrink.
@@ -91,7 +91,7 @@ impl Trail {
         self.levels.truncate(kept);
     }
 
-    /// A walk cannot meet the trail below this stack pointer.
+    /// A walk cannot meet the last stack below this stack pointer.
     #[inline]
     pub fn nearest_sp(&self) -> usize {
         self.levels.last().map_or(usize::MAX, |level| level.registers.sp)
@@ -111,13 +111,14 @@ impl Trail {
     /// Adds the frames that the innermost one has called, which come innermost first. `any_uses_bp`
     /// says whether one of them has a frame pointer.
     #[inline(always)]
-    pub fn extend(&mut self, steps: &[Step], any_uses_bp: bool) {
+    pub fn extend(&mut self, steps: &[PassedFrame], any_uses_bp: bool) {
         let (mut fingerprint, mut shown) = sums(&self.levels);
         let first = self.levels.len();
         // `extend` would keep the running values in memory, and `push` the length.
         self.levels.reserve(steps.len());
         for (level, step) in self.levels.spare_capacity_mut().iter_mut().zip(steps.iter().rev()) {
-            let Step { registers: Registers { ip, sp, bp }, site: CallSite { frame, rule }, .. } = *step;
+            let PassedFrame { registers: Registers { ip, sp, bp }, site: CallSite { frame, rule }, .. } =
+                *step;
             let registers = Registers { ip, sp, bp };
             if frame != OURS {
                 (fingerprint, shown) = (fingerprint.with(frame), shown + 1);
@@ -133,7 +134,7 @@ impl Trail {
     }
 
     /// Works out which of the levels from `first` on depend on `rbp`, and where it is saved.
-    fn follow_bp(&mut self, first: usize, steps: &[Step]) {
+    fn follow_bp(&mut self, first: usize, steps: &[PassedFrame]) {
         for (index, step) in (first..).zip(steps.iter().rev()) {
             let caller = index.checked_sub(1).map(|caller| &mut self.levels[caller]);
             let caller = caller.filter(|caller| caller.needs_bp);
