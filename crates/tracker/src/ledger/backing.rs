@@ -1,10 +1,9 @@
 //! Attaches the pieces that a call took to the handle that it made, and detaches them when the
 //! program releases that handle.
 
-use hipleak_recording::journal::Slot;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{
-    Cause, CostRecord, DriverDeviceRecord, HandleRecord, Part, Place, SiteRecord, Tracked,
+    Cause, CostRecord, DriverDeviceRecord, HandleRecord, Part, Place, SiteRecord, Slot, Tracked,
 };
 
 use super::gpus::GpuSlot;

@@ -19,7 +19,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use hipleak_recording::{Amount, CostRecord, DriverDeviceRecord, Part, Place};
+use hipleak_recording::{Amount, CostRecord, DriverDeviceRecord, Part, Place, SiteSlot, Slot};
 use rustc_hash::FxHashMap;
 
 pub use events::{DriverEvent, Requester, ScratchEvent};
@@ -37,10 +37,9 @@ use self::rounding::BlamedHandle;
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
 use crate::shard::HandleSlot;
-use crate::sites::SiteSlot;
 use crate::window::Window;
 use hipleak_recording::Tracked;
-use hipleak_recording::journal::{Journal, Slot, Table};
+use hipleak_recording::journal::{Journal, Table};
 
 const PAGE_BYTES: u64 = 4 << 10;
 /// A piece above this size has its block to itself.
