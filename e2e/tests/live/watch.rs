@@ -88,6 +88,11 @@ impl Tmux {
     #[track_caller]
     fn press(&self, key: &str, expected: impl Fn(&str) -> bool) -> String {
         self.run(&["send-keys", key]);
+        self.wait_for(key, expected)
+    }
+
+    #[track_caller]
+    fn wait_for(&self, key: &str, expected: impl Fn(&str) -> bool) -> String {
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
             let screen = self.run(&["capture-pane", "-p"]);
@@ -154,10 +159,11 @@ fn in_a_terminal_it_sorts_filters_and_shows_the_selected_stack() {
 
     tmux.run(&["resize-window", "-x", "10", "-y", "3"]);
     tmux.press("End", |screen| screen.lines().count() == 3);
-    tmux.run(&["resize-window", "-x", "80", "-y", "24"]);
-    // A key that arrives together with the resize's signal is read only with the next one.
-    tmux.press("End", |screen| screen.lines().nth(23).is_some_and(|help| help.contains("q quit")));
-    tmux.press("b", is_first("load_weights"));
+    // One command, so that the key arrives together with the new size.
+    tmux.run(&["resize-window", "-x", "80", "-y", "24", ";", "send-keys", "b"]);
+    tmux.wait_for("b with a resize", |screen| {
+        is_first("load_weights")(screen) && screen.lines().nth(23).is_some_and(|help| help.contains("q quit"))
+    });
     let screen = tmux.press("q", |screen| screen.contains("restored"));
     assert!(screen.contains("status 0") && !screen.contains("BYTES"), "{screen}");
 }

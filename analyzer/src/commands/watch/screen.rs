@@ -10,7 +10,7 @@ use hipleak_analysis::watch::{Update, WatchedSite};
 use hipleak_render::text::page;
 use hipleak_render::text::{stack, wants_color};
 use hipleak_report::wording::{bytes, escape, number};
-use nix::sys::signal::{SigHandler, Signal, signal};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
@@ -25,7 +25,7 @@ use super::site::{self, Order};
 const KEYS: &str = "↑↓ select  b bytes  c count  t trend  p process  d device  s stack  q quit";
 const MAX_PROCESS_LINES: usize = 4;
 const MAX_GAP_LINES: usize = 2;
-/// How soon a signal is noticed.
+/// How soon a signal or a new size is noticed.
 const POLL: Duration = Duration::from_millis(200);
 
 static IS_ASKED_TO_END: AtomicBool = AtomicBool::new(false);
@@ -40,6 +40,8 @@ pub fn show(board: Board, args: &Args) -> Result<()> {
         // SAFETY: the handler only stores to an atomic.
         unsafe { signal(ending, SigHandler::Handler(ask_to_end)) }?;
     }
+    // Where crossterm sees this signal and a key at once, it loses one of the two until the next comes.
+    SigSet::from(Signal::SIGWINCH).thread_block()?;
     let mut terminal = ratatui::try_init().context("cannot use the terminal")?;
     let result = interact(&mut terminal, board, args);
     ratatui::restore();
@@ -54,8 +56,11 @@ fn interact(terminal: &mut DefaultTerminal, mut board: Board, args: &Args) -> Re
             board.update();
             next_update = Instant::now() + args.interval;
         }
-        terminal.draw(|frame| view.draw(frame, &board))?;
-        while Instant::now() < next_update && !IS_ASKED_TO_END.load(Ordering::Relaxed) {
+        let size = terminal.draw(|frame| view.draw(frame, &board))?.area.as_size();
+        while Instant::now() < next_update
+            && !IS_ASKED_TO_END.load(Ordering::Relaxed)
+            && terminal.size()? == size
+        {
             if event::poll(next_update.saturating_duration_since(Instant::now()).min(POLL))? {
                 if event::read()?.as_key_press_event().is_some_and(|key| !view.press(key, &board)) {
                     return Ok(());
