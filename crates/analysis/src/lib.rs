@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod breakdown;
 mod builder;
 pub mod classify;
 pub mod diff;

@@ -3,7 +3,7 @@
 use hipleak_recording::Part;
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Stack};
+use crate::{DeviceSummary, Finding, Stack};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -94,6 +94,13 @@ pub struct AccountingLine {
     pub label: String,
     pub peak_bytes: Option<u64>,
     pub end_bytes: Option<u64>,
+}
+
+impl DeviceSummary {
+    /// It is 0 where the driver could not be watched.
+    pub fn driver_peak_bytes(&self) -> u64 {
+        self.accounting.as_ref().map_or(0, |accounting| accounting.peak.driver_bytes)
+    }
 }
 
 impl Accounting {

@@ -62,15 +62,23 @@ impl FailedCommand {
 }
 
 impl TestShare {
-    /// With how it ended, where that may explain the leak.
+    /// How it ended, where that may explain the leak.
+    pub fn mishap(&self) -> Option<&'static str> {
+        match self.ending {
+            TestEnd::Failed => Some("it had failed"),
+            TestEnd::Skipped => Some("it skipped itself"),
+            TestEnd::Unfinished => Some("it did not finish"),
+            TestEnd::Passed | TestEnd::Unknown => None,
+        }
+    }
+
+    /// With that, and why it matters.
     pub fn label(&self) -> String {
-        let remark = match self.ending {
-            TestEnd::Failed => " (it had failed, so an early return may explain this)",
-            TestEnd::Skipped => " (it skipped itself, so an early return may explain this)",
-            TestEnd::Unfinished => " (it did not finish)",
-            TestEnd::Passed | TestEnd::Unknown => "",
-        };
-        format!("{}{remark}", self.name)
+        match self.mishap() {
+            Some(mishap) if self.ending == TestEnd::Unfinished => format!("{} ({mishap})", self.name),
+            Some(mishap) => format!("{} ({mishap}, so an early return may explain this)", self.name),
+            None => self.name.clone(),
+        }
     }
 }
 

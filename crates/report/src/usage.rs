@@ -153,6 +153,9 @@ pub struct Timeline {
     pub sites: Vec<SiteSeries>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allocators: Vec<ReserveSeries>,
+    /// Where there are allocators, the share of `bytes` that is none of their blocks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub handles_bytes: Vec<u64>,
 }
 
 /// What a pool or an arena had reserved at each bucket's end. Its blocks in use are part of that.

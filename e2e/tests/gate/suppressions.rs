@@ -148,6 +148,7 @@ fn a_default_set_hides_a_cache_and_not_a_forgotten_handle() {
         let outcome = fixed.run();
         outcome.assert_code(0).report().assert_findings(&[cache]);
         assert_eq!(outcome.stderr.lines().filter(|line| line.contains("rocBLAS")).count(), 1, "{outcome}");
+        outcome.assert_stderr_has("hipleak: clean: no findings among");
         fixed.flags(["--no-default-suppressions"]).run().assert_code(23);
     }
 }

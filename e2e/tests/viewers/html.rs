@@ -1,4 +1,4 @@
-use hipleak_e2e::{Program, hipleak_path, python, tool};
+use hipleak_e2e::{Program, Runtime, hipleak_path, python, tool};
 
 use crate::{hipleak, renderer, script};
 
@@ -12,6 +12,16 @@ fn the_page_works_in_a_browser_and_is_the_same_from_json() {
 
     let tools = (python(), tool("chromium"), tool("node/node_modules/axe-core/axe.min.js"));
     let (Some(python), Some(_), Some(axe)) = tools else { return };
+    let Some(hip) = Runtime::hip6() else { return };
+    let others = [
+        ("object", hip.app("libraries/codec").arg("early")),
+        ("cases", hip.app("gate/suite").arg("--gtest_filter=Misuse.*:Workspace.Large:All/Sizes.Fit/2")),
+        ("shared", hip.app("hsa/sharing").arg("never_closed")),
+        ("runtime", hip.app("vram/workloads").arg("every_part")),
+    ];
+    for (name, app) in others {
+        folder.write(&format!("{name}.json"), app.run().folder.read("report.json"));
+    }
     let pytest =
         Program::new(python).args(["-B", "-m", "pytest", "--quiet", "--tb=short", "-pno:cacheprovider"]);
     let pytest = pytest.arg(script("test_page.py")).env("HIPLEAK", hipleak_path()).env("AXE", axe);

@@ -144,7 +144,9 @@ def climb(**more: object) -> Json:
 def long_names() -> Json:
     stack = [frame("a_function_" * 9, 12345, f"/src/{'a_file_' * 12}.cpp")]
     leak = finding("a", stack, children={"texture": 2})
-    return report([process(10, [device(0, [stack])])], [leak])
+    leak["tests"] = [{"name": "A_suite_" * 9, "ending": "failed", "count": 1}]
+    stripped = [{"module": f"/lib/{'a_module_' * 9}.so", "offset": 0xBEEF}]
+    return report([process(10, [device(0, [stack, stripped])])], [leak])
 
 
 def many_sites(count: int) -> Json:
@@ -246,8 +248,7 @@ def training() -> Json:
     devices = [device(0, [stack]), device(1, [stack, [frame("other")]])]
     pool = {"title": "PyTorch's pool", "reserved_bytes": [64 * MIB] * 48}
     devices[0]["timeline"]["allocators"] = [pool]
-    launch = {"call": "hipLaunchKernel", "stack": [frame("render")]}
-    devices[0]["accounting"]["holders"] = [{**launch, "part": "scratch", "bytes": MIB}]
+    devices[0]["timeline"]["sites"][0].update(block, peak_bytes=40 * MIB)
     failure = {
         **block,
         "stack": [frame("attend", 5, "/src/train.py", interpreted=True)],
@@ -267,38 +268,4 @@ def training() -> Json:
     return report(
         [process(10, devices, out_of_memory=[failure], marks=marks)],
         [{**growth, **held}],
-    )
-
-
-def suite() -> Json:
-    """Test cases that forget a library's object, free twice, and keep another process's memory."""
-    entry = frame("rocfft_plan_create", file="/opt/rocm/plan.cpp", library=True)
-    plan = [entry, frame("transform", 12)]
-    tests = [
-        {"name": "Fft.Large", "ending": "failed", "count": 2, "bytes": 2 * MIB},
-        {"name": "Fft.Small", "ending": "passed", "count": 1, "bytes": MIB},
-    ]
-    parts = [
-        finding("t", [frame("twiddles", library=True), *plan], 3 * MIB, count=3),
-        finding("m", [frame("compile", library=True), *plan], 0, kind="module"),
-    ]
-    made = {"entry": "rocfft_plan_create", "noun": "rocFFT plan", "made_here": True}
-    exporter = [
-        {"role": role, "call": call, "stack": [frame(function)]}
-        for role, call, function in [
-            ("parent_created", "hipMalloc", "publish"),
-            ("parent_released", "hipFree", "withdraw"),
-        ]
-    ]
-    first = [{"role": "released", "call": "hipFree", "stack": [frame("once")]}]
-    misuse = {"type": "misuse", "misuse": "second_release", "call": "hipFree"}
-    shared = {"type": "dangling", "kind": "ipc", "parent_kind": "device"}
-    return report(
-        [process(10, []), process(11, [])],
-        [
-            finding("a", plan, 3 * MIB, object=made, parts=parts),
-            finding("b", [frame("twice")], 0, related=first, **misuse),
-            finding("c", [frame("attach")], related=exporter, **shared),
-            finding("d", [frame("solve")], 3 * MIB, count=3, tests=tests),
-        ],
     )

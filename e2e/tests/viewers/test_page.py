@@ -1,4 +1,4 @@
-"""Uses the HTML report in headless Chromium. `html.rs` starts it in the folder of a real run."""
+"""Uses the HTML report in headless Chromium. `html.rs` starts it in the folder of real runs."""
 
 import json
 import os
@@ -70,6 +70,11 @@ def render(tmp_path):
         return tmp_path / "page.html"
 
     return html_of
+
+
+def real(name):
+    """The JSON report of one of the runs that `html.rs` has made."""
+    return json.loads(Path(f"{name}.json").read_text())
 
 
 def listed(page):
@@ -260,7 +265,7 @@ def test_a_narrow_screen_cuts_no_line_number_column_or_link(visit, render):
         page.locator("#flame .box").nth(1).tap()
         cut = page.evaluate(
             """[...document.querySelectorAll(
-              ":is(.legend, .finding, #holds, .caption, .causes) .at-line, nav a, .finding td, .caption > *",
+              ":is(.legend, .finding, #holds, .caption, .causes) .at-line, nav a, :is(#findings, #tests, #processes) td:not(:empty), .caption > *",
             )].filter((part) => {
               const [box, outer] = [part, part.closest(".site") ?? document.body].map((one) => one.getBoundingClientRect());
               const place = (part.closest(".place") ?? part).getBoundingClientRect();
@@ -268,6 +273,10 @@ def test_a_narrow_screen_cuts_no_line_number_column_or_link(visit, render):
             }).map((part) => part.outerHTML)"""
         )
         assert cut == []
+    offset = page.locator(".legend .function bdi")
+    assert offset.evaluate(
+        "(name) => name.getBoundingClientRect().right <= name.parentNode.getBoundingClientRect().right + 1"
+    )
     page.locator(".plot").tap(position={"x": 10, "y": 100})
     expect(page.locator(".legend .total .value")).to_have_text("0 B")
     page.locator(".legend button").first.tap()
@@ -317,6 +326,8 @@ def test_what_fails_comes_first_and_what_passes_says_so(visit, render):
     page = visit(render(made_up.report([process], [climb])))
     expect(page.get_by_role("heading", level=1)).to_have_text("Passed, with growth")
     expect(page.locator(".causes")).to_contain_text("1 MiB a step, for 30 steps")
+    page = visit(render(made_up.report([process], [climb])), java_script_enabled=False)
+    expect(page.locator("h1.doubtful")).to_contain_text("passed, with growth")
 
 
 def test_markup_stays_text(visit, render, tmp_path):
@@ -407,42 +418,64 @@ def test_a_pools_climb_and_failure_are_on_the_first_screen(visit, render):
     expect(page.locator("details.failure tbody")).to_contain_text("40 tensors")
 
     expect(page.locator(".legend")).to_contain_text("PyTorch's pool64 MiB")
+    expect(page.locator(".in-pool .value")).to_have_text(["24 MiB", "40 MiB"])
     expect(page.locator(".plot")).to_contain_text("epoch 1")
     expect(page.locator(".plot .cached")).to_have_count(1)
-    expect(page.locator("#runtime-sites tbody")).to_contain_text(
-        re.compile("render.*scratch, under hipLaunchKernel")
-    )
     button(page.locator("#memory"), "Device 1").click()
-    expect(page.locator(".plot .cached, #runtime-sites")).to_have_count(0)
+    expect(page.locator(".plot .cached")).to_have_count(0)
     expect(page.locator(".legend .total .value")).to_have_text("80 MiB")
 
 
-def test_objects_tests_misuse_shared_memory_and_a_baseline(visit, render, tmp_path):
-    page = visit(render(made_up.suite()))
-    expect(page.locator("#tests tbody tr")).to_contain_text(
-        [re.compile("Fft.Large.*had failed.*solve.*2 MiB"), "Fft.Small"]
-    )
-    button(page.locator("#findings tbody"), "transform").click()
-    expect(page.locator(".part")).to_contain_text(["3 device blocks", "1 module"])
+def test_a_librarys_object_has_its_parts_and_weighs_as_they_do(visit, render):
+    page = visit(render(real("object")))
+    expect(page.locator(".causes .quoted")).to_contain_text("codec_open")
+    button(page.locator("#findings tbody"), "encode").click()
+    parts = ["3 device blocks", "3 device blocks", "3 streams"]
+    expect(page.locator(".part .title")).to_have_text(parts)
     page.locator(".part > summary").first.click()
-    expect(page.locator(".part .frames")).to_contain_text("rocfft_plan_create")
-    button(page.locator("#findings tbody"), "twice").click()
-    expect(page.locator(".details h3").filter(has_text="hipFree")).to_have_text(
-        ["The call to hipFree", "It had been released by hipFree"]
+    expect(page.locator(".part h3")).to_have_text("Made by hipMalloc")
+    button(page, "Leaked handles").click()
+    for part in (".figures", ".box.root"):
+        expect(page.locator(part)).to_contain_text("10 handles")
+
+
+def test_findings_by_test_a_misuse_and_a_baseline(visit, render, tmp_path):
+    report = real("cases")
+    page = visit(render(report))
+    rows = ["Sizes.Fit/2.*had failed.*1 KiB", "FreesTwice.*misuse", "Large.*512 MiB"]
+    expect(page.locator("#tests tbody tr")).to_have_text(list(map(re.compile, rows)))
+    expect(page.locator(".causes .event .words")).to_have_text(
+        ["It was made by hipMalloc in", "It had been released by hipFree in"]
     )
-    expect(page.locator("#holds .node")).to_contain_text(
-        ["attach", re.compile("in another process.*publish.*withdraw"), "1 MiB"]
-    )
+    link(page.locator("#tests tbody tr").nth(1), "Show the finding").click()
+    expect(page.locator(".details h3").first).to_have_text("The call to hipFree")
 
     accept = [os.environ["HIPLEAK"], "check", "report.json", "--write-baseline", "old"]
     subprocess.run(accept, cwd=tmp_path, capture_output=True)
-    later = made_up.suite()
-    later["findings"].append(made_up.finding("e", [made_up.frame("fresh")]))
-    page = visit(render(later, "--baseline", "old"))
+    report["findings"].append(made_up.finding("e", [made_up.frame("fresh")]))
+    page = visit(render(report, "--baseline", "old"))
     expect(page.locator(".causes .cause")).to_contain_text(["fresh"])
     expect(page.locator(".finding")).to_have_text([re.compile("fresh.*new")])
     page.get_by_label("Suppressed or known").check()
-    expect(page.locator(".finding .tag", has_text="known")).to_have_count(4)
+    expect(page.locator(".finding .tag", has_text="known")).to_have_count(3)
+
+
+def test_shared_memory_names_both_processes_lines_on_the_first_screen(visit, render):
+    page = visit(render(real("shared")))
+    for function in ("map_batch", "make_batch", "drop_batch"):
+        expect(page.locator(".causes").get_by_text(function)).to_be_in_viewport()
+    expect(page.locator("#holds .node")).to_contain_text(
+        ["12 IPC mappings", "in another process", "96 MiB"]
+    )
+    expect(page.locator("#memory")).to_contain_text("in the chart of neither process")
+    expect(page.locator(".box.root")).to_contain_text("96 MiB")
+
+
+def test_the_runtimes_share_has_its_lines(visit, render):
+    page = visit(render(real("runtime")))
+    rows = ["scratch, under hipStreamCreate140 MiB", "under hipMallocAsync64 MiB"]
+    expect(page.locator("#runtime-sites tbody tr")).to_contain_text(rows)
+    expect(page.locator("#runtime-sites tbody tr")).to_have_count(2)
 
 
 def test_a_run_without_hip_names_its_command(visit, tmp_path):

@@ -40,9 +40,11 @@ fn each_part_has_its_own_line() {
     let reserve = if hip == Runtime::Hip7 { 16 } else { 64 };
     assert_eq!(parts.map(|part| number(&peak[part])), [117 * MIB, MIB, reserve * MIB, 140 * MIB]);
     assert!((1..MIB).contains(&number(&peak["runtime_bytes"])), "{peak}");
-    outcome
-        .assert_stderr_has("VRAM on device 0, as the driver counts it\n      at peak      at end\n")
-        .assert_stderr_has(&format!("\n       {reserve} MiB         0 B  pool reserves\n"));
+    // Little more than a first queue is not worth a table.
+    assert_eq!(outcome.stderr.contains("as the driver counts it"), reserve == 64, "{outcome}");
+    (outcome.folder.hipleak(["report", "report.json", "--all"]))
+        .assert_stdout_has("VRAM on device 0, as the driver counts it\n      at peak      at end\n")
+        .assert_stdout_has(&format!("\n       {reserve} MiB         0 B  pool reserves\n"));
 }
 
 #[test]

@@ -57,6 +57,7 @@ pub fn timeline(recording: &Recording, device: &DeviceSummary) -> Option<Timelin
     let clock = Buckets::of(recording)?;
     Some(Timeline {
         allocators: Vec::new(),
+        handles_bytes: Vec::new(),
         start_ns: clock.start_ns,
         bucket_ns: clock.bucket_ns,
         bytes: vec![0; clock.buckets],

@@ -18,7 +18,7 @@ mod misuse;
 mod parts;
 mod process;
 mod retained;
-mod usage;
+pub(crate) mod usage;
 mod warm_up;
 pub mod wording;
 

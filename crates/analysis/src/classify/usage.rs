@@ -171,6 +171,10 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
     });
     let mut largest: Vec<_> = series.filter(|&(.., height)| height > 0).collect();
     largest.sort_by_key(|&(.., height)| Reverse(height));
+    let mut handles_bytes = vec![0; clock.buckets];
+    for (site, history, ..) in largest.iter().filter(|(site, ..)| !site.is_block()) {
+        add_series(&mut handles_bytes, &clock.last_bytes(history, site.live.bytes));
+    }
     let named = largest.into_iter().take(MAX_TIMELINE_STACKS).filter_map(|(site, history, at_peak, _)| {
         let bytes = clock.last_bytes(history, site.live.bytes);
         let (call, stack) = (case.call(site.place), case.stacks.get(site.place.stack()));
@@ -203,9 +207,10 @@ fn timeline(case: &mut Case, device: &DeviceRecord) -> Option<Timeline> {
             recording.histories.records().find(|record| record.subject == subject).unwrap_or(&blank);
         Some(ReserveSeries { title, reserved_bytes: clock.last_bytes(history, reserve.live_bytes) })
     });
-    let allocators = reserves.take(MAX_TIMELINE_SITES).collect();
+    let allocators: Vec<_> = reserves.take(MAX_TIMELINE_SITES).collect();
+    let handles_bytes = if allocators.is_empty() { Vec::new() } else { handles_bytes };
     let Buckets { start_ns, bucket_ns, .. } = clock;
-    Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes, sites, allocators })
+    Some(Timeline { start_ns, bucket_ns, bytes, most_bytes, driver_bytes, sites, allocators, handles_bytes })
 }
 
 /// For what was first used after the last bucket closed, and so has no record: nothing until then.

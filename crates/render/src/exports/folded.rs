@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use hipleak_analysis::breakdown::StackShare;
 use hipleak_report::wording::{escape, frame_name};
 use hipleak_report::{Frame, Report};
 
@@ -19,36 +20,20 @@ pub enum Weight {
 
 /// With `all`, suppressed and known findings count too.
 pub fn write(report: &Report, weight: Weight, all: bool, out: &mut impl Write) -> io::Result<()> {
+    let shares: Vec<_> = if weight == Weight::Peak {
+        report.processes.iter().flat_map(|process| &process.devices).flat_map(StackShare::at_peak).collect()
+    } else {
+        let findings = report.findings.iter().filter(|finding| all || finding.is_open());
+        findings.flat_map(StackShare::lost).collect()
+    };
     let mut lines = BTreeMap::<String, u64>::new();
-    let mut add = |stack: &[Frame], leaf: &str, amount: u64| {
-        let names = stack.iter().rev().map(label).chain([leaf.to_owned()]);
+    for share in shares {
+        let leaf = share.call.unwrap_or(if share.is_rest { "[other sites]" } else { "[unknown call]" });
+        let names = share.stack.iter().rev().map(label).chain([leaf.to_owned()]);
         // The format has no escape for its separator.
         let names: Vec<_> = names.map(|name| escape(&name).replace(';', ",")).collect();
         let total = lines.entry(names.join(";")).or_default();
-        *total = total.saturating_add(amount);
-    };
-    let leaf = |call: &Option<String>| call.clone().unwrap_or_else(|| "[unknown call]".to_owned());
-    if weight == Weight::Peak {
-        for device in report.processes.iter().flat_map(|process| &process.devices) {
-            let mut rest = device.peak_bytes;
-            for holder in &device.peak_holders {
-                add(&holder.stack, &leaf(&holder.call), holder.bytes);
-                rest = rest.saturating_sub(holder.bytes);
-            }
-            add(&[], "[other sites]", rest);
-        }
-    } else {
-        for finding in
-            report.findings.iter().filter(|finding| finding.is_lost() && (all || finding.is_open()))
-        {
-            for part in finding.leaves() {
-                add(
-                    &part.stack,
-                    &leaf(&part.call),
-                    if weight == Weight::Count { part.count } else { part.bytes },
-                );
-            }
-        }
+        *total = total.saturating_add(if weight == Weight::Count { share.count } else { share.bytes });
     }
     lines
         .iter()

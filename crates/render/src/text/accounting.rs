@@ -1,12 +1,10 @@
 //! All that the driver held on a device, at its peak and at the end.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::io;
 
-use hipleak_report::{
-    Accounting, Balance, Finding, FindingType, PartHolding, Report, ScratchSummary, part_name,
-};
+use hipleak_analysis::breakdown::Lines;
+use hipleak_report::{Accounting, Balance, Finding, FindingType, PartHolding, Report, ScratchSummary};
 
 use super::page::{FAINT, Page, STRONG};
 use super::{TELLING_BYTES, TextOptions, bytes, counted, number, site_name};
@@ -15,6 +13,8 @@ const MAX_SHOWN: usize = 2;
 const MAX_HOLDERS: usize = 3;
 const MAX_HOLDERS_OF_ALL: usize = 20;
 const SMALLEST_HOLDER_BYTES: u64 = 1 << 20;
+/// A GPU's first queue alone costs every program about 140 MiB.
+const UNUSUAL_OVERHEAD_BYTES: u64 = 3 * TELLING_BYTES;
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let mut accounts = Vec::new();
@@ -55,7 +55,7 @@ fn is_telling(accounting: &Accounting, report: &Report) -> bool {
     let Balance { driver_bytes, handles_bytes, pools, .. } = &accounting.peak;
     let in_pools = pools.iter().flat_map(|pool| [pool.in_use_bytes, pool.cached_bytes]);
     let programs = in_pools.fold(*handles_bytes, u64::saturating_add);
-    *driver_bytes >= 4 * TELLING_BYTES && programs <= driver_bytes / 4 * 3
+    driver_bytes.saturating_sub(programs) >= UNUSUAL_OVERHEAD_BYTES.max(driver_bytes / 4)
         || report.findings.iter().any(is_retained)
         || report.gate.max_driver_peak.is_some()
 }
@@ -71,10 +71,7 @@ fn write_table(accounting: &Accounting, page: &mut Page) -> io::Result<()> {
         3,
         &[(STRONG, &row(Some(accounting.peak.driver_bytes), Some(accounting.end.driver_bytes), "in all"))],
     )?;
-    match accounting.scratch.as_ref().filter(|scratch| scratch.allocations > 0) {
-        Some(scratch) => page.line(3, &describe_scratch(scratch)),
-        None => Ok(()),
-    }
+    accounting.scratch.as_ref().and_then(describe_scratch).map_or(Ok(()), |text| page.line(3, &text))
 }
 
 /// Writes nothing, not even the heading, where none is worth a line.
@@ -84,31 +81,27 @@ pub fn write_holders(
     options: &TextOptions,
     page: &mut Page,
 ) -> io::Result<()> {
-    // A row shows only the line, which several stacks may share.
-    let mut rows = BTreeMap::<String, u64>::new();
-    for holder in holders {
-        let call = holder.call.as_ref().map(|call| format!("{call} in ")).unwrap_or_default();
-        let size = rows
-            .entry(format!("{} from {call}{}", part_name(holder.part), site_name(&holder.stack)))
-            .or_default();
-        *size = size.saturating_add(holder.bytes);
-    }
-    let mut rows =
-        Vec::from_iter(rows.into_iter().filter(|&(_, size)| options.all || size >= SMALLEST_HOLDER_BYTES));
-    rows.sort_by_key(|&(_, size)| Reverse(size));
-    rows.truncate(if options.all { MAX_HOLDERS_OF_ALL } else { MAX_HOLDERS });
-    if !rows.is_empty() {
+    let lines = Lines::of_runtime(holders);
+    let mut lines = if options.all { lines.first(MAX_HOLDERS_OF_ALL) } else { lines.first(MAX_HOLDERS) }.0;
+    lines.retain(|line| options.all || line.bytes >= SMALLEST_HOLDER_BYTES);
+    if !lines.is_empty() {
         page.line(3, heading)?;
     }
-    rows.into_iter().try_for_each(|(row, size)| page.line(3, &format!("{:>10}  {row}", bytes(size))))
+    lines.iter().try_for_each(|line| {
+        let call = line.call.map(|call| format!("{call} in ")).unwrap_or_default();
+        page.line(
+            3,
+            &format!("{:>10}  {} from {call}{}", bytes(line.bytes), line.noun, site_name(line.stack)),
+        )
+    })
 }
 
-fn describe_scratch(scratch: &ScratchSummary) -> String {
-    format!(
-        "Scratch in queues: {} at most and {} at the end; {}, {} for one launch only.",
-        bytes(scratch.peak_bytes),
-        bytes(scratch.current_bytes),
-        counted(scratch.allocations, "allocation"),
-        number(scratch.use_once),
-    )
+/// None where no queue had any.
+pub fn describe_scratch(scratch: &ScratchSummary) -> Option<String> {
+    let end =
+        (scratch.current_bytes > 0).then(|| format!(" and {} at the end", bytes(scratch.current_bytes)));
+    let once = (scratch.use_once > 0).then(|| format!(", {} for one launch only", number(scratch.use_once)));
+    let (most, allocations) = (bytes(scratch.peak_bytes), counted(scratch.allocations, "allocation"));
+    let [end, once] = [end, once].map(Option::unwrap_or_default);
+    (scratch.allocations > 0).then(|| format!("Scratch in queues: {most} at most{end}; {allocations}{once}."))
 }

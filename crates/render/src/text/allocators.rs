@@ -26,15 +26,21 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         });
         pools.truncate(MAX_SHOWN);
     }
+    if !pools.is_empty() {
+        page.block()?;
+    }
     for (process, pool) in pools {
         let place = pool.device.map_or_else(|| "the host".to_owned(), |device| format!("device {device}"));
         let owner =
             if report.processes.len() > 1 { format!(" in {}", process.label()) } else { String::new() };
         let peak = pool.peak_in_use_bytes.zip(pool.peak_reserved_bytes).map(|(in_use, reserved)| {
-            format!("{} in use at the peak and reserved up to {}; it had ", bytes(in_use), bytes(reserved))
+            format!("{} in use at the peak and reserved up to {}", bytes(in_use), bytes(reserved))
         });
-        let end = format!("{} in use of {} at the end", bytes(pool.in_use_bytes), bytes(pool.reserved_bytes));
-        let text = format!("On {place}{owner}, {} had {}{end}.", pool.title, peak.unwrap_or_default());
+        let end = (pool.in_use_bytes > 0 || peak.is_none()).then(|| {
+            format!("{} in use of {} at the end", bytes(pool.in_use_bytes), bytes(pool.reserved_bytes))
+        });
+        let figures = Vec::from_iter(peak.into_iter().chain(end)).join("; it had ");
+        let text = format!("On {place}{owner}, {} had {figures}.", pool.title);
         page.paragraph(0, (PLAIN, ""), &text)?;
     }
     Ok(())

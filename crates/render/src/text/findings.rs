@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::io;
 
 use hipleak_analysis::Sum;
-use hipleak_analysis::classify::blocks::is_frameworks;
 use hipleak_analysis::classify::blocks::noun_of;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_report::{Finding, FindingType, Frame, Related, Report, Role, culprit_frame};
@@ -53,7 +52,9 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
         page.block()?;
         page.line(0, &left_out(hidden.len(), "more finding", &hidden.concat()))?;
     }
-    write_missing_lines(&shown, report, page)
+    let Some(hint) = missing_lines(shown.iter().map(|group| group[0]), report) else { return Ok(()) };
+    page.block()?;
+    page.styled(0, &[(STRONG, "Note: "), (PLAIN, &hint)])
 }
 
 /// The first `limit` groups, except that none that passes takes the place of one that fails.
@@ -92,11 +93,7 @@ pub fn write_group(
     }
     occurrences::write(group, report, INDENT, all, page)?;
     write_advice(sites, page)?;
-    let is_kept = sites[0].finding_type == FindingType::Growth || is_frameworks(sites[0]);
-    let process = sites[0].occurrences.first().and_then(|share| report.processes.get(share.process));
-    process
-        .filter(|_| is_kept)
-        .map_or(Ok(()), |process| keepers::offer(&sites[0].stack, process, INDENT, page))
+    keepers::offer(keepers::command_for_finding(sites[0], report), INDENT, page)
 }
 
 /// None where they have no bytes.
@@ -159,24 +156,20 @@ fn write_advice(sites: &[&Finding], page: &mut Page) -> io::Result<()> {
     Ok(())
 }
 
-/// A module that was rebuilt or is missing has a remark of its own.
-fn write_missing_lines(groups: &[Group], report: &Report, page: &mut Page) -> io::Result<()> {
+/// How to get lines for these findings. A module that was rebuilt or is missing has a remark of its own.
+pub fn missing_lines<'a>(findings: impl Iterator<Item = &'a Finding>, report: &Report) -> Option<String> {
     let is_explained = |module: &str| report.remarks.iter().any(|remark| remark.contains(module));
-    let lineless = (groups.iter().filter_map(|group| culprit_frame(&group[0].stack)))
-        .filter(|frame| frame.file.is_none() && !frame.library);
+    let lineless = (findings.filter_map(|finding| culprit_frame(&finding.stack)))
+        .filter(|frame| frame.file.is_none() && (!frame.library || frame.function.is_none()));
     let mut named = HashSet::new();
     let modules: Vec<_> = lineless
         .filter(|frame| frame.module.as_deref().is_some_and(|path| named.insert(path) && !is_explained(path)))
         .filter_map(|frame| frame.module_name().map(String::from))
         .take(MAX_SHOWN)
         .collect();
-    if modules.is_empty() {
-        return Ok(());
-    }
-    page.block()?;
-    let hint =
-        format!("To see lines, build {} with -g, or give debug files with --debug-dir.", listed(modules));
-    page.styled(0, &[(STRONG, "Note: "), (PLAIN, &hint)])
+    (!modules.is_empty()).then(|| {
+        format!("To see lines, build {} with -g, or give debug files with --debug-dir.", listed(modules))
+    })
 }
 
 pub fn related_heading(finding: &Finding, related: &Related) -> String {

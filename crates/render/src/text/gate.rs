@@ -7,7 +7,7 @@ use hipleak_report::Report;
 use hipleak_report::{Comparison, Excess, Outcome, RuleUse, Tally};
 
 use super::page::{BAD, GOOD, PLAIN, Page, STRONG};
-use super::{TextOptions, bytes, command_line, counted, number};
+use super::{TextOptions, bytes, command_line, counted, listed, number};
 
 const MAX_SHOWN: usize = 10;
 const INDENT: usize = 3;
@@ -62,6 +62,11 @@ fn exact(size: u64) -> String {
 fn write_suppressions(gate: &Outcome, all: bool, page: &mut Page) -> io::Result<()> {
     if gate.suppressions.is_empty() && gate.default_sets.is_empty() {
         return Ok(());
+    }
+    if gate.suppressions.is_empty() && !all {
+        page.block()?;
+        let names = listed(gate.default_sets.iter().map(|set| set.name.clone()));
+        return page.paragraph(0, (STRONG, "Suppressed by default: "), &format!("the caches of {names}."));
     }
     page.block()?;
     page.styled(0, &[(STRONG, "Suppressions:")])?;

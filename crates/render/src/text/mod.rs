@@ -16,12 +16,14 @@ mod usage;
 
 use std::io;
 
-pub use findings::related_heading;
+pub use accounting::describe_scratch;
+pub use findings::{missing_lines, related_heading};
 pub use gaps::condensed;
 pub use gate::exceeded_peak;
 use hipleak_report::wording::{
     bytes, command_line, counted, duration, escape, frame_name, listed, number, site_name,
 };
+pub use keepers::command_for_finding as holders_command;
 use page::Page;
 pub use summary::{verdict_details, verdict_word};
 pub use usage::describe as describe_failure;

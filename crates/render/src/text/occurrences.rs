@@ -1,6 +1,6 @@
 //! The commands, tests, ranks and hosts in which the findings of one `id` occurred.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use hipleak_report::{Finding, ProcessSummary, Report, TestShare};
@@ -32,7 +32,14 @@ pub fn write(
     let named: BTreeSet<_> = cases().map(|case| &case.name).collect();
     let tests =
         processes.iter().filter_map(|process| process.test.clone()).filter(|test| !named.contains(test));
-    list("Tests: ", tests.chain(cases().map(TestShare::label)).collect())?;
+    // Why an ending matters is said for the first case that has it.
+    let mut explained = BTreeSet::new();
+    let label = |((name, mishap), case): ((_, Option<_>), &TestShare)| match mishap {
+        Some(mishap) if !explained.insert(mishap) => format!("{name} ({mishap})"),
+        _ => case.label(),
+    };
+    let cases: BTreeMap<_, _> = cases().map(|case| ((&case.name, case.mishap()), case)).collect();
+    list("Tests: ", tests.chain(cases.into_iter().map(label)).collect())?;
     let ranks: BTreeSet<_> = processes.iter().filter_map(|process| process.rank).collect();
     if !ranks.is_empty() {
         page.paragraph(indent, (PLAIN, "Ranks: "), &ranges(&ranks))?;

@@ -8,6 +8,8 @@ use super::page::{FAINT, PLAIN, Page};
 use super::{counted, frame_name, listed};
 
 const MAX_LINES: usize = 10;
+/// Where no frame has a name, more offsets tell no more.
+const MAX_NAMELESS_LINES: usize = 3;
 const MIN_SHARED: usize = 2;
 /// A longer name pushes only its own location to the right.
 const MAX_ALIGNED: usize = 40;
@@ -56,7 +58,8 @@ pub fn write(stack: &[Frame], indent: usize, all: bool, page: &mut Page) -> io::
         runs.map(|run| if let [frame] = run { Row::Frame(frame) } else { Row::Folded(run) }).collect();
     let inner =
         stack[..culprit(stack).unwrap_or(0)].chunk_by(|inner, outer| fold && inner.library && outer.library);
-    let limit = MAX_LINES.max(inner.count() + 2);
+    let is_nameless = stack.iter().all(|frame| frame.function.is_none());
+    let limit = if is_nameless { MAX_NAMELESS_LINES } else { MAX_LINES }.max(inner.count() + 2);
     let (shown, hidden) = rows.split_at(if all || rows.len() <= limit + 1 { rows.len() } else { limit });
     let widths = shown.iter().filter_map(|row| match row {
         Row::Frame(frame) => Some(frame_name(frame).chars().count()),

@@ -81,7 +81,7 @@ fn mishaps(report: &Report) -> String {
 fn tally(report: &Report, groups: &[findings::Group]) -> String {
     if groups.is_empty() {
         let created = Totals::of(report).created;
-        let findings = if report.findings.is_empty() { "no findings" } else { "no new findings" };
+        let findings = if known(report) == 0 { "no findings" } else { "no new findings" };
         return format!("{findings} among {}", counted(created, "handle"));
     }
     let mut types = BTreeMap::<FindingType, u64>::new();
@@ -95,12 +95,18 @@ fn tally(report: &Report, groups: &[findings::Group]) -> String {
     format!("{} ({}){size}", counted(groups.len() as u64, "finding"), types.join(", "))
 }
 
-/// As in `; 2 suppressed and 1 in the baseline`, or nothing.
+/// How many entries of the baseline the run has.
+fn known(report: &Report) -> usize {
+    report.gate.baseline.as_ref().map_or(0, |comparison| comparison.known.len())
+}
+
+/// As in `; 2 suppressed and 1 in the baseline`, or nothing. Libraries' caches are no news.
 fn accepted(report: &Report) -> String {
-    let suppressed = report.findings.iter().filter(|finding| finding.suppressed);
+    let is_default = |by: &String| report.gate.default_sets.iter().any(|set| set.name == *by);
+    let suppressed = (report.findings.iter())
+        .filter(|finding| finding.suppressed && !finding.suppressed_by.as_ref().is_some_and(is_default));
     let suppressed = suppressed.map(|finding| &finding.id).collect::<BTreeSet<_>>().len();
-    let known = report.gate.baseline.as_ref().map_or(0, |comparison| comparison.known.len());
-    let parts = [(suppressed, "suppressed"), (known, "in the baseline")].into_iter();
+    let parts = [(suppressed, "suppressed"), (known(report), "in the baseline")].into_iter();
     let parts = parts.filter(|&(count, _)| count > 0);
     let parts = listed(parts.map(|(count, fate)| format!("{} {fate}", number(count as u64))));
     if parts.is_empty() { parts } else { format!("; {parts}") }

@@ -3,12 +3,11 @@
 use std::cmp::Reverse;
 use std::io;
 
-use hipleak_analysis::classify::blocks;
+use hipleak_analysis::Sum;
+use hipleak_analysis::breakdown::Lines;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_recording::kind::Kind;
-use hipleak_report::{
-    DeviceSummary, Holding, Keepers, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key,
-};
+use hipleak_report::{DeviceSummary, Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
 use rustc_hash::FxHashMap;
 
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
@@ -17,6 +16,7 @@ use super::{TELLING_BYTES, TextOptions, bytes, counted, duration, keepers, site_
 const MAX_FAILURES: usize = 3;
 const MAX_PEAKS: usize = 8;
 const MAX_HOLDERS: usize = 3;
+const MAX_HOLDERS_AT_FAILURE: usize = 5;
 const MAX_HOLDERS_OF_ALL: usize = 20;
 
 pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
@@ -42,6 +42,8 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
     }
     failures.sort_by_key(|(_, failure, _)| !failure.fatal);
     let shown = if options.all { failures.len() } else { failures.len().min(MAX_FAILURES) };
+    let mut open = report.findings.iter().filter(|finding| finding.is_open());
+    let is_offered = open.any(|finding| keepers::command_for_finding(finding, report).is_some());
     for &(process, failure, count) in &failures[..shown] {
         page.block()?;
         page.styled(
@@ -59,10 +61,10 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
         stack::write(&failure.stack, 7, options.all, page)?;
         if !failure.holders.is_empty() {
             page.line(3, &format!("The program held {} then:", bytes(failure.live_bytes)))?;
-            write_holders(&failure.holders, failure.live_bytes, 5.max(holder_limit(options)), page)?;
+            write_holders(&failure.holders, failure.live_bytes, MAX_HOLDERS_AT_FAILURE, options, page)?;
             keepers::write_collector_note(failure.collector_note.as_deref(), 3, page)?;
-            if failure.fatal {
-                keepers::offer(&failure.holders[0].stack, process, 3, page)?;
+            if failure.fatal && !is_offered {
+                keepers::offer(keepers::command(&failure.holders[0].stack, process), 3, page)?;
             }
         }
         if let Some(driver) = &failure.driver {
@@ -112,50 +114,43 @@ pub fn write_peaks(report: &Report, options: &TextOptions, page: &mut Page) -> i
             format!(": {}{total}, {} into the run", bytes(device.peak_bytes), duration(device.peak_ns));
         let heading = format!("Peak on device {}{}", device.device, owner(report, process));
         page.styled(0, &[(STRONG, &heading), (PLAIN, &details)])?;
-        write_holders(&device.peak_holders, device.peak_bytes, holder_limit(options), page)?;
+        write_holders(&device.peak_holders, device.peak_bytes, MAX_HOLDERS, options, page)?;
         keepers::write_collector_note(device.collector_note.as_deref(), 3, page)?;
     }
     Ok(())
 }
 
-/// A fatal failure has told of the same holders.
+/// A fatal failure tells of the holders that matter, and leaks that make up the peak have told of it.
 fn is_peak_telling(report: &Report, process: &ProcessSummary, device: &DeviceSummary) -> bool {
-    let is_told = |failure: &OutOfMemory| {
-        failure.fatal
-            && failure.device == Some(device.device)
-            && failure.live_bytes >= device.peak_bytes / 10 * 9
-    };
+    let is_fatal = |failure: &OutOfMemory| failure.fatal && failure.device == Some(device.device);
+    let leaks = report.findings.iter().filter(|finding| finding.is_open() && finding.is_lost());
+    let leaks = leaks.filter(|finding| finding.devices == [device.device]);
+    let is_leaked = report.processes.len() == 1 && Sum::of(leaks).bytes >= device.peak_bytes / 10 * 9;
     device.collector_note.is_some()
         || report.gate.max_peak.is_some()
-        || device.peak_bytes >= TELLING_BYTES && !process.out_of_memory.iter().any(is_told)
-}
-
-fn holder_limit(options: &TextOptions) -> usize {
-    if options.all { MAX_HOLDERS_OF_ALL } else { MAX_HOLDERS }
+        || device.peak_bytes >= TELLING_BYTES && !is_leaked && !process.out_of_memory.iter().any(is_fatal)
 }
 
 fn owner(report: &Report, process: &ProcessSummary) -> String {
     if report.processes.len() > 1 { format!(" in {}", process.label()) } else { String::new() }
 }
 
-/// Sites with the same line of the user's are one row, since that line is all that a row shows.
-fn write_holders(holders: &[Holding], total: u64, limit: usize, page: &mut Page) -> io::Result<()> {
-    let (mut rows, mut kept) = (FxHashMap::<_, (u64, u64)>::default(), FxHashMap::<_, Keepers>::default());
-    for holder in holders {
-        kept.entry(site_name(&holder.stack)).or_default().absorb(holder.keepers.clone());
-        let noun = blocks::noun(holder.kind, holder.call.as_deref(), holder.allocator.as_deref());
-        let (size, count) = rows.entry((site_name(&holder.stack), noun)).or_default();
-        (*size, *count) = (size.saturating_add(holder.bytes), count.saturating_add(holder.count));
+fn write_holders(
+    holders: &[Holding],
+    total: u64,
+    limit: usize,
+    options: &TextOptions,
+    page: &mut Page,
+) -> io::Result<()> {
+    let lines = Lines::of_program(holders);
+    let lines = if options.all { lines.first(MAX_HOLDERS_OF_ALL) } else { lines.telling().first(limit) };
+    for line in &lines.0 {
+        let held = counted(line.count, line.noun);
+        page.line(3, &format!("{:>10}  {held} from {}", bytes(line.bytes), site_name(line.stack)))?;
+        keepers::write(&line.keepers, 15, page)?;
     }
-    let mut rows: Vec<_> = rows.into_iter().map(|(name, amount)| (Reverse(amount), name)).collect();
-    rows.sort_unstable();
-    let mut rest = total;
-    for (Reverse((size, count)), (name, noun)) in rows.iter().take(limit) {
-        page.line(3, &format!("{:>10}  {} from {name}", bytes(*size), counted(*count, noun)))?;
-        keepers::write(&kept.remove(name).unwrap_or_default(), 15, page)?;
-        rest = rest.saturating_sub(*size);
-    }
-    if rest > 0 && !rows.is_empty() {
+    let rest = lines.rest_of(total);
+    if rest > 0 && !lines.0.is_empty() {
         page.styled(3, &[(FAINT, &format!("{:>10}  from other sites", bytes(rest)))])?;
     }
     Ok(())

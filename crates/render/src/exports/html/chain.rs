@@ -25,10 +25,10 @@ pub fn of<'a>(finding: &'a Finding, stacks: &mut StackTable<'a>) -> Option<Vec<L
     if !finding.is_lost() || finding.parent_kind.is_none() && finding.children.is_empty() {
         return None;
     }
-    let made = stacks.site(&finding.call, &finding.stack);
+    let made = stacks.site(finding.call.as_deref(), &finding.stack);
     let mut event = |name, role| {
         let related = finding.related.iter().find(|related| related.role == role)?;
-        Some((name, stacks.site(&related.call, &related.stack)))
+        Some((name, stacks.site(related.call.as_deref(), &related.stack)))
     };
     let is_shared = finding.kind == Kind::Ipc;
     let label = match finding.finding_type {

@@ -2,8 +2,10 @@
 
 mod chain;
 mod data;
+mod devices;
 mod sources;
 mod stacks;
+mod verdict;
 
 use std::io::{self, Write};
 
@@ -22,8 +24,8 @@ const SCRIPTS: &[&str] = &[
     include_str!("script/devices.js"),
     include_str!("script/climb.js"),
     include_str!("script/verdict.js"),
-    include_str!("script/samples.js"),
     include_str!("script/plot.js"),
+    include_str!("script/legend.js"),
     include_str!("script/chart.js"),
     include_str!("script/failures.js"),
     include_str!("script/details.js"),
@@ -45,11 +47,12 @@ pub fn write(
     // The text stands in wherever scripts are blocked, as some CI servers do for artifacts.
     let text = text::to_string(report, &TextOptions { all, ..TextOptions::default() });
     let data = data::of(report, source);
+    let (title, tone) = verdict::heading(report);
     write!(
         out,
         include_str!("page.html"),
-        verdict = report.verdict,
-        word = text::verdict_word(report),
+        title = title,
+        tone = tone,
         details = partial_escape(text::verdict_details(report)),
         version = env!("CARGO_PKG_VERSION"),
         style = include_str!("style.css"),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hipleak_report::wording::{escape, frame_name};
-use hipleak_report::{Frame, Stack, culprit};
+use hipleak_report::{Frame, culprit};
 use serde::Serialize;
 
 use super::sources::{Excerpts, SourceFiles};
@@ -50,15 +50,15 @@ impl<'a> StackTable<'a> {
         StackTable { sources, frame_numbers, frames: Vec::new(), stack_numbers, stacks: Vec::new() }
     }
 
-    pub fn site(&mut self, call: &Option<String>, stack: &'a Stack) -> Site {
+    pub fn site(&mut self, call: Option<&str>, stack: &'a [Frame]) -> Site {
         Site {
-            call: call.as_deref().map(|call| escape(call).into_owned()),
+            call: call.map(|call| escape(call).into_owned()),
             stack: self.number(stack),
             culprit: culprit(stack).unwrap_or(0),
         }
     }
 
-    fn number(&mut self, stack: &'a Stack) -> usize {
+    fn number(&mut self, stack: &'a [Frame]) -> usize {
         let frames = stack.iter().map(|frame| self.frame_number(frame)).collect();
         *self.stack_numbers.entry(frames).or_insert_with_key(|frames| {
             self.stacks.push(frames.clone());

@@ -37,13 +37,6 @@ function accountingView(accounting) {
       cell(end),
     ),
   );
-  const { scratch } = accounting;
-  const scratchNote = scratch &&
-    scratch.allocations > 0 && [
-      `Scratch in queues peaked at ${formatBytes(scratch.peak_bytes)}, over ${counted(scratch.allocations, "allocation")} `,
-      `(${formatNumber(scratch.use_once)} for one launch only), `,
-      `${counted(scratch.frees, "free")} and ${counted(scratch.reclaims, "reclaim")}.`,
-    ];
   return el(
     "div",
     { class: "accounting" },
@@ -52,7 +45,7 @@ function accountingView(accounting) {
       { class: "bars" },
       bar("peak", "The driver's peak"),
       bar("end", "At the end"),
-      scratchNote && el("p", { class: "words" }, scratchNote),
+      accounting.scratch && el("p", { class: "words" }, accounting.scratch),
     ),
     table(["Part", " At the peak", " At the end"], el("tbody", {}, rows)),
   );
@@ -110,9 +103,9 @@ function processRow({ label, command, host, test, exitCode, signal, duration, cr
     ),
     el("td", {}, runtimes.join(", ")),
     el("td", {}, exitCode === 0 ? ending : span("caution", ending)),
-    numberCell(formatTime(duration)),
-    el("td", { class: "number", title: kinds.join(", ") }, formatNumber(handles)),
-    numberCell(formatBytes(peak)),
+    labelledCell("ran for", formatTime(duration)),
+    Object.assign(labelledCell("handles", formatNumber(handles)), { title: kinds.join(", ") }),
+    labelledCell("peak", formatBytes(peak)),
   );
 }
 

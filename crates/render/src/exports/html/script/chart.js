@@ -1,12 +1,21 @@
-// The section on memory over time: the plot, a legend with the values under the cursor, and failed allocations.
+// The section on memory over time: the plot with its cursor, its legend, and failed allocations.
+
+/**
+ * The lines that start switched on: those that would not flatten the sites, where the sites matter.
+ * @param {Use} use @param {Samples} samples
+ */
+function firstLines({ device }, { driver, reserve }) {
+  const open = report.findings.filter((finding) => finding.open);
+  const isAboutRuntime = open.some((finding) => finding.type === "retained") || !device.peak;
+  const isAboutSites = !isAboutRuntime && (reserve !== null || open.length > 0);
+  const lines = [driver, reserve && reserve.reserved].filter((values) => values !== null);
+  return new Set(lines.filter((values) => !isAboutSites || largest(values) <= 3 * device.peak));
+}
 
 /** @param {Use} use @param {Samples} samples */
 function chartView(use, samples) {
-  const { times, bands, total, bursts, driver, pools, peak, driverPeak } = samples;
-  // A pool that takes most of the device would flatten the sites in it, and so would the runtime a climb.
-  const isAboutSites = pools.length > 0 || report.findings.some((finding) => finding.open && finding.grew);
-  const lines = [...(driver ? [driver] : []), ...pools.map(({ values }) => values)];
-  const shownLines = new Set(lines.filter((values) => !isAboutSites || largest(values) <= 3 * use.device.peak));
+  const { times, total, driver, peak, driverPeak } = samples;
+  const shownLines = firstLines(use, samples);
   const rest = (driver && shownLines.has(driver) ? driverPeak : null) ?? peak;
   const last = times.length - 1;
   let [position, x] = [rest, /** @param {number} _ */ (_) => 0];
@@ -20,24 +29,16 @@ function chartView(use, samples) {
     "aria-valuemin": 0,
     "aria-valuemax": last,
   });
-  const when = el("p", { class: "when" });
-  const chosenSite = el("div", { class: "chosen-site" });
-  /** @type {[HTMLElement, number[]][]} */
-  const readouts = [];
-  /** @param {number[]} values */
-  const readout = (values) => readouts[readouts.push([span("value"), values]) - 1][0];
+  /** @param {number | null} chosen */
+  const highlight = (chosen) =>
+    canvas.querySelectorAll(".band").forEach((area, at) => area.classList.toggle("dimmed", chosen !== null && at !== chosen));
+  const legend = legendOf(samples, shownLines, highlight, () => draw());
 
   /** @param {number} to */
   const move = (to) => {
     position = Math.min(last, Math.max(0, to));
-    const moment = position === driverPeak ? ", the driver's peak" : position === peak ? ", the peak" : "";
-    when.textContent = `At ${formatTime(times[position], 2)}${moment}`;
+    legend.show(position);
     cursor.style.left = `${x(times[position])}px`;
-    for (const [element, values] of readouts) {
-      // At one ledger's peak, the other has no sample of its own.
-      const isEstimate = position === (values === driver ? peak : driverPeak);
-      element.textContent = (isEstimate ? "≈ " : "") + formatBytes(values[position]);
-    }
     fill(
       canvas,
       {
@@ -77,59 +78,23 @@ function chartView(use, samples) {
     move(to);
   });
 
-  /** @param {number | null} chosen */
-  const highlight = (chosen) => {
-    canvas
-      .querySelectorAll(".band")
-      .forEach((area, at) => area.classList.toggle("dimmed", chosen !== null && at !== chosen));
-  };
-  const entries = bands.map(({ label, color, values, site }, at) => {
-    const parts = [el("span", { class: "swatch", style: `background:${color}` }), label, readout(values)];
-    if (!site) return el("div", { class: "entry" }, parts);
-    const [on, off] = [() => highlight(at), () => highlight(null)];
-    const button = el(
-      "button",
-      { class: "entry", "aria-expanded": "false", onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off },
-      parts,
-    );
-    button.addEventListener("click", () => {
-      const opens = button.ariaExpanded === "false";
-      for (const entry of entries) if (entry.ariaExpanded) entry.ariaExpanded = String(opens && entry === button);
-      refill(chosenSite, opens && [stackView(madeBy(site), site), findingLink(findingAt(site))]);
-      if (opens) chosenSite.scrollIntoView({ block: "nearest" });
-    });
-    return button;
-  });
-  /** @param {string} kind @param {string} title @param {number[]} values */
-  const lineEntry = (kind, title, values) => {
-    const toggle = el("input", { type: "checkbox", checked: shownLines.has(values) });
-    toggle.addEventListener("change", () => {
-      if (!shownLines.delete(values)) shownLines.add(values);
-      draw();
-    });
-    return el("label", { class: "entry" }, span(`swatch ${kind}`), el("span", {}, title), toggle, readout(values));
-  };
-  const legend = el(
-    "div",
-    { class: "legend" },
-    when,
-    driver && lineEntry("driver", "The driver's total", driver),
-    pools.map(({ title, values }) => lineEntry("reserve", `Reserved by ${title}`, values)),
-    el("div", { class: "entry total" }, span("site", pools.length ? "In use" : "Held by the program"), readout(total)),
-    [...entries].reverse(),
-    pools.length > 0 && el("div", { class: "entry words" }, span("swatch cached"), "Cached: reserved, and not in use"),
-    bursts.length > 0 && el("div", { class: "entry words" }, span("swatch bursts"), "Bursts between samples"),
-  );
   move(rest);
-  return [el("div", { class: "chart" }, canvas, legend), chosenSite];
+  return [el("div", { class: "chart" }, canvas, legend.element), legend.chosenSite];
+}
+
+/** The exporter has freed it, and the importer never asked for it. */
+function sharedMemoryNote() {
+  const finding = report.findings.find(({ open, type, kind }) => open && type === "dangling" && kind === "ipc");
+  const words = "A block that only another process's mapping keeps is in the chart of neither process. ";
+  return finding && el("p", { class: "aside" }, words, findingLink(finding));
 }
 
 function memorySection() {
   if (!uses.length && !failures.length) return null;
   const [body, failureList] = [el("div"), el("div", { id: "failures" })];
   followDevice((use) => {
-    const { timeline, peak, holders, notes } = use.device;
-    if (timeline?.bytes.length) return refill(body, chartView(use, samplesOf(use, timeline)), asides(notes));
+    const { samples, peak, holders, notes } = use.device;
+    if (samples && (peak > 0 || largest(samples.driver ?? []) > 0)) return refill(body, chartView(use, samples), asides(notes));
     if (peak === 0) return refill(body, el("p", { class: "aside" }, "The program asked for no memory on this device."));
     const reason = "There is no history of this device: the run was too short, or the report keeps only larger ones.";
     refill(
@@ -144,6 +109,7 @@ function memorySection() {
     "VRAM over time",
     [devicePicker()],
     body,
+    sharedMemoryNote(),
     failureList,
     paged(failureList, failures, 3, failureView),
   );

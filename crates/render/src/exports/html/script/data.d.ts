@@ -1,16 +1,23 @@
-// What ../data.rs writes into the page. Sizes are in bytes, and times in nanoseconds from a process's start.
+// What the Rust files beside this folder write into the page. Sizes are in bytes, and times in nanoseconds from a process's start.
 
 interface Data {
   verdict: {
     name: "clean" | "findings" | "incomplete";
-    word: "clean" | "passed" | "failed" | "incomplete";
+    title: string;
+    tone: "good" | "doubtful" | "bad";
     commands: string[];
     details: string;
+    /** Positions in `findings`. */
+    causes: number[];
+    otherCauses: number;
     exceeded: string[];
     gaps: string[];
     remarks: string[];
   };
-  totals: { lost: Sum; retained: Sum; created: number; longest_ns: number };
+  totals: { lost: Sum; retained: Sum; created: number; longest_ns: number; peak: Peak | null; driver_peak: Peak | null };
+  /** A position among the devices of all processes. */
+  firstDevice: number;
+  /** Those that fail come first. */
   findings: Finding[];
   processes: Process[];
   advice: string[];
@@ -25,6 +32,15 @@ interface Sum {
   count: number;
   bytes: number;
 }
+
+interface Peak {
+  bytes: number;
+  device: number;
+  total_bytes: number | null;
+}
+
+/** What one stack bears of a finding or of a peak. */
+type Share = [site: Site, count: number, bytes: number];
 
 interface Frame {
   name: string;
@@ -52,8 +68,8 @@ interface Finding {
   fails: boolean;
   /** Neither suppressed nor in the baseline. */
   open: boolean;
-  /** Its count and bytes are what the program still had at the end. */
-  lost: boolean;
+  /** What the program still had at the end. */
+  lost: Share[];
   grew: boolean;
   suppressedBy: string | null;
   baseline: "new" | "known" | "grown" | null;
@@ -63,12 +79,13 @@ interface Finding {
   devices: number[];
   occurrences: [process: number, count: number, bytes: number][];
   scopes: string[];
-  tests: { name: string; label: string; count: number; bytes: number }[];
-  /** Of a library's object, or of the blocks that one line made. */
-  parts: { site: Site; title: string; bytes: number }[];
+  tests: { name: string; label: string; mishap: string | null; count: number; bytes: number }[];
+  /** Of a library's object, or of the blocks that one line made. `telling` is a position in the site's stack. */
+  parts: { site: Site; telling: number | null; title: string; bytes: number }[];
   course: Kept[] | null;
   /** Sentences that follow "Held by". */
   heldBy: string[];
+  holdersCommand: string | null;
   warmupCount: number;
   handles: string[];
   chain: ChainLink[] | null;
@@ -123,30 +140,42 @@ interface Holder {
   bytes: number;
   /** What it holds, as in `12 tensors` or `scratch`. */
   title: string;
-  heldBy?: string[];
+  heldBy: string[];
 }
 
 interface Device {
   device: number;
   total: number | null;
-  live: number;
   peak: number;
-  peakTime: number;
+  /** Of the peak, where there are no samples. */
   holders: Holder[];
+  atPeak: Share[];
   notes: string[];
-  timeline: Timeline | null;
+  samples: Samples | null;
   accounting: Accounting | null;
 }
 
-interface Timeline {
-  start: number;
-  step: number;
-  bytes: number[];
-  most: number[];
+/** Each series has a value for each of the times. */
+interface Samples {
+  times: number[];
+  total: number[];
+  /** From the bottom up. They add up to the total. */
+  bands: Band[];
+  reserve: { title: string; reserved: number[]; cached: number[]; outside: number[] } | null;
   driver: number[] | null;
-  /** What each pool has reserved. Its blocks in use are among `bytes`. */
-  pools: { title: string; reserved: number[] }[];
-  sites: { site: Site; bytes: number[]; peak: number | null }[];
+  /** More was live within these times than at either end. */
+  bursts: { from: number; to: number; bytes: number }[];
+  /** Positions among the times. */
+  peak: number;
+  driverPeak: number | null;
+}
+
+/** One without a site stands for all the others. */
+interface Band {
+  site: Site | null;
+  rank: number | null;
+  inPool: boolean;
+  values: number[];
 }
 
 interface Failure {
@@ -164,9 +193,8 @@ interface Failure {
 
 interface Accounting {
   peak: number;
-  peakTime: number;
   end: number;
   holders: Holder[];
   lines: { label: string; peak: number | null; end: number | null }[];
-  scratch: Record<"current_bytes" | "peak_bytes" | "allocations" | "use_once" | "frees" | "reclaims", number> | null;
+  scratch: string | null;
 }

@@ -1,7 +1,7 @@
 // What a finding shows once it is opened.
 
-/** @param {string[] | undefined} sentences */
-const heldByView = (sentences = []) =>
+/** @param {string[]} sentences */
+const heldByView = (sentences) =>
   sentences.map((sentence) => el("p", { class: "held-by" }, el("strong", {}, "Held by "), sentence));
 
 /** @param {Finding} finding */
@@ -9,16 +9,18 @@ const adviceView = ({ advice }) =>
   advice !== null && el("p", { class: "advice" }, el("strong", {}, "Fix "), report.advice[advice]);
 
 /** @param {Finding} finding */
+const holdersCommandView = ({ holdersCommand }) =>
+  holdersCommand && el("p", { class: "words" }, "To see what holds them: ", el("code", {}, holdersCommand));
+
+/** @param {Finding} finding */
 function partsView({ parts }) {
   if (!parts.length) return null;
   const list = el("div");
-  const more = paged(list, parts, 6, ({ site, title, bytes }) =>
-    disclosure(
-      { class: "part" },
-      [span("title", title), site.call && span("words", `by ${site.call}`), bytes > 0 && span("value", formatBytes(bytes))],
-      () => [stackView(madeBy(site), site)],
-    ),
-  );
+  const more = paged(list, parts, 6, ({ site, telling, title, bytes }) => {
+    const maker = telling === null ? site.call && span("site words", `by ${site.call}`) : frameLabel(framesOf(site)[telling]);
+    const summary = [span("title", title), maker, bytes > 0 && span("value", formatBytes(bytes))];
+    return disclosure({ class: "part" }, summary, () => [stackView(madeBy(site), site)]);
+  });
   return el("div", {}, el("h3", {}, "Its parts"), el("div", { class: "frames" }, list, more));
 }
 
@@ -65,7 +67,14 @@ function findingDetails(finding) {
     el(
       "div",
       { class: "told" },
-      el("div", {}, el("p", { class: "summary" }, finding.summary), heldByView(finding.heldBy), adviceView(finding)),
+      el(
+        "div",
+        {},
+        el("p", { class: "summary" }, finding.summary),
+        heldByView(finding.heldBy),
+        adviceView(finding),
+        holdersCommandView(finding),
+      ),
       climbView(finding),
     ),
     el(

@@ -15,20 +15,7 @@ function useLabel({ process, device }) {
   return report.processes.length > 1 ? `Device ${device.device} in ${process.label}` : `Device ${device.device}`;
 }
 
-/** @param {Use} use */
-const driverPeakOf = (use) => use.device.accounting?.peak ?? 0;
-
-/** Whether most of the driver's peak is not the program's, whose own peak then says little. @param {Use[]} some */
-const driverDominates = (some) => largest(some.map(driverPeakOf)) > 2 * largest(some.map((use) => use.device.peak));
-
-/** @type {(use: Use) => number} */
-const tellingPeakOf = driverDominates(uses) ? driverPeakOf : (use) => use.device.peak;
-
-/** One that ran out of memory, or else the one with the highest peak. */
-let chosenUse = uses.reduce((best, use, position) => {
-  const order = Math.sign(failuresOf(use).length) - Math.sign(failuresOf(uses[best]).length);
-  return (order || tellingPeakOf(use) - tellingPeakOf(uses[best])) > 0 ? position : best;
-}, 0);
+let chosenUse = report.firstDevice;
 
 /** Calls `show` now, and whenever another device is chosen. @param {(use: Use) => void} show */
 function followDevice(show) {

@@ -144,6 +144,9 @@ function table(headings, body) {
 /** @param {Child[]} children */
 const numberCell = (...children) => el("td", { class: "number" }, children);
 
+/** Its label stands in for the column's heading on a narrow screen. @param {string} label @param {string} text */
+const labelledCell = (label, text) => el("td", { class: "number", "data-label": label }, text);
+
 /** @param {number} part @param {number} whole */
 const meter = (part, whole) =>
   span("meter", part > 0 && el("span", { style: `width:${Math.min(100, (100 * part) / (whole || 1))}%` }));

@@ -14,7 +14,7 @@ function holdersView(holders, whole) {
     el(
       "tr",
       {},
-      el("td", { class: "wide" }, siteWithCallers(site), el("p", { class: "words" }, title), heldByView(heldBy)),
+      el("td", { class: "wide" }, el("p", { class: "cause" }, siteLabel(site), span("words", title)), heldByView(heldBy)),
       numberCell(formatBytes(bytes), meter(bytes, whole)),
     ),
   );
@@ -60,6 +60,6 @@ function failureCause(one) {
     el("p", { class: "cause" }, failureBadge(one.failure), siteLabel(site)),
     el("p", {}, [failureWords(one), ...notes].join(" "), " ", el("a", { class: "link", href: "#failures" }, "Show who held it")),
     most && el("p", { class: "cause" }, span("words", `${formatBytes(most.bytes)} of ${formatBytes(live)} from`), siteLabel(most.site)),
-    heldByView(most?.heldBy),
+    most && heldByView(most.heldBy),
   );
 }

@@ -81,7 +81,7 @@ function findingRows(finding, mostBytes, opened) {
     el("td", { class: "wide" }, span("site", button, " ", placeLabel(frame), callersLabel(finding.site))),
     el("td", {}, typeBadge(finding), ...tags.map((tag) => tag && span("tag", tag))),
     el("td", {}, finding.kind),
-    numberCell(formatNumber(finding.count)),
+    labelledCell("×", formatNumber(finding.count)),
     numberCell(finding.bytes ? formatBytes(finding.bytes) : "–", meter(finding.bytes, mostBytes)),
   );
   const group = el("tbody", {}, row);

@@ -1,9 +1,10 @@
 // A flame graph, with the outermost frame on top. The tree is worked out only as far as it is visible,
 // and siblings too thin to see share one box, so its cost does not follow the number of sites.
+// The sites' weights are given. Only the boxes are added up here, since they follow the reader's search.
 
 /**
  * One site. Its steps are its frames from the outermost in, and then its call.
- * @typedef {{ frames: readonly Frame[], call: string, weight: number, finding?: Finding }} Flow
+ * @typedef {{ frames: readonly Frame[], call: string, weight: number, hasOwn: boolean, finding?: Finding }} Flow
  */
 
 /**
@@ -66,20 +67,17 @@ function visibleChildren(box, whole) {
 
 /** @param {number} mode @param {boolean} withLibraries @returns {Flow[]} */
 function flowsOf(mode, withLibraries) {
-  /** @param {Site} site @param {number} weight @param {Finding} [finding] */
-  const flow = (site, weight, finding) => ({
+  /** @param {Share} share @param {Finding} [finding] */
+  const flow = ([site, count, bytes], finding) => ({
     frames: (withLibraries ? framesOf : ownFrames)(site),
     call: site.call ?? "unknown call",
-    weight,
+    weight: mode === LEAKED_HANDLES ? count : bytes,
+    hasOwn: ownFrames(site)[0]?.origin !== "library",
     finding,
   });
-  if (mode !== AT_PEAK) {
-    const lost = listedFindings.filter((finding) => finding.lost);
-    return lost.map((finding) => flow(finding.site, mode === LEAKED_BYTES ? finding.bytes : finding.count, finding));
-  }
-  const { holders, peak } = uses[chosenUse].device;
-  const rest = peak - sum(holders.map((holder) => holder.bytes));
-  return [...holders.map(({ site, bytes }) => flow(site, bytes)), { frames: [], call: "other sites", weight: rest }];
+  return mode === AT_PEAK
+    ? uses[chosenUse].device.atPeak.map((share) => flow(share))
+    : listedFindings.flatMap((finding) => finding.lost.map((share) => flow(share, finding)));
 }
 
 /** @param {Box} box */
@@ -89,11 +87,11 @@ const boxName = ({ step }) => (typeof step === "string" ? step : step.name);
 const boxFrame = ({ step }) => (typeof step === "string" ? undefined : step);
 
 /** @param {Box} box */
-const boxLabel = (box) => span("site", span("function", boxName(box)), " ", placeLabel(boxFrame(box)));
+const boxLabel = (box) => span("site", nameLabel(boxName(box)), " ", placeLabel(boxFrame(box)));
 
-/** @param {Box} box */
-function boxClass({ step, thin, parent }) {
-  if (typeof step !== "string") return step.origin;
+/** An installed program is all libraries, which then take the colours of one's own code. @param {Box} box */
+function boxClass({ step, thin, parent, flows }) {
+  if (typeof step !== "string") return flows[0].hasOwn ? step.origin : "own";
   return thin ? "thin" : parent ? "call" : "root";
 }
 
@@ -101,7 +99,7 @@ function boxClass({ step, thin, parent }) {
 const shadeOf = (name) => [...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 997, 7) % 5;
 
 function flameSection() {
-  const lost = report.findings.filter((finding) => finding.lost);
+  const lost = report.findings.filter((finding) => finding.lost.length);
   const hasPeak = uses.some((use) => use.device.peak > 0);
   if (!lost.length && !hasPeak) return null;
   const open = lost.filter((finding) => finding.open);
@@ -144,7 +142,7 @@ function flameSection() {
       caption,
       boxLabel(box),
       span("words", figures),
-      box === zoomed && box.flows.length === 1 && findingLink(box.flows[0].finding),
+      box === zoomed && box.flows.every(({ finding }) => finding === box.flows[0].finding) && findingLink(box.flows[0].finding),
     );
   }
 
@@ -200,16 +198,16 @@ function flameSection() {
 
   function whyEmpty() {
     if (mode !== AT_PEAK) return `The listed findings leaked no ${mode === LEAKED_BYTES ? "bytes" : "handles"}.`;
-    const driver = driverPeakOf(uses[chosenUse]);
+    const driver = uses[chosenUse].device.accounting?.peak ?? 0;
     const rest = driver > 0 ? ` The driver's ${formatBytes(driver)} were for the runtime and libraries.` : "";
     return `The program asked for no memory on this device.${rest}`;
   }
 
   /** Events and streams have no width in a graph of bytes. */
   function weightlessHint() {
-    const count = sum(listedFindings.filter(({ lost, bytes }) => lost && !bytes).map((finding) => finding.count));
+    const hasSome = listedFindings.some(({ lost, bytes }) => lost.length && !bytes);
     const button = el("button", { class: "link", onclick: () => choose(LEAKED_HANDLES) }, "Count handles instead");
-    return count > 0 && el("p", { class: "hint" }, `Not shown: ${counted(count, "handle")} without memory. `, button);
+    return hasSome && el("p", { class: "hint" }, "Handles without memory, such as events, are not shown. ", button);
   }
 
   /** @param {number} chosen */
@@ -262,11 +260,11 @@ function flameSection() {
   document.addEventListener("listed", () => mode !== AT_PEAK && rebuild());
   document.addEventListener("device", () => mode === AT_PEAK && rebuild());
   rebuild();
-  const hasLibraries = report.frames.some((one) => one.origin === "library");
+  const hasLibraries = new Set(report.frames.map((one) => one.origin === "library")).size > 1;
   return section(
     "flame",
     "Flame graph",
-    [hasLibraries && el("label", {}, withLibraries, "Library frames"), picker, modes.element],
+    [hasLibraries && el("label", {}, withLibraries, "Library frames"), picker, lost.length > 0 && modes.element],
     frame,
     caption,
   );

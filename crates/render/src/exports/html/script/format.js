@@ -2,7 +2,6 @@
 
 /** @type {Data} */
 const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
-report.findings.sort((one, other) => Number(other.fails) - Number(one.fails));
 
 const UNKNOWN_PLACE = "an unknown place";
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -54,13 +53,7 @@ const counted = (count, noun, plural = `${noun}s`) => `${formatNumber(count)} ${
 const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {number[]} values */
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-
-/** @param {number[]} values */
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
-
-/** @param {Site} one @param {Site} other */
-const isSameSite = (one, other) => one.stack === other.stack && one.call === other.call;
 
 /** @param {Site} site */
 const framesOf = (site) => report.stacks[site.stack].map((frame) => report.frames[frame]);

@@ -19,15 +19,20 @@ function timeTicks(from, to, count) {
   return ticks(from, to, step * unit[0]).map((time) => ({ time, text: formatTime(time, 6, unit) }));
 }
 
+/** @param {Band} band */
+const bandColor = ({ rank }) => `var(--series-${rank ?? "rest"})`;
+
 /** @param {Use} use @param {Samples} samples @param {number} width @param {Set<number[]>} shownLines */
-function plot(use, { times, bands, total, bursts, driver, pools, driverPeak }, width, shownLines) {
+function plot(use, { times, bands, total, bursts, driver, reserve, peak, driverPeak }, width, shownLines) {
   const { device } = use;
   const [left, right, top, bottom] = [CHART.left, width - CHART.right, CHART.top, CHART.height - CHART.bottom];
   const from = times[0];
   const to = Math.max(times[times.length - 1], from * (1 + 1e-9) + 1);
   const driverLine = driver && shownLines.has(driver) ? driver.map((bytes, at) => ({ time: times[at], bytes })) : [];
-  const reserves = pools.map(({ values }) => values).filter((values) => shownLines.has(values));
-  const highest = largest([...total, ...[...shownLines].flat(), 4]);
+  // A pool stands on what lies outside it, so that its blocks are inside its outline.
+  const pool = reserve && shownLines.has(reserve.reserved) ? reserve : null;
+  const brim = pool?.reserved.map((bytes, at) => pool.outside[at] + bytes);
+  const highest = largest([...total, ...(brim ?? []), ...driverLine.map(({ bytes }) => bytes), 4]);
   const capacity = device.total && device.total <= highest * 1.5 ? device.total : 0;
   const ceiling = Math.max(highest * 1.06, capacity);
   /** @param {number} time */
@@ -58,9 +63,9 @@ function plot(use, { times, bands, total, bursts, driver, pools, driverPeak }, w
   const areas = bands.map((band, position) => {
     const lower = floor;
     floor = lower.map((bytes, at) => bytes + band.values[at]);
-    return svg("polygon", { class: "band", "data-band": position, fill: band.color, points: area(lower, floor) });
+    return svg("polygon", { class: "band", "data-band": position, fill: bandColor(band), points: area(lower, floor) });
   });
-  const ownPeak = { time: device.peakTime, label: `Peak ${formatBytes(device.peak)}`, y: y(device.peak) };
+  const ownPeak = { time: times[peak], label: `Peak ${formatBytes(device.peak)}`, y: y(device.peak) };
   const peaks = device.peak > 0 ? [ownPeak] : [];
   const summit = driverPeak !== null && driverLine[driverPeak];
   if (summit) peaks.push({ time: summit.time, label: `Driver's peak ${formatBytes(summit.bytes)}`, y: y(summit.bytes) });
@@ -68,7 +73,7 @@ function plot(use, { times, bands, total, bursts, driver, pools, driverPeak }, w
     "svg",
     { width, height: CHART.height, "aria-hidden": "true" },
     axes,
-    reserves.map((values) => svg("polygon", { class: "cached", points: area(values.map(() => 0), values) })),
+    brim && svg("polygon", { class: "cached", points: area(total, brim) }),
     bursts.map((burst) =>
       svg("rect", {
         class: "bursts",
@@ -79,7 +84,7 @@ function plot(use, { times, bands, total, bursts, driver, pools, driverPeak }, w
       }),
     ),
     areas,
-    reserves.map((values) => svg("polyline", { class: "reserve", points: points(values).join(" ") })),
+    pool && brim && svg("polygon", { class: "reserve", points: area(pool.outside, brim) }),
     driverLine.length > 0 &&
       svg("polyline", {
         class: "driver",

@@ -3,17 +3,30 @@
 const CALLERS_SHOWN = 4;
 const FRAMES_PAGE = 16;
 
-/** Where room is short, the file's name gives way and never its line. @param {Frame | undefined} frame */
+/** A frame without a name is called by its module and offset. */
+const OFFSET = /\+0x[0-9a-f]+$/;
+
+/**
+ * Where room is short, a file's name gives way and never its line. A module's gives way altogether.
+ * @param {Frame | undefined} frame
+ */
 function placeLabel(frame) {
-  if (!frame || frame.file === null) return null;
+  if (!frame || frame.file === null || OFFSET.test(frame.name)) return null;
   const [, file, line] = /^(.*?)(:\d+)?$/s.exec(shortPlace(frame)) ?? [];
-  const least = `min-width:${Math.min(file.length, 4) + (line?.length ?? 0)}ch`;
-  const text = el("bdi", { dir: "ltr" }, span("file", file), line && span("at-line", line));
-  return el("span", { class: "place", title: fullPlace(frame), style: least }, text);
+  if (!line) return el("span", { class: "place module", title: fullPlace(frame) }, file);
+  const least = `min-width:${Math.min(file.length, 4) + line.length}ch`;
+  const text = el("bdi", { dir: "ltr" }, span("file", file), span("at-line", line));
+  return el("span", { class: "place numbered", title: fullPlace(frame), style: least }, text);
 }
 
+/** @param {string} name */
+const nameLabel = (name, title = name) =>
+  OFFSET.test(name)
+    ? el("span", { class: "function numbered", title }, el("bdi", { dir: "ltr" }, name))
+    : el("span", { class: "function", title }, name);
+
 /** @param {Frame | undefined} frame */
-const functionLabel = (frame) => el("span", { class: "function", title: frame?.name }, frame?.name ?? UNKNOWN_PLACE);
+const functionLabel = (frame) => nameLabel(frame?.name ?? UNKNOWN_PLACE);
 
 /** @param {Frame | undefined} frame @param {Child[]} more */
 const frameLabel = (frame, ...more) => span("site", functionLabel(frame), " ", placeLabel(frame), ...more);
@@ -24,7 +37,7 @@ const siteLabel = (site) => frameLabel(fromCulprit(site)[0]);
 /** @param {Site} site */
 function callersLabel(site) {
   const callers = fromCulprit(site).slice(1, 1 + CALLERS_SHOWN);
-  return span("callers", ...callers.map((frame) => ` ← ${frame.name}`));
+  return span("callers", ...callers.map((frame) => ` ← ${frame.name.replace(/.*(?=\+0x[0-9a-f]+$)/, "")}`));
 }
 
 /** @param {Site} site */
@@ -73,17 +86,15 @@ function stackView(heading, site) {
 
 /** @param {Frame[]} frames */
 function foldedFrames(frames) {
-  const label = [
-    span("function", counted(frames.length, "library frame")),
-    span("callers", `under ${frames.at(-1)?.name}`),
-  ];
+  const entry = frames.filter(({ name }) => !name.startsWith("__") && !OFFSET.test(name)).at(-1);
+  const label = [span("function", counted(frames.length, "library frame")), entry && span("callers", `under ${entry.name}`)];
   return disclosure({ class: "frame library" }, label, () => frames.map((frame) => frameView(frame, false)));
 }
 
 /** @param {Frame} frame @param {boolean} open */
 function frameView(frame, open) {
   const label = [
-    el("span", { class: "function", title: frame.signature }, frame.name),
+    nameLabel(frame.name, frame.signature),
     frame.note && span("tag", frame.note),
     placeLabel(frame),
   ];

@@ -5,9 +5,9 @@ function testRow({ test, finding }) {
   return el(
     "tr",
     {},
-    el("td", {}, el("code", {}, test.name), span("words", test.label.slice(test.name.length))),
+    el("td", { title: test.label }, el("code", {}, test.name), test.mishap && span("tag", test.mishap)),
     el("td", { class: "wide" }, el("p", { class: "cause" }, typeBadge(finding), siteLabel(finding.site))),
-    numberCell(formatNumber(test.count)),
+    labelledCell("×", formatNumber(test.count)),
     numberCell(test.bytes ? formatBytes(test.bytes) : "–"),
     el("td", {}, findingLink(finding)),
   );
