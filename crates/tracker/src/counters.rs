@@ -5,7 +5,7 @@ use hipleak_recording::layout::MAX_SITES;
 use hipleak_recording::{Amount, HandleRecord, SiteRecord, SiteSlot, Slot, Tracked, Trouble};
 use rustc_hash::FxHashMap;
 
-use crate::peak::{GaugeId, Gauges};
+use crate::peak::{GaugeId, Gauges, OpenGauge};
 use crate::shards::ShardId;
 use crate::sites::SiteKey;
 use crate::trails::{self, Trails};
@@ -69,15 +69,21 @@ impl Counters {
         slots.map(Slot::new).collect()
     }
 
-    #[inline(always)]
     pub fn change_window(&mut self, slot: SiteSlot, change: impl FnOnce(&mut Window)) {
-        let window = &mut self.states[slot.page()][slot.offset()].window;
-        change(window);
-        let (word, bit) = (&mut self.charted[slot.index() / 64], 1 << (slot.index() % 64));
-        if window.is_charted(self.sites[slot].live) {
-            *word |= bit;
-        } else {
-            (*word, window.most_bytes) = (*word & !bit, 0);
+        let mut site = self.open(slot);
+        change(site.window);
+        site.chart();
+    }
+
+    #[inline(always)]
+    fn open(&mut self, slot: SiteSlot) -> OpenSite<'_> {
+        let SiteState { gauge, window, .. } = &mut self.states[slot.page()][slot.offset()];
+        OpenSite {
+            record: &mut self.sites[slot],
+            window,
+            gauge: gauge.map(|gauge| self.gauges.open(gauge)),
+            charted: (&mut self.charted[slot.index() / 64], 1 << (slot.index() % 64)),
+            trails: &mut self.trails,
         }
     }
 
@@ -130,31 +136,33 @@ impl Counters {
     }
 
     /// The caller has gathered the headroom, or holds every shard.
-    #[inline]
-    pub fn rise(&mut self, caller: &Caller, site: SiteSlot, bytes: u64, now_ns: u64) -> Tracked {
-        crate::keepers::notice(caller, &self.sites[site], bytes);
-        self.trails.made(&mut self.sites[site], bytes, &caller.worker, now_ns)?;
-        let change = |live: Amount| Amount { count: live.count + 1, bytes: live.bytes.wrapping_add(bytes) };
-        if let Some(gauge) = self.shift(site, change) {
-            self.gauges.rise(gauge, bytes, now_ns);
+    #[inline(always)]
+    pub fn rise(&mut self, caller: &Caller, slot: SiteSlot, bytes: u64, now_ns: u64) -> Tracked {
+        let mut site = self.open(slot);
+        crate::keepers::notice(caller, site.record, bytes);
+        site.trails.made(site.record, bytes, &caller.worker, now_ns)?;
+        site.add(bytes);
+        if let Some(gauge) = site.gauge {
+            gauge.rise(bytes, now_ns);
         }
         Ok(())
     }
 
-    #[inline]
-    pub fn fall(&mut self, caller: &Caller, site: SiteSlot, bytes: u64) {
-        trails::released(&mut self.sites[site].activity, caller.worker.work());
-        if let Some(gauge) = self.shift(site, |live| less(live, bytes)) {
-            self.gauges.fall(gauge, bytes);
+    #[inline(always)]
+    pub fn fall(&mut self, caller: &Caller, slot: SiteSlot, bytes: u64) {
+        let mut site = self.open(slot);
+        trails::released(&mut site.record.activity, caller.worker.work());
+        site.remove(bytes);
+        if let Some(gauge) = site.gauge {
+            gauge.fall(bytes);
         }
     }
 
     /// Moves a handle's share, and its part in any climb, to another site of the same device.
     pub fn transfer(&mut self, from: SiteSlot, to: SiteSlot, handle: &HandleRecord) {
-        let bytes = handle.bytes;
         self.trails.forget(&mut self.sites[from], handle);
-        self.shift(from, |live| less(live, bytes));
-        self.shift(to, |live| live.plus(Amount { count: 1, bytes }));
+        self.open(from).remove(handle.bytes);
+        self.open(to).add(handle.bytes);
     }
 
     /// Moves a handle from one site and gauge to another, as if it had been made there.
@@ -167,30 +175,56 @@ impl Counters {
             self.trails.clear(&mut self.sites[from]);
         }
         if let Some((old, new)) = self.state(from).gauge.zip(self.state(to).gauge) {
-            self.gauges.fall(old, handle.bytes);
-            self.gauges.rise(new, handle.bytes, handle.created_ns);
+            self.gauges.open(old).fall(handle.bytes);
+            self.gauges.open(new).rise(handle.bytes, handle.created_ns);
         }
-    }
-
-    #[inline(always)]
-    fn shift(&mut self, slot: SiteSlot, change: impl FnOnce(Amount) -> Amount) -> Option<GaugeId> {
-        let (site, state) = (&mut self.sites[slot], &mut self.states[slot.page()][slot.offset()]);
-        if let Some(peak_number) = state.gauge.map(|gauge| self.gauges.peak_number(gauge))
-            && site.saved_peak != peak_number
-        {
-            site.saved = site.live;
-            site.saved_peak = peak_number;
-        }
-        let live = change(site.live);
-        site.live = live;
-        site.most = Amount { count: site.most.count.max(live.count), bytes: site.most.bytes.max(live.bytes) };
-        let gauge = state.gauge;
-        self.change_window(slot, |window| window.see(live));
-        gauge
     }
 }
 
-#[inline]
-fn less(live: Amount, bytes: u64) -> Amount {
-    Amount { count: live.count - 1, bytes: live.bytes.wrapping_sub(bytes) }
+/// All that a change of one site touches, looked up once.
+struct OpenSite<'a> {
+    record: &'a mut SiteRecord,
+    window: &'a mut Window,
+    gauge: Option<OpenGauge<'a>>,
+    /// Its word of [`Counters::charted`], and its bit there.
+    charted: (&'a mut u64, u64),
+    trails: &'a mut Trails,
+}
+
+impl OpenSite<'_> {
+    #[inline(always)]
+    fn add(&mut self, bytes: u64) {
+        let (live, most) = (self.record.live, self.record.most);
+        let live = Amount { count: live.count + 1, bytes: live.bytes.wrapping_add(bytes) };
+        self.record.most = Amount { count: most.count.max(live.count), bytes: most.bytes.max(live.bytes) };
+        self.hold(live);
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, bytes: u64) {
+        let live = self.record.live;
+        self.hold(Amount { count: live.count - 1, bytes: live.bytes.wrapping_sub(bytes) });
+    }
+
+    #[inline(always)]
+    fn hold(&mut self, live: Amount) {
+        let site = &mut *self.record;
+        if let Some(gauge) = self.gauge.as_ref().filter(|gauge| gauge.record.peak_number != site.saved_peak) {
+            site.saved = site.live;
+            site.saved_peak = gauge.record.peak_number;
+        }
+        site.live = live;
+        self.window.see(live);
+        self.chart();
+    }
+
+    #[inline(always)]
+    fn chart(&mut self) {
+        let (word, bit) = (&mut *self.charted.0, self.charted.1);
+        if self.window.is_charted(self.record.live) {
+            *word |= bit;
+        } else {
+            (*word, self.window.most_bytes) = (*word & !bit, 0);
+        }
+    }
 }

@@ -97,7 +97,7 @@ pub enum Entry {
 }
 
 /// An [`Entry`] in one word, which keeps ten million handles small.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Packed {
     /// A slot leaves the top bit to say whether the handle is counted.
     slot_or_place: u32,
@@ -125,9 +125,14 @@ impl Packed {
         (self.rest >> 24) as u8
     }
 
+    #[inline]
+    fn site(self) -> SiteSlot {
+        Slot::new(self.rest & MAX_SITES)
+    }
+
     #[inline(always)]
     fn entry(self) -> Entry {
-        let site = Slot::new(self.rest & MAX_SITES);
+        let site = self.site();
         let live = || Live {
             slot: Slot::new(self.slot_or_place & !Packed::COUNTED),
             site,
@@ -259,8 +264,8 @@ impl Index {
     #[inline(always)]
     pub fn claim(&self, handle: Handle, place: Place) -> Option<(HandleSlot, SiteSlot)> {
         let mut packed = self.entries.get_mut(&key(handle))?;
-        let Entry::Live(Live { slot, site, kind, is_counted: false }) = packed.entry() else { return None };
-        if kind != handle.kind {
+        let (slot, site) = (Slot::new(packed.slot_or_place & !Packed::COUNTED), packed.site());
+        if *packed != Packed::new(Entry::Live(Live { slot, site, kind: handle.kind, is_counted: false }), 0) {
             return None;
         }
         *packed = self.pack(Entry::Released { site, place });

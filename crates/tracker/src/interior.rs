@@ -23,12 +23,14 @@ fn has_addresses(kind: Kind) -> bool {
 }
 
 impl Ranges {
+    #[inline]
     pub fn insert(&mut self, handle: Handle, slot: HandleSlot) {
         if has_addresses(handle.kind) {
             self.0.insert((handle.issuer, handle.value), slot);
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, handle: Handle, slot: HandleSlot) {
         if has_addresses(handle.kind) && self.0.get(&(handle.issuer, handle.value)) == Some(&slot) {
             self.0.remove(&(handle.issuer, handle.value));

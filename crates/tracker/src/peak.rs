@@ -33,6 +33,39 @@ pub struct Gauges {
     last_id: &'static AtomicU64,
 }
 
+/// A gauge and its record, looked up once for a change.
+pub struct OpenGauge<'a> {
+    gauge: &'a mut Gauge,
+    pub record: &'a mut DeviceRecord,
+    last_id: &'static AtomicU64,
+}
+
+impl OpenGauge<'_> {
+    #[inline(always)]
+    pub fn rise(self, bytes: u64, now_ns: u64) {
+        let OpenGauge { gauge, record, last_id } = self;
+        record.live_bytes = record.live_bytes.wrapping_add(bytes);
+        gauge.window.see(Amount { count: 0, bytes: record.live_bytes });
+        if bytes > gauge.headroom {
+            if gauge.headroom > 0 {
+                gauge.passed = (*record, HandleId(last_id.load(Relaxed)));
+            }
+            record.peak_bytes = record.peak_bytes.saturating_add(bytes - gauge.headroom);
+            record.peak_ns = record.peak_ns.max(now_ns);
+            record.peak_number += 1;
+        }
+        gauge.headroom = gauge.headroom.saturating_sub(bytes);
+    }
+
+    #[inline(always)]
+    pub fn fall(self, bytes: u64) {
+        let OpenGauge { gauge, record, .. } = self;
+        record.live_bytes = record.live_bytes.wrapping_sub(bytes);
+        gauge.window.see(Amount { count: 0, bytes: record.live_bytes });
+        gauge.headroom = gauge.headroom.saturating_add(bytes);
+    }
+}
+
 impl Gauges {
     pub fn new(journal: &'static Journal) -> Gauges {
         Gauges { records: Table::new(journal), gauges: Vec::new(), last_id: journal.last_id() }
@@ -78,34 +111,11 @@ impl Gauges {
         (record.peak_number, record.peak_ns)
     }
 
-    #[inline]
-    pub fn peak_number(&mut self, id: GaugeId) -> u64 {
-        self.parts(id).1.peak_number
-    }
-
-    #[inline]
-    pub fn rise(&mut self, id: GaugeId, bytes: u64, now_ns: u64) {
+    #[inline(always)]
+    pub fn open(&mut self, id: GaugeId) -> OpenGauge<'_> {
         let last_id = self.last_id;
         let (gauge, record) = self.parts(id);
-        record.live_bytes = record.live_bytes.wrapping_add(bytes);
-        gauge.window.see(Amount { count: 0, bytes: record.live_bytes });
-        if bytes > gauge.headroom {
-            if gauge.headroom > 0 {
-                gauge.passed = (*record, HandleId(last_id.load(Relaxed)));
-            }
-            record.peak_bytes = record.peak_bytes.saturating_add(bytes - gauge.headroom);
-            record.peak_ns = record.peak_ns.max(now_ns);
-            record.peak_number += 1;
-        }
-        gauge.headroom = gauge.headroom.saturating_sub(bytes);
-    }
-
-    #[inline]
-    pub fn fall(&mut self, id: GaugeId, bytes: u64) {
-        let (gauge, record) = self.parts(id);
-        record.live_bytes = record.live_bytes.wrapping_sub(bytes);
-        gauge.window.see(Amount { count: 0, bytes: record.live_bytes });
-        gauge.headroom = gauge.headroom.saturating_add(bytes);
+        OpenGauge { gauge, record, last_id }
     }
 
     /// Even a creation of no bytes wants some headroom, to be sure that it knows the latest peak.

@@ -128,6 +128,29 @@ impl Shard {
     /// Ends a record whose entry in the index the caller has taken.
     #[inline]
     pub fn give_back(&mut self, caller: &Caller, slot: HandleSlot, place: Place) {
+        let record = &mut self.handles[slot];
+        let has_ties =
+            record.flags != 0 || record.holders > 0 || record.parent.slot().or(record.pool.slot()).is_some();
+        if has_ties || self.trace.is_some() {
+            self.give_back_with_ties(caller, slot, place);
+        } else {
+            (record.released, record.flags) = (place, HandleRecord::RELEASED);
+            if let Some(ranges) = &mut self.ranges {
+                ranges.remove(self.counters.handle(record), slot);
+            }
+            let (site, bytes) = (Slot::new(record.site), record.bytes);
+            self.note_if_collected(slot);
+            self.counters.fall(caller, site, bytes);
+            self.handles.remove(slot);
+        }
+        self.releases += 1;
+        if self.releases.is_multiple_of(RELEASE_BATCH) {
+            self.common.index.count_releases(RELEASE_BATCH);
+        }
+    }
+
+    #[inline(never)]
+    fn give_back_with_ties(&mut self, caller: &Caller, slot: HandleSlot, place: Place) {
         if !self.dependents.is_empty() {
             self.end_dependents(caller, slot, place);
         }
@@ -142,10 +165,6 @@ impl Shard {
             }
         }
         self.remove_if_unheld(slot);
-        self.releases += 1;
-        if self.releases.is_multiple_of(RELEASE_BATCH) {
-            self.common.index.count_releases(RELEASE_BATCH);
-        }
     }
 
     #[cold]

@@ -27,7 +27,7 @@ impl Unwinder {
     /// Between two blocks the framework has pushed all our tables out of the caches. So a block of
     /// the same size, at the same Python frames and the same depth of the native stack, is taken to
     /// have come the same way.
-    #[inline(never)]
+    #[inline]
     pub fn capture_briefly(
         &self,
         start: Registers,
@@ -36,43 +36,53 @@ impl Unwinder {
         loan: Option<&LentStack>,
     ) -> Tracked<StackId> {
         let brief = per_thread::with(|state| {
-            let PerThread { walker, recent_ids, brief_ids, frames, python, .. } = state;
-            let script = python.look(self.depth);
+            let script = state.python.key(self.depth);
             if script.is_none() && loan.is_none() {
                 return Ok(None);
             }
             let lender = loan.map_or(0, |loan| std::ptr::from_ref(loan).addr());
             let parts = [start.sp as u64, bytes, lender as u64, loader::generation()];
             let way = parts.into_iter().fold(script.unwrap_or(1), mixed);
-            if let Some(&id) = brief_ids.get(way) {
+            if let Some(&id) = state.brief_ids.get(way) {
                 return Ok(Some(id));
             }
-            frames.clear();
-            frames.resize(native, OURS);
-            let interpreter = python.add_all(&self.script_frames, frames)?;
-            walker.walk(&self.code, start, native)?;
-            let walked = walker.last_stack.frames().take(native);
-            // An optimised build runs some instructions outside the evaluator's symbol.
-            let host = python.innermost_host().unwrap_or(usize::MAX);
-            let inner = walked.take_while(|(at, _)| {
-                at.sp <= host && !interpreter.is_some_and(|python| python.is_evaluator(at.ip))
-            });
-            for (place, (at, frame)) in frames.iter_mut().zip(inner) {
-                if !interpreter.is_some_and(|python| python.is_whole_module && python.contains(at.ip)) {
-                    *place = frame;
-                }
-            }
-            frames.retain(|&frame| frame != OURS);
-            let (outer, lent) =
-                loan.map_or((Fingerprint::default(), &[][..]), |loan| (loan.fingerprint, &loan.frames));
-            let fingerprint = frames.iter().rfold(outer, |outer, &frame| outer.with(frame));
-            let id = self.id(recent_ids, fingerprint, frames.iter().chain(lent).copied().take(self.depth))?;
-            if python.is_lasting() {
-                brief_ids.insert(way, id);
+            let id = self.walk_briefly(state, start, native, loan)?;
+            if state.python.is_lasting() {
+                state.brief_ids.insert(way, id);
             }
             Ok(Some(id))
         })?;
         brief.map_or_else(|| self.capture_from(start).map(|whole| whole.id), Ok)
+    }
+
+    #[inline(never)]
+    fn walk_briefly(
+        &self,
+        PerThread { walker, recent_ids, frames, python, .. }: &mut PerThread,
+        start: Registers,
+        native: usize,
+        loan: Option<&LentStack>,
+    ) -> Tracked<StackId> {
+        frames.clear();
+        frames.resize(native, OURS);
+        let interpreter = python.add_all(&self.script_frames, self.depth, frames)?;
+        walker.walk(&self.code, start, native)?;
+        let walked = walker.last_stack.frames().take(native);
+        // An optimised build runs some instructions outside the evaluator's symbol.
+        let host = python.innermost_host().unwrap_or(usize::MAX);
+        let inner = walked.take_while(|(at, _)| {
+            at.sp <= host && !interpreter.is_some_and(|python| python.is_evaluator(at.ip))
+        });
+        for (place, (at, frame)) in frames.iter_mut().zip(inner) {
+            if !interpreter.is_some_and(|python| python.is_whole_module && python.contains(at.ip)) {
+                *place = frame;
+            }
+        }
+        frames.retain(|&frame| frame != OURS);
+        let (outer, lent) =
+            loan.map_or((Fingerprint::default(), &[][..]), |loan| (loan.fingerprint, &loan.frames));
+        let fingerprint = frames.iter().rfold(outer, |outer, &frame| outer.with(frame));
+        self.id(recent_ids, fingerprint, frames.iter().chain(lent).copied().take(self.depth))
     }
 
     /// The thread's Python frames, or else its native ones, inside the loan that it works for.
@@ -80,8 +90,7 @@ impl Unwinder {
     pub fn lend(&self, start: Registers, outer: Option<&LentStack>) -> Tracked<&'static LentStack> {
         per_thread::with(|PerThread { walker, frames, python, .. }| {
             frames.clear();
-            python.look(self.depth);
-            python.add_all(&self.script_frames, frames)?;
+            python.add_all(&self.script_frames, self.depth, frames)?;
             if let Some(outer) = outer {
                 frames.extend(&outer.frames);
             } else if frames.is_empty() {

@@ -59,17 +59,19 @@ impl LastStack {
     ///
     /// # Safety
     /// The last stack was read from the stack that `sp` is in.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn refresh(&mut self, sp: usize, sites: &Memo<usize, CallSite>) {
         // SAFETY: the last walk read these words, and a thread's stack does not shrink.
         let word = |address: usize| unsafe { (address as *const usize).read_volatile() };
-        let above = self.levels.iter().rposition(|level| level.registers.sp > sp).map_or(0, |last| last + 1);
-        let change = |level: &Level| word(level.registers.sp - 8) ^ level.registers.ip;
-        // Four at a time take one branch.
-        let fours = self.levels[..above].as_chunks::<4>().0.iter();
-        let mut kept =
-            4 * fours.take_while(|four| four.iter().fold(0, |any, level| any | change(level)) == 0).count();
-        kept += self.levels[kept..above].iter().take_while(|level| change(level) == 0).count();
+        let above = self.levels.iter().rposition(|level| level.registers.sp >= sp).map_or(0, |last| last + 1);
+        let is_changed = |level: &Level| word(level.registers.sp - 8) != level.registers.ip;
+        // The compiler unrolls a loop of a fixed length.
+        let (eights, rest) = self.levels[..above].as_chunks::<8>();
+        let in_eight =
+            |(index, eight): (usize, &[Level; 8])| Some(8 * index + eight.iter().position(is_changed)?);
+        let mut kept = (eights.iter().enumerate().find_map(in_eight))
+            .or_else(|| Some(8 * eights.len() + rest.iter().position(is_changed)?))
+            .unwrap_or(above);
         let (outer, changed) = self.levels[..above].split_at_mut(kept);
         let (mut fingerprint, mut shown) = sums(outer);
         for level in changed {

@@ -71,40 +71,53 @@ impl Unwinder {
     }
 
     /// The same, sooner: it starts at the [`Registers::here`] of a function that has not returned.
-    #[inline(never)]
+    #[inline]
     pub fn capture_from(&self, start: Registers) -> Tracked<Captured> {
         per_thread::with(|state| self.capture_with(start, state))
     }
 
-    #[inline]
+    #[inline(always)]
     fn capture_with(&self, start: Registers, state: &mut PerThread) -> Tracked<Captured> {
-        let PerThread { walker, recent_ids, frames, python, .. } = state;
-        if walker.python.is_none() {
-            walker.walk(&self.code, start, self.depth)?;
+        if state.walker.python.is_none() {
+            state.walker.walk(&self.code, start, self.depth)?;
         }
+        let last_stack = &state.walker.last_stack;
+        let id = match state.link {
+            Some(link) if state.walker.python.is_none() && last_stack.depth() <= self.depth => {
+                let fingerprint =
+                    link.map_or(last_stack.fingerprint(), |link| last_stack.fingerprint().with(link));
+                self.id(
+                    &mut state.recent_ids,
+                    fingerprint,
+                    last_stack.frames().map(|(_, frame)| frame).chain(link),
+                )?
+            }
+            _ => self.id_of_edited_trail(start, state)?,
+        };
+        Ok(Captured {
+            id,
+            caller: state.walker.last_stack.frames().next().map_or(0, |(registers, _)| registers.ip),
+        })
+    }
+
+    /// With the Python frames in their places, and cut to the depth.
+    #[inline(never)]
+    fn id_of_edited_trail(&self, start: Registers, state: &mut PerThread) -> Tracked<StackId> {
+        let PerThread { walker, recent_ids, frames, python, link, .. } = state;
         if walker.python.is_some() {
             // The interpreter's own frames do not count against the depth.
             walker.walk(&self.code, start, MAX_DEPTH)?;
         }
-        let (last_stack, link) = (&walker.last_stack, self.link(walker)?);
-        let native = last_stack.frames().map(|(_, frame)| frame);
-        let id = if walker.python.is_none() && last_stack.depth() <= self.depth {
-            let fingerprint =
-                link.map_or(last_stack.fingerprint(), |link| last_stack.fingerprint().with(link));
-            self.id(recent_ids, fingerprint, native.chain(link))?
-        } else {
-            frames.clear();
-            match &walker.python {
-                Some(interpreter) => {
-                    python.weave(interpreter, &self.script_frames, last_stack, self.depth, frames)?
-                }
-                None => frames.extend(native),
+        frames.clear();
+        match &walker.python {
+            Some(interpreter) => {
+                python.weave(interpreter, &self.script_frames, &walker.last_stack, self.depth, frames)?
             }
-            frames.truncate(self.depth);
-            frames.extend(link);
-            self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())?
-        };
-        Ok(Captured { id, caller: last_stack.frames().next().map_or(0, |(registers, _)| registers.ip) })
+            None => frames.extend(walker.last_stack.frames().map(|(_, frame)| frame)),
+        }
+        frames.truncate(self.depth);
+        frames.extend(*link.insert(link.map_or_else(|| self.link(walker), Ok)?));
+        self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())
     }
 
     #[inline]

@@ -20,6 +20,8 @@ pub struct PerThread {
     /// A stack that is not simply the walker's trail.
     pub frames: Vec<u64>,
     pub python: PythonFrames,
+    /// The last word of this thread's stacks, once its first capture has settled that.
+    pub link: Option<Option<u64>>,
 }
 
 thread_local! {
@@ -62,5 +64,6 @@ fn create() -> Box<PerThread> {
         brief_ids: Memo::default(),
         frames: Vec::new(),
         python: PythonFrames::default(),
+        link: None,
     })
 }

@@ -30,8 +30,6 @@ enum Stack {
 
 thread_local! {
     static STARTER: Cell<Option<Starter>> = const { Cell::new(None) };
-    /// The last word of this thread's stacks, once its first capture has settled that.
-    static LINK: Cell<Option<Option<u64>>> = const { Cell::new(None) };
 }
 
 impl Starter {
@@ -65,13 +63,8 @@ fn early_stack() -> &'static [usize] {
 
 impl Unwinder {
     /// What to add to the stack that the walker has just walked.
-    #[inline]
-    pub(crate) fn link(&self, walker: &Walker) -> Tracked<Option<u64>> {
-        LINK.get().map_or_else(|| self.settle_link(walker), Ok)
-    }
-
     #[cold]
-    fn settle_link(&self, walker: &Walker) -> Tracked<Option<u64>> {
+    pub(crate) fn link(&self, walker: &Walker) -> Tracked<Option<u64>> {
         let stack = match STARTER.get().filter(|_| !runs_the_program(walker)).map(|starter| starter.stack) {
             None => None,
             Some(Stack::Recorded(id)) => Some(id),
@@ -80,9 +73,7 @@ impl Unwinder {
                 Some(self.interner.id(frames.into_iter())?)
             }
         };
-        let link = stack.map(|stack| RawFrame::StartedBy { stack }.to_word());
-        LINK.set(Some(link));
-        Ok(link)
+        Ok(stack.map(|stack| RawFrame::StartedBy { stack }.to_word()))
     }
 }
 

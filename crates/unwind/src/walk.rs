@@ -58,9 +58,38 @@ impl Walker {
     }
 
     /// Leaves at least the innermost `depth` frames in the last stack.
-    #[inline]
+    #[inline(always)]
     pub fn walk(&mut self, code: &CallSites, start: Registers, depth: usize) -> Tracked {
         loader::catch_up();
+        let is_current = self.generation == loader::generation();
+        if !(self.is_reusable && is_current && self.thread_stack.contains(&start.sp)) {
+            self.last_stack.clear();
+            return self.walk_on(code, start, depth);
+        }
+        let start = self.caller_of_ours(start).unwrap_or(start);
+        // SAFETY: the last walk and this one are both on the thread's own stack.
+        unsafe { self.last_stack.refresh(start.sp, &self.sites) };
+        if self.last_stack.meets(start) { Ok(()) } else { self.walk_on(code, start, depth) }
+    }
+
+    /// Each hook has a frame of another size. Left out of the last stack, it spoils no walk after it.
+    #[inline(always)]
+    fn caller_of_ours(&self, Registers { ip, sp, bp }: Registers) -> Option<Registers> {
+        let rule =
+            self.sites.get(ip).filter(|site| site.frame == OURS && site.rule.form == Form::Fixed)?.rule;
+        let sp = sp + rule.size as usize;
+        // SAFETY: the frame is a live one of ours, and by its rule both words lie in it.
+        let word = |below: usize| unsafe { ((sp - below) as *const usize).read() };
+        Some(Registers {
+            ip: word(8),
+            sp,
+            bp: if rule.saved_bp == 0 { bp } else { word(rule.saved_bp.into()) },
+        })
+    }
+
+    /// Steps until it meets the last stack, which is empty or refreshed.
+    #[inline(never)]
+    fn walk_on(&mut self, code: &CallSites, start: Registers, depth: usize) -> Tracked {
         // A walk that finds the modules changed may have gone by stale rules until then.
         for _ in 0..2 {
             if self.generation != loader::generation() {
@@ -79,19 +108,14 @@ impl Walker {
         self.generation = loader::generation();
         self.sites = Memo::default();
         self.python = None;
-        self.is_reusable = false;
+        self.last_stack.clear();
     }
 
     #[inline]
     fn walk_once(&mut self, code: &CallSites, start: Registers, mut depth: usize) -> Tracked {
         let Registers { mut ip, mut sp, mut bp } = start;
         let mut memory = Memory::new(&self.thread_stack, sp);
-        if std::mem::take(&mut self.is_reusable) && memory.at_home {
-            // SAFETY: that walk and this one are both on the thread's own stack.
-            unsafe { self.last_stack.refresh(sp, &self.sites) };
-        } else {
-            self.last_stack.clear();
-        }
+        self.is_reusable = false;
         self.steps.clear();
         self.from_libgcc.clear();
         let (mut is_plain, mut any_uses_bp) = (true, false);

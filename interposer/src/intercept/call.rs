@@ -60,9 +60,9 @@ pub fn intercept(
     creates: bool,
     effort: Option<Effort>,
     has_no_effect: impl FnOnce(&Session) -> bool,
-    before: impl FnOnce(&mut Call) -> Tracked,
+    before: impl Fn(&mut Call) -> Tracked,
     real: impl FnOnce() -> Status,
-    after: impl FnOnce(&mut Call) -> Tracked,
+    after: impl Fn(&mut Call) -> Tracked,
 ) -> Status {
     let Some(session) = session::session() else {
         let status = real();
@@ -101,21 +101,9 @@ pub fn intercept(
         first_pending: PendingRelease::default(),
         more_pending: Vec::new(),
     };
-    session.guarded(thread, || {
-        if id.is_none() {
-            call.id = runtime.note_call(session, position)?;
-        }
-        before(&mut call)?;
-        call.enter();
-        let is_programs = creates && call.origin.is_some_and(Origin::is_programs);
-        if is_programs { runtime.inquiries.before_creation(&call) } else { Ok(()) }
-    });
+    call.begin(creates, &before);
     let status = real();
-    call.status = status;
-    session.guarded(thread, || {
-        call.settle(status == SUCCESS)?;
-        after(&mut call)
-    });
+    call.finish(status, &after);
     status
 }
 
@@ -135,12 +123,8 @@ impl InHook<'_> {
         }
         self.thread.call.set(Some(Place::new(id, StackId(0))));
         // Or a loaded model, killed after hours of launches, would seem to have grown all its life.
-        let untimed = self.thread.untimed_calls.get().checked_sub(1).unwrap_or_else(|| {
-            let journal = self.session.journal;
-            let has_ticked = journal.still_running_at(journal.coarse_now_ns());
-            if has_ticked { 0 } else { UNTIMED_CALLS }
-        });
-        self.thread.untimed_calls.set(untimed);
+        let untimed = self.thread.untimed_calls.get().checked_sub(1);
+        self.thread.untimed_calls.set(untimed.unwrap_or_else(|| read_clock(self.session)));
     }
 
     /// The call has taken or returned VRAM, and made no handle of it.
@@ -157,6 +141,12 @@ impl InHook<'_> {
     }
 }
 
+/// Returns how many calls may then leave it alone.
+#[inline(never)]
+fn read_clock(Session { journal, .. }: &Session) -> u8 {
+    if journal.still_running_at(journal.coarse_now_ns()) { 0 } else { UNTIMED_CALLS }
+}
+
 impl Drop for InHook<'_> {
     #[inline]
     fn drop(&mut self) {
@@ -168,6 +158,29 @@ impl Drop for InHook<'_> {
 }
 
 impl Call<'_> {
+    /// Hundreds of hooks share this and [`Self::finish`], which keeps each of them small.
+    #[inline(never)]
+    fn begin(&mut self, creates: bool, effects: &dyn Fn(&mut Call) -> Tracked) {
+        self.session.guarded(self.thread, || {
+            if self.id == CallId::default() {
+                self.id = self.runtime.note_call(self.session, self.position)?;
+            }
+            effects(self)?;
+            self.enter();
+            let is_programs = creates && self.origin.is_some_and(Origin::is_programs);
+            if is_programs { self.runtime.inquiries.before_creation(self) } else { Ok(()) }
+        });
+    }
+
+    #[inline(never)]
+    fn finish(&mut self, status: Status, effects: &dyn Fn(&mut Call) -> Tracked) {
+        self.status = status;
+        self.session.guarded(self.thread, || {
+            self.settle(status == SUCCESS)?;
+            effects(self)
+        });
+    }
+
     /// Tells whatever runs inside the real function which call it serves.
     #[inline]
     fn enter(&mut self) {
@@ -191,9 +204,11 @@ impl Call<'_> {
     /// Captures the stack, if that has not been done.
     #[inline(always)]
     pub fn origin(&mut self) -> Tracked<Origin> {
-        if let Some(origin) = self.origin {
-            return Ok(origin);
-        }
+        self.origin.map_or_else(|| self.capture_origin(), Ok)
+    }
+
+    #[inline(never)]
+    fn capture_origin(&mut self) -> Tracked<Origin> {
         let stack = self.session.stacks.capture_from(self.start)?;
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime = self.runtime.contains(stack.caller)
@@ -275,7 +290,7 @@ impl Call<'_> {
         self.claimed.is_none() && self.first_pending.is_empty()
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn settle_claim(&mut self, accepted: bool) -> Tracked {
         match &self.claimed {
             Some(claimed) if accepted => {
@@ -340,7 +355,7 @@ impl Drop for Call<'_> {
     #[inline]
     fn drop(&mut self) {
         if !self.is_settled() {
-            self.session.guarded(self.thread, || self.settle(false));
+            self.finish(!SUCCESS, &|_| Ok(()));
         }
     }
 }

@@ -83,12 +83,12 @@ macro_rules! hooks {
             false $(|| $crate::intercept::effects::creates(|| $effect))*,
             None $(.or($crate::intercept::effects::effort(|| $effect)))*,
             |session| true $(&& $crate::intercept::effects::is_needless(session, $runtime, || $effect))*,
-            |call| {
+            move |call| {
                 $($crate::intercept::effects::before(call, || $effect)?;)*
                 Ok(())
             },
             $call,
-            |call| {
+            move |call| {
                 $($crate::intercept::effects::after(call, || $effect)?;)*
                 Ok(())
             },

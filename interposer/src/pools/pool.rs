@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use hipleak_recording::{Allocator, CallId, Layer, Note, Place, StackId, Tracked, Vendor, Work};
+use hipleak_recording::{Allocator, CallId, Layer, Note, Place, Tracked, Vendor, Work};
 use hipleak_sys::detour::{self, Detour};
 use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::{Block, Device, Handle};
@@ -90,13 +90,7 @@ impl Pool {
     pub fn made(&self, address: u64, bytes: u64, served: Option<ServedCall>) -> Option<Device> {
         let start = Registers::here();
         tracking(|session, thread| {
-            let stack = session.stacks.capture_briefly(
-                start,
-                self.facts.native_frames,
-                bytes,
-                served.and_then(|served| served.stack),
-            )?;
-            let block = self.block(session, thread, address, bytes, stack)?;
+            let block = self.block(session, thread, start, (address, bytes), served)?;
             let is_in_block =
                 |layer: Layer| layer.0 < FIRST_ARENA || super::arenas::has_block_at(session, layer, address);
             let acquire = || session.tracker.acquire_block(&thread.caller, &block, false, is_in_block);
@@ -137,27 +131,22 @@ impl Pool {
     pub fn ran_out(&self, bytes: u64, device: Device, served: Option<ServedCall>) {
         let start = Registers::here();
         tracking(|session, thread| {
-            let stack = session.stacks.capture_briefly(
-                start,
-                self.facts.native_frames,
-                bytes,
-                served.and_then(|served| served.stack),
-            )?;
-            session
-                .tracker
-                .ran_out(&thread.caller, &self.block(session, thread, 0, bytes, stack)?.creation(device))
+            let block = self.block(session, thread, start, (0, bytes), served)?;
+            session.tracker.ran_out(&thread.caller, &block.creation(device))
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn block(
         &self,
         session: &Session,
         thread: &Thread,
-        address: u64,
-        bytes: u64,
-        stack: StackId,
+        start: Registers,
+        (address, bytes): (u64, u64),
+        served: Option<ServedCall>,
     ) -> Tracked<Block> {
+        let loan = served.and_then(|served| served.stack);
+        let stack = session.stacks.capture_briefly(start, self.facts.native_frames, bytes, loan)?;
         let call = self.call.get().map_or_else(|| self.introduce(session), |&call| Ok(call))?;
         Ok(block(session, thread, self.facts.layer, address, bytes, Place::new(call, stack)))
     }

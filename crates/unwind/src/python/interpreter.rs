@@ -14,7 +14,7 @@ use hipleak_symbols::is_interpreter_module;
 use hipleak_sys::elf::Object;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::layout::{self, CurrentFrame, Entries, Layout, Position};
+use super::layout::{self, CodeLayout, CurrentFrame, Entries, FrameLayout, Layout, Position};
 use crate::memo::mixed;
 
 /// Names and paths are cut here.
@@ -99,7 +99,7 @@ impl Interpreter {
     /// frames that run Python code, for a release that does not tell them itself.
     ///
     /// # Safety
-    /// The interpreter has a native frame on this thread's stack.
+    /// The interpreter is loaded.
     pub unsafe fn frames(
         &self,
         mut evaluators: impl Iterator<Item = usize>,
@@ -112,7 +112,7 @@ impl Interpreter {
             let mut without_host = 0;
             // Past the limit, it goes on only to learn the last frames' host.
             while frame != 0 && (out.len() < limit || without_host < out.len()) {
-                let is_shim = matches!(self.layout.entries, Entries::Shims { owner } if field::<u8>(frame, owner) >= layout::OWNED_BY_C);
+                let is_shim = self.is_shim(frame);
                 if !is_shim && out.len() < limit {
                     out.extend(self.running(frame));
                 }
@@ -135,31 +135,55 @@ impl Interpreter {
         }
     }
 
-    /// The thread's current frame, and its first `cframe` where those are needed.
-    unsafe fn innermost(&self) -> Option<(usize, usize)> {
-        // SAFETY: it needs no GIL.
-        let thread = Some(unsafe { (self.this_thread)() }).filter(|&thread| thread != 0)?;
-        // SAFETY: that is this thread's state.
-        let state = unsafe { self.copy_state(thread)? };
-        // SAFETY: as above.
-        let frame = unsafe { self.current_frame(thread, &state) };
-        Some((
-            frame,
-            if let Entries::CFrames { first, .. } = self.layout.entries { state[first / 8] } else { 0 },
-        ))
-    }
-
-    /// False for a thread that has a state and runs no Python code, as a framework's workers do. It
-    /// spares them the system call of [`Self::copy_state`].
+    /// Equal while the innermost `limit` frames are at the same places of the same code objects. None
+    /// without a frame. It does a fraction of the work of [`Self::frames`].
     ///
     /// # Safety
     /// The interpreter is loaded.
     #[inline]
-    pub unsafe fn may_have_frames(&self) -> bool {
+    pub unsafe fn key_of_frames(&self, limit: usize) -> Option<u64> {
+        let FrameLayout { caller, code, ref position } = self.layout.frame;
+        let CodeLayout { name, file, lines, .. } = self.layout.code;
+        // A pointer's lower half tells the place as well as an index does.
+        let (Position::Index { field: position, .. } | Position::Pointer { field: position, .. }) = *position;
+        // SAFETY: the frames are this thread's, and each but a shim holds a reference to its code.
+        unsafe {
+            let (mut frame, mut key, mut left) = (self.innermost()?.0, 0, limit);
+            while frame != 0 && left > 0 {
+                if !self.is_shim(frame) {
+                    let code = field::<usize>(frame, code) & !layout::REFERENCE_TAG;
+                    let place = code as u64 ^ u64::from(field::<u32>(frame, position)) << 32;
+                    // These tell it from code that has had its address.
+                    let parts = [name, file, lines].map(|at| field::<u64>(code, at));
+                    key = mixed(key, parts.into_iter().fold(place, |sum, part| sum.rotate_left(19) ^ part));
+                    left -= 1;
+                }
+                frame = field(frame, caller);
+            }
+            (left < limit).then_some(key)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn is_shim(&self, frame: usize) -> bool {
+        // SAFETY: the caller passes a frame of this thread's chain.
+        matches!(self.layout.entries, Entries::Shims { owner } if unsafe { field::<u8>(frame, owner) } >= layout::OWNED_BY_C)
+    }
+
+    /// The thread's current frame, and its first `cframe` where those are needed.
+    #[inline]
+    unsafe fn innermost(&self) -> Option<(usize, usize)> {
         // SAFETY: these need no GIL, and a thread's state lives until shutdown.
         unsafe {
-            let thread = (self.this_thread)();
-            thread != 0 && ((self.is_finalizing)() != 0 || self.current_frame(thread, &field(thread, 0)) != 0)
+            let thread = Some((self.this_thread)()).filter(|&thread| thread != 0)?;
+            // A framework's workers have a state and run no Python code. This spares them a system call.
+            if (self.is_finalizing)() == 0 && self.current_frame(thread, &field(thread, 0)) == 0 {
+                return None;
+            }
+            let state = self.copy_state(thread)?;
+            let cframe =
+                if let Entries::CFrames { first, .. } = self.layout.entries { state[first / 8] } else { 0 };
+            Some((self.current_frame(thread, &state), cframe))
         }
     }
 

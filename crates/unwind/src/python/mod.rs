@@ -15,7 +15,7 @@ pub use interpreter::Interpreter;
 use self::interpreter::RunningFrame;
 use super::last_stack::LastStack;
 use super::loader;
-use super::memo::{Memo, mixed};
+use super::memo::Memo;
 use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
 
@@ -69,7 +69,7 @@ pub struct PythonFrames {
     running: Vec<RunningFrame>,
     /// By content.
     recent_ids: Memo<u64, (FrameId, CodeHome)>,
-    /// Whether a frame since the last [`Self::look`] had [`CodeHome::Passing`].
+    /// Whether a frame of the last [`Self::add_all`] had [`CodeHome::Passing`].
     has_passing_code: bool,
     /// Installed code is not compiled anew while the program runs, so its addresses tell it.
     installed_ids: Memo<u64, FrameId>,
@@ -143,25 +143,26 @@ impl PythonFrames {
         Ok(RawFrame::Interpreted { id }.to_word())
     }
 
-    /// Finds at most `depth` Python frames of this thread, without any native walk. Returns a hash
-    /// of their addresses, if there are any.
+    /// Stands for this thread's innermost `depth` Python frames, if it has any.
     #[inline]
-    pub fn look(&mut self, depth: usize) -> Option<u64> {
-        self.running.clear();
-        self.has_passing_code = false;
-        let python = self.interpreter()?;
+    pub fn key(&mut self, depth: usize) -> Option<u64> {
+        // A frame that has not begun counts here, and is in no stack.
         // SAFETY: it is loaded, and stays so while it has a frame on this thread.
-        unsafe {
-            if python.may_have_frames() {
-                python.frames(std::iter::empty(), depth, &mut self.running);
-            }
-        }
-        self.running.iter().map(|frame| python.key_by_addresses(frame)).reduce(mixed)
+        unsafe { self.interpreter()?.key_of_frames(2 * depth) }
     }
 
-    /// Adds the frames of the last look, innermost first.
-    pub fn add_all(&mut self, ids: &ScriptFrames, out: &mut Vec<u64>) -> Tracked<Option<Interpreter>> {
-        let Some(python) = self.interpreter() else { return Ok(None) };
+    /// Adds at most `depth` Python frames of this thread, innermost first, without any native walk.
+    pub fn add_all(
+        &mut self,
+        ids: &ScriptFrames,
+        depth: usize,
+        out: &mut Vec<u64>,
+    ) -> Tracked<Option<Interpreter>> {
+        self.running.clear();
+        self.has_passing_code = false;
+        let Some(&python) = self.interpreter() else { return Ok(None) };
+        // SAFETY: as above.
+        unsafe { python.frames(std::iter::empty(), depth, &mut self.running) };
         for index in 0..self.running.len() {
             out.push(self.word(&python, ids, index)?);
         }
@@ -180,19 +181,24 @@ impl PythonFrames {
     }
 
     #[inline]
-    fn interpreter(&mut self) -> Option<Interpreter> {
+    fn interpreter(&mut self) -> Option<&Interpreter> {
         loader::catch_up();
         let generation = loader::generation();
-        if self.loaded.is_none_or(|(seen, _)| seen != generation) {
-            let mut found = None;
-            for_each_object(|object| {
-                found = Interpreter::in_object(object);
-                found.is_none()
-            });
-            self.loaded = Some((generation, found));
+        if self.loaded.as_ref().is_none_or(|&(seen, _)| seen != generation) {
+            self.loaded = Some((generation, find_interpreter()));
         }
-        self.loaded?.1
+        self.loaded.as_ref()?.1.as_ref()
     }
+}
+
+#[cold]
+fn find_interpreter() -> Option<Interpreter> {
+    let mut found = None;
+    for_each_object(|object| {
+        found = Interpreter::in_object(object);
+        found.is_none()
+    });
+    found
 }
 
 /// The stack pointers of the native frames that run Python code. An optimised build moves rare
