@@ -20,7 +20,7 @@ struct Lineage {
 type Added = (HandleId, Option<Live>);
 
 impl Tracker {
-    #[inline]
+    #[inline(never)]
     pub fn acquire(&self, caller: &Caller, creation: &Creation) -> Tracked<HandleId> {
         self.advance(creation.now_ns)?;
         self.common.work.count_creation(&caller.worker, creation.now_ns);

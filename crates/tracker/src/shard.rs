@@ -129,8 +129,10 @@ impl Shard {
     #[inline]
     pub fn give_back(&mut self, caller: &Caller, slot: HandleSlot, place: Place) {
         let record = &mut self.handles[slot];
-        let has_ties =
-            record.flags != 0 || record.holders > 0 || record.parent.slot().or(record.pool.slot()).is_some();
+        let has_ties = record.flags != 0
+            || record.holders > 0
+            || record.parent.get().is_some()
+            || record.pool.get().is_some();
         if has_ties || self.trace.is_some() {
             self.give_back_with_ties(caller, slot, place);
         } else {
@@ -138,7 +140,7 @@ impl Shard {
             if let Some(ranges) = &mut self.ranges {
                 ranges.remove(self.counters.handle(record), slot);
             }
-            let (site, bytes) = (Slot::new(record.site), record.bytes);
+            let (site, bytes) = (record.site, record.bytes);
             self.note_if_collected(slot);
             self.counters.fall(caller, site, bytes);
             self.handles.remove(slot);

@@ -52,7 +52,7 @@ impl Unwinder {
             }
             Ok(Some(id))
         })?;
-        brief.map_or_else(|| self.capture_from(start).map(|whole| whole.id), Ok)
+        brief.map_or_else(|| self.capture().map(|whole| whole.id), Ok)
     }
 
     #[inline(never)]
@@ -82,7 +82,7 @@ impl Unwinder {
         let (outer, lent) =
             loan.map_or((Fingerprint::default(), &[][..]), |loan| (loan.fingerprint, &loan.frames));
         let fingerprint = frames.iter().rfold(outer, |outer, &frame| outer.with(frame));
-        self.id(recent_ids, fingerprint, frames.iter().chain(lent).copied().take(self.depth))
+        recent_ids.id(&self.interner, fingerprint, frames.iter().chain(lent).copied().take(self.depth))
     }
 
     /// The thread's Python frames, or else its native ones, inside the loan that it works for.

@@ -4,12 +4,12 @@ use hipleak_recording::Tracked;
 use hipleak_recording::journal::Journal;
 use hipleak_recording::layout::MAX_STACKS;
 use hipleak_recording::{RawFrame, StackId, Trouble};
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 use zerocopy::IntoBytes;
 
-use crate::memo::Key;
+use crate::memo::{Key, Memo};
 
 /// Stands for a list of frames among the few thousand that one thread remembers, so that 64 bits are
 /// plenty. It is packed, to take less of the cache beside an id.
@@ -41,24 +41,58 @@ impl Key for Fingerprint {
     }
 }
 
+/// The ids that one thread has learnt.
+#[derive(Default)]
+pub struct RecentIds {
+    ids: Memo<Fingerprint, StackId>,
+    /// Kept, since the heap has a lock, and threads that start together learn the same stacks together.
+    frames: Vec<u64>,
+}
+
+impl RecentIds {
+    #[inline(always)]
+    pub fn id(
+        &mut self,
+        all: &Interner,
+        fingerprint: Fingerprint,
+        frames: impl Iterator<Item = u64>,
+    ) -> Tracked<StackId> {
+        self.ids.get(fingerprint).copied().map_or_else(|| self.learn(all, fingerprint, frames), Ok)
+    }
+
+    #[cold]
+    fn learn(
+        &mut self,
+        all: &Interner,
+        fingerprint: Fingerprint,
+        frames: impl Iterator<Item = u64>,
+    ) -> Tracked<StackId> {
+        self.frames.clear();
+        self.frames.extend(frames);
+        all.id(&self.frames).inspect(|&id| self.ids.insert(fingerprint, id))
+    }
+}
+
 pub struct Interner {
     journal: &'static Journal,
     /// By a hash of the frames. A recording has at most 2^22 stacks, so no two share one by chance.
-    ids: Mutex<FxHashMap<[u64; 2], StackId>>,
+    ids: RwLock<FxHashMap<[u64; 2], StackId>>,
 }
 
 impl Interner {
     pub fn new(journal: &'static Journal) -> Interner {
-        Interner { journal, ids: Mutex::default() }
+        Interner { journal, ids: RwLock::default() }
     }
 
     /// The stack is in the recording before any thread learns its id.
     #[cold]
-    pub fn id(&self, frames: impl Iterator<Item = u64>) -> Tracked<StackId> {
-        let frames: Vec<u64> = frames.collect();
+    pub fn id(&self, frames: &[u64]) -> Tracked<StackId> {
         let hash = xxh3_128(frames.as_bytes());
         let hash = [hash as u64, (hash >> 64) as u64];
-        let mut ids = self.ids.lock();
+        if let Some(&id) = self.ids.read().get(&hash) {
+            return Ok(id);
+        }
+        let mut ids = self.ids.write();
         if let Some(&id) = ids.get(&hash) {
             return Ok(id);
         }
@@ -67,7 +101,7 @@ impl Interner {
             return Err(Trouble::Limit);
         }
         ids.try_reserve(1).map_err(|_| Trouble::NoRoom)?;
-        self.journal.stack(id, frames.into_iter().map(RawFrame::from_word))?;
+        self.journal.stack(id, frames.iter().copied().map(RawFrame::from_word))?;
         ids.insert(hash, id);
         Ok(id)
     }

@@ -29,7 +29,6 @@ pub use starter::Starter;
 
 use self::code::CallSites;
 use self::intern::{Fingerprint, Interner};
-use self::memo::Memo;
 use self::per_thread::PerThread;
 use self::python::ScriptFrames;
 use hipleak_recording::Tracked;
@@ -71,9 +70,12 @@ impl Unwinder {
     }
 
     /// The same, sooner: it starts at the [`Registers::here`] of a function that has not returned.
-    #[inline]
+    #[inline(always)]
     pub fn capture_from(&self, start: Registers) -> Tracked<Captured> {
-        per_thread::with(|state| self.capture_with(start, state))
+        per_thread::with(
+            #[inline(always)]
+            |state| self.capture_with(start, state),
+        )
     }
 
     #[inline(always)]
@@ -86,8 +88,8 @@ impl Unwinder {
             Some(link) if state.walker.python.is_none() && last_stack.depth() <= self.depth => {
                 let fingerprint =
                     link.map_or(last_stack.fingerprint(), |link| last_stack.fingerprint().with(link));
-                self.id(
-                    &mut state.recent_ids,
+                state.recent_ids.id(
+                    &self.interner,
                     fingerprint,
                     last_stack.frames().map(|(_, frame)| frame).chain(link),
                 )?
@@ -117,21 +119,6 @@ impl Unwinder {
         }
         frames.truncate(self.depth);
         frames.extend(*link.insert(link.map_or_else(|| self.link(walker), Ok)?));
-        self.id(recent_ids, Fingerprint::of(frames), frames.iter().copied())
-    }
-
-    #[inline]
-    fn id(
-        &self,
-        recent: &mut Memo<Fingerprint, StackId>,
-        fingerprint: Fingerprint,
-        frames: impl Iterator<Item = u64>,
-    ) -> Tracked<StackId> {
-        if let Some(&id) = recent.get(fingerprint) {
-            return Ok(id);
-        }
-        let id = self.interner.id(frames)?;
-        recent.insert(fingerprint, id);
-        Ok(id)
+        recent_ids.id(&self.interner, Fingerprint::of(frames), frames.iter().copied())
     }
 }

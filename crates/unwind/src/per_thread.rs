@@ -7,14 +7,14 @@ use std::sync::OnceLock;
 
 use hipleak_recording::StackId;
 
-use crate::intern::Fingerprint;
+use crate::intern::RecentIds;
 use crate::memo::Memo;
 use crate::python::PythonFrames;
 use crate::walk::Walker;
 
 pub struct PerThread {
     pub walker: Walker,
-    pub recent_ids: Memo<Fingerprint, StackId>,
+    pub recent_ids: RecentIds,
     /// See [`crate::Unwinder::capture_briefly`].
     pub brief_ids: Memo<u64, StackId>,
     /// A stack that is not simply the walker's trail.
@@ -60,7 +60,7 @@ fn create() -> Box<PerThread> {
     }
     Box::new(PerThread {
         walker: Walker::new(),
-        recent_ids: Memo::default(),
+        recent_ids: RecentIds::default(),
         brief_ids: Memo::default(),
         frames: Vec::new(),
         python: PythonFrames::default(),

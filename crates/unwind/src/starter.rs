@@ -70,7 +70,7 @@ impl Unwinder {
             Some(Stack::Recorded(id)) => Some(id),
             Some(Stack::Early(addresses)) => {
                 let frames = self.code.frames(addresses)?;
-                Some(self.interner.id(frames.into_iter())?)
+                Some(self.interner.id(&frames)?)
             }
         };
         Ok(stack.map(|stack| RawFrame::StartedBy { stack }.to_word()))

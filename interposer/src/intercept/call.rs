@@ -1,6 +1,7 @@
 //! One hooked call on its way through: what happens before the real function, and after it.
 
-use crate::session::thread::Thread;
+use std::mem::ManuallyDrop;
+
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{CallId, Effort, Note, Place, StackId, Tracked};
 use hipleak_tracker::{Claimed, Device, DriverEvent, Handle, InPool, PendingRelease, UnseenCreation};
@@ -9,6 +10,7 @@ use hipleak_unwind::Registers;
 use super::effects::Named;
 use super::runtime::Runtime;
 use super::{SUCCESS, Status};
+use crate::session::thread::Thread;
 use crate::session::{self, Session};
 
 /// How many calls leave the clock alone after two that came within one of its ticks.
@@ -33,7 +35,8 @@ pub struct Call<'a> {
     deferred_ns: u64,
     claimed: Option<Claimed>,
     first_pending: PendingRelease,
-    more_pending: Vec<PendingRelease>,
+    /// Settling empties it, so that a call has nothing to drop.
+    more_pending: ManuallyDrop<Vec<PendingRelease>>,
 }
 
 #[derive(Clone, Copy)]
@@ -99,7 +102,7 @@ pub fn intercept(
         deferred_ns: 0,
         claimed: None,
         first_pending: PendingRelease::default(),
-        more_pending: Vec::new(),
+        more_pending: ManuallyDrop::default(),
     };
     call.begin(creates, &before);
     let status = real();
@@ -260,7 +263,7 @@ impl Call<'_> {
     }
 
     /// Begins the usual release of the call's one handle. Returns false where it is not that.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn claim(&mut self, handle: Named, place: Place) -> bool {
         if self.claimed.is_some() {
             return false;
@@ -307,10 +310,7 @@ impl Call<'_> {
     fn settle_pending(&mut self, accepted: bool) -> Tracked {
         let first = std::mem::take(&mut self.first_pending);
         self.settle_one(first, accepted)?;
-        if self.more_pending.is_empty() {
-            return Ok(());
-        }
-        std::mem::take(&mut self.more_pending)
+        std::mem::take(&mut *self.more_pending)
             .into_iter()
             .try_for_each(|next| self.settle_one(next, accepted))
     }
@@ -352,7 +352,7 @@ impl Call<'_> {
 
 /// Also runs when an exception or a thread's cancellation unwinds through the real function.
 impl Drop for Call<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if !self.is_settled() {
             self.finish(!SUCCESS, &|_| Ok(()));

@@ -212,7 +212,7 @@ impl Effect for Acquires {
         call.status == SUCCESS || call.status == call.runtime.table.conventions.out_of_memory
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(self, call: &mut Call) -> Tracked {
         let (origin, session, runtime) = (call.origin()?, call.session, call.runtime);
         let handle = runtime.handle(self.handle);
@@ -344,7 +344,7 @@ impl Releases {
 impl Effect for Releases {
     const EARLY: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn apply(self, call: &mut Call) -> Tracked {
         if !self.applies
             || is_nothing(call.runtime, self.handle)

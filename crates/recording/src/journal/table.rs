@@ -125,14 +125,14 @@ fn first_word<R: Record>(record: &mut R) -> &AtomicU64 {
 impl<R: Record> Index<Slot<R>> for Table<R> {
     type Output = R;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, slot: Slot<R>) -> &R {
         &self.pages[slot.page()][slot.offset()]
     }
 }
 
 impl<R: Record> IndexMut<Slot<R>> for Table<R> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, slot: Slot<R>) -> &mut R {
         &mut self.pages[slot.page()][slot.offset()]
     }
