@@ -127,11 +127,13 @@ static inline void hipleak_block_alloc(const char *arena, const void *pointer, s
   HIPLEAK_KEEP_FRAME_;
 }
 
-/* Call it before the block can be handed out again. A pointer that is no live block is ignored. */
+/* Call it before the block can be handed out again. A second free is a misuse. Any other pointer that
+ * is no live block is ignored, as after a reset. */
 static inline void hipleak_block_free(const char *arena, const void *pointer) {
   void *address;
   HIPLEAK_FIND_("hipleak_v1_block_free", address);
   if (address) HIPLEAK_CAST_(void (*)(const char *, const void *), address)(arena, pointer);
+  HIPLEAK_KEEP_FRAME_;
 }
 
 /* Frees all the arena's blocks at once. Call it before the memory under them is freed. */
@@ -142,7 +144,8 @@ static inline void hipleak_arena_reset(const char *arena) {
 }
 
 /* Counts the handles that any thread made between two marks and that are still live, or returns one
- * of the constants above. Unless `report` is null, it gets a text to free(), or null where the
+ * of the constants above. A framework's tensor that replaced an older one does not count.
+ * Unless `report` is null, it gets a text to free(), or null where the
  * result is HIPLEAK_CLEAN or HIPLEAK_ABSENT. */
 static inline int64_t hipleak_check_range(hipleak_mark_t since, hipleak_mark_t until, char **report) {
   if (report) *report = HIPLEAK_NULL_;

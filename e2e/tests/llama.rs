@@ -1,6 +1,6 @@
 //! llama.cpp as Debian builds it, which brings HIP 6.4. Only `scripts/test-real llama.cpp` runs these.
 
-use hipleak_e2e::{Folder, Program, Runtime};
+use hipleak_e2e::{Folder, Program, Runtime, repository};
 
 /// A folder with `model.gguf`.
 fn with_model() -> Folder {
@@ -29,6 +29,17 @@ fn a_completion_is_unchanged_and_clean() {
         pool["name"] == "ggml" && pool["blocks"] == 0 && pool["peak_reserved_bytes"].as_u64() > Some(0),
         "{pool}"
     );
+}
+
+#[test]
+fn a_build_that_hides_its_pool_is_judged_from_outside() {
+    let script = Runtime::hip7().script("llama/unknown.py").env("PYTHONPATH", repository().join("python"));
+    let outcome = script.in_folder(&with_model()).run();
+    outcome
+        .assert_code(0)
+        .assert_stdout_has("check INCOMPLETE")
+        .assert_stderr_has("only the outside of ggml");
+    assert_eq!(outcome.report().created("block"), 0);
 }
 
 #[test]

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NewType, SupportsInt, TypeVar, cast
 
-from . import _jax
+from . import _jax, _state
 from ._library import library as _library
 
 __all__ = [
@@ -145,25 +145,42 @@ def ignore(handle: SupportsInt | ctypes.c_void_p) -> bool:
 
 def check(since: Mark = START, until: Mark = _NOW) -> Result:
     """Finds what any thread made between two marks and is live after a garbage collection."""
+    return _check(since, until, set)
+
+
+def _check(since: Mark, until: Mark, find_state: Callable[[], set[int]]) -> Result:
     if _library is None:
         return Result(Status.ABSENT, 0, _ABSENT)
     if since < min(until, mark()):
         _collect_garbage()
-    result = _ask(_library, since, until)
-    now = min(until, mark())
-    for _ in _jax.waits(result.report):
-        result = _ask(_library, since, now)
+    if until == _NOW:
+        until = max(since, _settled_mark())
+    state: set[int] = set()
+    result = _ask(_library, since, until, state)
+    if result.status is Status.LEAKED and (state := find_state() | _state.of_pytorch()):
+        result = _ask(_library, since, until, state)
+    for _ in _jax.pauses(result.report):
+        result = _ask(_library, since, until, state)
         if result.status is not Status.LEAKED:
             break
     if result.status is not Status.LEAKED:
         return result
-    _library.hipleak_v1_find_holders(since, now)
-    return _ask(_library, since, now)
+    _library.hipleak_v1_find_holders(since, until)
+    return _ask(_library, since, until, state)
 
 
-def _ask(library: ctypes.CDLL, since: Mark, until: Mark) -> Result:
-    text = ctypes.c_char_p()
-    answer = library.hipleak_v1_check(since, until, ctypes.byref(text))
+def _settled_mark() -> Mark:
+    """A mark before which all has been freed that the program had dropped."""
+    if _library is not None:
+        _jax.finish_work()
+    return mark()
+
+
+def _ask(library: ctypes.CDLL, since: Mark, until: Mark, state: set[int]) -> Result:
+    text, addresses = ctypes.c_char_p(), (ctypes.c_uint64 * len(state))(*state)
+    answer = library.hipleak_v1_check_but(
+        since, until, addresses, len(state), ctypes.byref(text)
+    )
     report = (text.value or b"").decode(errors="replace").rstrip()
     library.free(text)
     return Result(Status(min(answer, 1)), max(answer, 0), report)
@@ -189,7 +206,7 @@ class no_leaks:
         self._since = START
 
     def __enter__(self) -> None:
-        self._since = mark()
+        self._since = _settled_mark()
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         __tracebackhide__ = True

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 
 _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
     "hipleak_v1_mark": (c_uint64, [c_char_p]),
@@ -12,7 +21,10 @@ _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
     "hipleak_v1_scope_begin": (c_uint32, [c_char_p]),
     "hipleak_v1_scope_end": (None, [c_uint32]),
     "hipleak_v1_ignore": (c_int, [c_void_p]),
-    "hipleak_v1_check": (c_int64, [c_uint64, c_uint64, POINTER(c_char_p)]),
+    "hipleak_v1_check_but": (
+        c_int64,
+        [c_uint64, c_uint64, POINTER(c_uint64), c_size_t, POINTER(c_char_p)],
+    ),
     "hipleak_v1_find_holders": (None, [c_uint64, c_uint64]),
     "free": (None, [c_void_p]),
 }

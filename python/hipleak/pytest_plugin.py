@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+import sys
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
 from _pytest import runner
 
 import hipleak
-from hipleak import Status
+from hipleak import Status, _state
 
 _INCOMPLETE_EXIT_STATUS = 24
 
@@ -52,6 +53,10 @@ class _Checker:
         # The test's own time: what is over, and since when the rest has run.
         self._spans: list[tuple[hipleak.Mark, hipleak.Mark]] = []
         self._since: hipleak.Mark | None = None
+        # The fixtures of wider scope that are set up, and how the test found those that it uses.
+        self._wide: set[Any] = set()
+        self._is_in_wide_fixture = False
+        self._found: list[tuple[Callable[[], object], _state.Fixture]] = []
 
     @pytest.hookimpl(hookwrapper=True, specname="pytest_runtest_protocol")
     def pytest_runtest_protocol_in_scope(
@@ -87,22 +92,58 @@ class _Checker:
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self) -> Generator[None, Any, None]:
-        self._reports, self._spans, self._since = [], [], hipleak.mark()
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
+        # pytest would drop an earlier failure during this test, and its arrays would seem replaced.
+        for name in ("last_type", "last_value", "last_traceback", "last_exc"):
+            vars(sys).pop(name, None)
+        self._reports, self._spans, self._found = [], [], []
+        for fixture in self._wide:
+            if fixture.argname in getattr(item, "fixturenames", ()):
+                self._look_at(fixture, getattr(item, "cls", None))
+        self._since = hipleak._settled_mark()
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(
-        self, request: pytest.FixtureRequest
+        self, fixturedef: Any, request: pytest.FixtureRequest
     ) -> Generator[None, Any, None]:
-        """A fixture that outlives the test is not the test's leak."""
-        if request.scope == "function" or self._since is None:
+        """What a fixture that outlives the test makes or frees is not the test's doing."""
+        if request.scope == "function":
             yield
             return
-        self._spans.append((self._since, hipleak.mark()))
-        self._since = None
+        is_outermost = not self._is_in_wide_fixture
+        self._end_span()
+        self._is_in_wide_fixture = True
         yield
-        self._since = hipleak.mark()
+        self._is_in_wide_fixture = not is_outermost
+        self._wide.add(fixturedef)
+        request.addfinalizer(lambda: self._wide.discard(fixturedef))
+        request.addfinalizer(self._end_span)
+        self._look_at(fixturedef, request.cls if request.scope == "class" else None)
+        if is_outermost:
+            self._since = hipleak._settled_mark()
+
+    def _end_span(self) -> None:
+        if self._since is not None:
+            self._spans.append((self._since, hipleak._settled_mark()))
+        self._since = None
+
+    def _look_at(self, fixture: Any, cls: type | None) -> None:
+        # `setUpClass` and its like leave their objects in the class.
+        names = list(vars(cls)) if cls and fixture.scope == "class" else []
+
+        def value() -> object:
+            return [
+                (fixture.cached_result or [None])[0],
+                *(vars(cls).get(name) for name in names),
+            ]
+
+        self._found.append((value, _state.Fixture(value())))
+
+    def _find_state(self) -> set[int]:
+        return {
+            address for value, found in self._found for address in found.state(value())
+        }
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -137,8 +178,8 @@ class _Checker:
             failed.longrepr = f"hipleak: the test leaked {handles}\n\n{result.report}"
 
     def _check(self) -> hipleak.Result:
-        last = (self._since or hipleak.START, hipleak.mark())
-        results = [hipleak.check(*span) for span in [*self._spans, last]]
+        self._end_span()
+        results = [hipleak._check(*span, self._find_state) for span in self._spans]
         leaks = [result for result in results if result.status is Status.LEAKED]
         if not leaks:
             return results[-1]

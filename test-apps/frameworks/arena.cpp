@@ -108,6 +108,20 @@ static void nested(bool fixed) {
   arena.give(outer, 8 * MiB);
 }
 
+SITE void give_twice(Arena& arena, bool fixed) {
+  char* block = arena.take(MiB);
+  arena.give(block, MiB);
+  if (!fixed) hipleak_block_free("fields", block);
+}
+
+static void freed_twice(bool fixed) {
+  Arena arena("fields", 32 * MiB);
+  give_twice(arena, fixed);
+  char* block = arena.take(MiB);
+  hipleak_arena_reset("fields");
+  hipleak_block_free("fields", block);
+}
+
 static void checked(bool) {
   Arena arena("fields", 4 * MiB);
   hipleak_mark_t since = hipleak_mark(nullptr);
@@ -148,6 +162,7 @@ int main(int argc, char** argv) {
                        {"peak_before", peak_before},
                        {"peak_between", peak_between},
                        {"nested", nested},
+                       {"freed_twice", freed_twice},
                        {"checked", checked},
                        {"crowd", crowd}});
 }

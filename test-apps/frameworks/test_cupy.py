@@ -3,8 +3,68 @@
 import cupy as cp
 import cupyx
 import numpy as np
+import pytest
 
 KEPT = []
+SHARED = {}
+
+
+class Trainer:
+    def __init__(self):
+        self.weights = cp.ones(1000)
+        self.momentum = None
+        self.history = []
+        self.replies = {0: None}
+
+    def step(self):
+        gradient = self.weights * 2
+        if self.momentum is None:
+            self.momentum = cp.zeros_like(gradient)
+        self.momentum = self.momentum + gradient
+        self.weights = self.weights - self.momentum
+
+
+@pytest.fixture(scope="module")
+def trainer():
+    SHARED["weights"] = cp.ones(1000)
+    yield Trainer()
+    SHARED.clear()
+
+
+def test_leak_beside_the_end_of_a_fixture(trainer):
+    SHARED["weights"] = SHARED["weights"] + 1
+    KEPT.append(cp.ones(1000))
+
+
+def test_ok_training(trainer):
+    for _ in range(3):
+        trainer.step()
+
+
+def test_ok_replacing(trainer):
+    SHARED["weights"] = SHARED["weights"] + 1
+
+
+def test_leak_beside_training(trainer):
+    trainer.step()
+    KEPT.append(cp.ones(1000))
+
+
+def test_leak_replaced_weights(trainer):
+    KEPT.append(trainer.weights)
+    trainer.step()
+
+
+def test_leak_into_a_fixtures_list(trainer):
+    trainer.history.append(cp.ones(1))
+
+
+def test_leak_into_a_fixtures_dict(trainer):
+    trainer.replies[len(trainer.replies)] = cp.ones(1)
+
+
+def test_leak_by_joining(trainer):
+    SHARED["weights"] = cp.concatenate([SHARED["weights"], cp.ones(100)])
 
 
 def test_ok_elementwise():

@@ -3,8 +3,32 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
+
+import hipleak
 
 KEPT = []
+
+
+@pytest.fixture(scope="module")
+def state():
+    return {"weights": jnp.ones(1000) + 1}
+
+
+def test_leak_after_a_fixtures_temporaries(state):
+    KEPT.append(jnp.ones(1000))
+
+
+def test_ok_training(state):
+    for _ in range(3):
+        state["momentum"] = state.get("momentum", 0) + state["weights"]
+        state["weights"] = state["weights"] - state["momentum"]
+
+
+def test_ok_block_that_replaces():
+    weights = jnp.ones(1000)
+    with hipleak.no_leaks():
+        weights = weights + 1
 
 
 def test_ok_elementwise():

@@ -1,9 +1,14 @@
 // Stands in for PyTorch's libtorch_cpu.so: operators, and an engine that runs backward on a thread.
+#include <semaphore.h>
+
+#include <functional>
 #include <thread>
 
 #include "frameworks/torch.h"
 
 static thread_local int graph_task = -1;
+// HIP's, where an operator's backward is to forget an event.
+int (*create_event)(void**);
 
 namespace at {
 struct Tensor {
@@ -23,12 +28,28 @@ struct Engine {
   Tensors execute(const std::vector<Edge>& roots, const Tensors&, bool, bool, bool, const std::vector<Edge>& outputs);
 };
 
+// Like PyTorch's, the thread is started by the first backward, and serves all later ones.
+static void on_engine_thread(std::function<void()> work) {
+  static sem_t asked, done;
+  static std::function<void()>* task;
+  [[maybe_unused]] static bool is_started = [] {
+    sem_init(&asked, 0, 0), sem_init(&done, 0, 0);
+    std::thread([] {
+      for (graph_task = 0; sem_wait(&asked) == 0; sem_post(&done)) (*task)();
+    }).detach();
+    return true;
+  }();
+  task = &work;
+  sem_post(&asked), sem_wait(&done);
+}
+
 Tensors Engine::execute(const std::vector<Edge>& roots, const Tensors&, bool, bool, bool, const std::vector<Edge>& outputs) {
   Tensors gradients;
-  std::thread([&] {
-    graph_task = 0;
+  on_engine_thread([&] {
     gradients.push_back({tensor_new(roots[0].bytes + outputs[0].bytes)});
-  }).join();
+    void* event;
+    if (create_event) create_event(&event);
+  });
   return gradients;
 }
 }  // namespace torch::autograd

@@ -11,7 +11,7 @@ import hipleak
 
 MODE, STEPS, MIB = sys.argv[2], int(sys.argv[3]), 1 << 20
 # First, since it may need a newer libstdc++ than the system's.
-ctypes.CDLL(os.environ["HIP_LIBRARY"])
+hip = ctypes.CDLL(os.environ["HIP_LIBRARY"])
 torch = ctypes.CDLL(f"{sys.argv[1]}/libtorch_cpu.so")
 torch.tensor_new.restype = torch.backward.restype = c_void_p
 torch.tensor_delete.argtypes = [c_void_p, c_size_t]
@@ -30,6 +30,7 @@ class Tensor:
 
 weights = [torch.tensor_new(4 * MIB) for _ in range(3)]
 kept: list[Tensor] = []
+state: list[Tensor] = []
 
 
 def step() -> None:
@@ -38,7 +39,15 @@ def step() -> None:
     torch.linear(MIB, byref(result), byref(saved))  # kept: graph
     graph = [Tensor(result.value), Tensor(saved.value)]
     gradient = Tensor(torch.backward(MIB))  # kept: gradient
-    kept.extend({"graph": graph, "gradient": [gradient]}.get(MODE, []))
+    if MODE.startswith("replaced"):
+        state[:] = graph
+    kept.extend(
+        {
+            "graph": graph,
+            "gradient": [gradient],
+            "replaced-and-gradient": [gradient],
+        }.get(MODE, [])
+    )
 
 
 for number in range(STEPS):
@@ -48,6 +57,12 @@ for number in range(STEPS):
         sys.stdin.readline()
 since = hipleak.mark()
 step()
-print("check", hipleak.check(since).status.name)
+if MODE == "event":
+    c_void_p.in_dll(torch, "create_event").value = ctypes.cast(
+        hip.hipEventCreate, c_void_p
+    ).value
+    Tensor(torch.backward(MIB))  # kept: event
+result = hipleak.check(since)
+print("check", result.status.name, result.count, result.report)
 print("profiled", torch.profiled_bytes() - torch.memory_allocated())
 point("end", torch.memory_allocated(), reserved_bytes=torch.memory_reserved())

@@ -165,10 +165,6 @@ impl Builder {
         self.gaps.push(reason);
     }
 
-    pub fn add_remark(&mut self, text: String) {
-        self.remarks.insert(text);
-    }
-
     /// Says how a process ended, which only its parent knows. After an `exec`, several recordings
     /// have one pid, and each gets the ending.
     pub fn set_ending(&mut self, pid: u32, exit_code: Option<i32>, signal: Option<i32>) {

@@ -1,7 +1,7 @@
 //! The pipeline as the watched process runs it on itself: at exit, and when the program asks.
 
 use hipleak_recording::options::Options;
-use hipleak_recording::{HandleId, Recording, State};
+use hipleak_recording::{Check, Recording, State};
 use hipleak_report::Report;
 use hipleak_symbols::SymbolOptions;
 
@@ -41,15 +41,11 @@ pub fn judge(recording: &Recording, gaps: Vec<String>, options: &Options) -> Rep
 }
 
 /// Judges the handles that were made between two marks, as if the process had ended.
-pub fn judge_between(
-    recording: Recording,
-    (since, until): (HandleId, HandleId),
-    gaps: Vec<String>,
-    options: &Options,
-) -> Report {
+pub fn judge_between(recording: Recording, check: &Check, gaps: Vec<String>, options: &Options) -> Report {
     let mut recording = recording.into_handles_only();
-    let until = if recording.stopped_tracking() { HandleId::NONE } else { until };
-    recording.narrow(|handle| handle.is_between(since, until));
+    let is_tracked = !recording.stopped_tracking();
+    recording.narrow(|handle| is_tracked && check.covers(handle.id));
+    crate::replacements::excuse(&mut recording, check);
     // The program says that it has had its chance to release them.
     recording.header.state = State::Exited as u32;
     let report = judge(&recording, gaps, options);

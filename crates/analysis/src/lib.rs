@@ -13,6 +13,7 @@ mod library_entry;
 pub mod lifetimes;
 mod objects;
 mod pattern;
+mod replacements;
 mod sharing;
 mod totals;
 pub mod watch;

@@ -95,6 +95,9 @@ pub struct Pool {
 pub struct Blocks {
     /// The adapter's name for the pool.
     pub allocator: String,
+    /// A request may get a larger free block whole, so that equal arrays differ in size.
+    #[serde(default)]
+    pub gives_up_to_twice: bool,
     /// What the library's users call one.
     pub noun: String,
     /// A function that makes each as a handle of its own, where the pool is switched off. Like a

@@ -21,8 +21,9 @@ pub struct Lifetimes<'a> {
     pub process: &'a ProcessSummary,
     pub recording: &'a Recording,
     pub coverage: Coverage,
-    /// In the order of creation.
+    /// In the order of creation. Blocks stand for their segments.
     pub lives: Vec<Life>,
+    segments: Vec<Life>,
     pub calls: BTreeMap<Place, CallInWords>,
     pub end_ns: u64,
 }
@@ -48,8 +49,8 @@ pub struct CallInWords {
 pub struct Life {
     pub id: HandleId,
     pub kind: Kind,
-    /// Blocks are carved from it, and stand for it.
-    pub is_segment: bool,
+    is_segment: bool,
+
     pub device: Option<u32>,
     pub address: u64,
     pub bytes: u64,
@@ -134,7 +135,7 @@ impl<'a> Lifetimes<'a> {
             None if recording.header.last_id != HandleId::NONE => Coverage::Survivors,
             _ => Coverage::Everything,
         };
-        let saw_the_end = recording.has_ended() && coverage != Coverage::CutShort;
+        let saw_the_end = recording.shows_every_release() && coverage != Coverage::CutShort;
         let open = if saw_the_end { Fate::NeverReleased } else { Fate::StillLive };
         let lives = match coverage {
             Coverage::Survivors => survivors(recording, open),
@@ -143,6 +144,7 @@ impl<'a> Lifetimes<'a> {
         let newest_ns =
             lives.iter().map(|life| life.created.time_ns).chain(last.map(|last| last.time_ns)).max();
         let recorded_ns = if coverage == Coverage::CutShort { 0 } else { recording.header.updated_ns };
+        let (segments, lives): (Vec<_>, Vec<_>) = lives.into_iter().partition(|life| life.is_segment);
         let mut calls = BTreeMap::new();
         for place in lives.iter().flat_map(|life| [Some(life.created_by), life.ended_by]).flatten() {
             calls
@@ -151,7 +153,7 @@ impl<'a> Lifetimes<'a> {
         }
         // The header's clock is coarse, and may be behind the last event's.
         let end_ns = recorded_ns.max(newest_ns.unwrap_or(0).saturating_add(1));
-        Lifetimes { process, recording, coverage, lives, calls, end_ns }
+        Lifetimes { process, recording, coverage, lives, segments, calls, end_ns }
     }
 
     /// On `CLOCK_BOOTTIME`.
@@ -191,7 +193,7 @@ impl<'a> Lifetimes<'a> {
         }
         let is_partial = self.coverage == Coverage::Survivors;
         let mut changes = BTreeMap::<Subject, Vec<(u64, i128)>>::new();
-        for life in &self.lives {
+        for life in self.lives.iter().chain(&self.segments) {
             let mut add = |subject, amount: u64, until: Option<Moment>| {
                 let changes = changes.entry(subject).or_default();
                 changes.push((life.created.time_ns, amount.into()));

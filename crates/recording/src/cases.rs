@@ -6,7 +6,7 @@ use strum::FromRepr;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::layout::{Record, Tag};
-use crate::{HandleId, MisuseRecord, Recording};
+use crate::{Ending, HandleId, MisuseRecord, Recording};
 
 /// Of the cases that have ended, those with no misuse and no live handle lose their record in time.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -81,7 +81,7 @@ impl<'a> TestCases<'a> {
     pub fn of(recording: &'a Recording) -> TestCases<'a> {
         let mut cases: Vec<_> = recording.cases.records().collect();
         cases.sort_by_key(|case| (case.since, case.number));
-        TestCases { cases, was_cut_short: recording.was_killed() }
+        TestCases { cases, was_cut_short: recording.ending() == Ending::Killed }
     }
 
     pub fn maker_of(&self, handle_id: HandleId) -> Option<&'a TestCaseRecord> {

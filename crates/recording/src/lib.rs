@@ -6,6 +6,7 @@ pub mod bundle;
 mod cases;
 pub mod distress;
 mod driver;
+mod ending;
 mod follow;
 mod history;
 mod ids;
@@ -44,6 +45,7 @@ pub use driver::{
     Cause, CostRecord, DriverBalance, DriverDeviceRecord, DriverMoment, HSA_CLIENTS, Part, PartRecord,
     PartShare, PileRecord,
 };
+pub use ending::Ending;
 pub use follow::Follower;
 pub use history::{BUCKETS, FailureRecord, HistoryRecord, Holder, Subject};
 pub use ids::{CallId, FrameId, HandleId, Layer, ModuleId, RuntimeId, ScopeId, StackId};
@@ -57,6 +59,7 @@ pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
 pub use sharing::ShareRecord;
+pub use since::{Check, FreedBlock};
 pub use slot::{Link, SiteSlot, Slot};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
 pub use vendors::FIRST_BESIDE_AMD;
@@ -113,15 +116,6 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn state(&self) -> State {
-        State::from_repr(self.header.state).unwrap_or(State::Open)
-    }
-
-    /// Whether its process has gone without a word, which only a signal makes it do.
-    pub fn was_killed(&self) -> bool {
-        !self.running && self.header.is_unexplained()
-    }
-
     pub fn troubles(&self) -> impl Iterator<Item = Trouble> {
         let bits = self.header.troubles;
         (0..u64::BITS).filter_map(Trouble::from_repr).filter(move |trouble| bits & trouble.bit() != 0)
@@ -130,11 +124,6 @@ impl Recording {
     /// Whether later releases went unseen, so that what looks live may have been given back.
     pub fn stopped_tracking(&self) -> bool {
         self.troubles().any(Trouble::stops_tracking)
-    }
-
-    /// Whether the program had its last chance to release things, and we would have seen it.
-    pub fn has_ended(&self) -> bool {
-        self.state() == State::Exited && !self.stopped_tracking()
     }
 
     /// Everything that we did not see, as sentences for the user.

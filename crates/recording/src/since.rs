@@ -1,7 +1,40 @@
 //! Narrows a recording to the handles that were made in a part of the run.
 
 use crate::keepers::Occasion;
-use crate::{HandleId, HandleRecord, Recording};
+use crate::{HandleId, HandleRecord, Recording, SiteSlot};
+
+/// What a program asks: which handles that it made after the mark `since`, and by `until`, are live?
+#[derive(Default)]
+pub struct Check {
+    pub since: HandleId,
+    pub until: HandleId,
+    /// Addresses inside handles that it means to keep, in order.
+    pub state: Vec<u64>,
+    pub freed: Vec<FreedBlock>,
+}
+
+/// A block that was live at some mark, and is gone.
+#[derive(Clone, Copy)]
+pub struct FreedBlock {
+    pub id: HandleId,
+    /// Its release's place in the order of ids.
+    pub freed: HandleId,
+    pub site: SiteSlot,
+    pub bytes: u64,
+    /// A garbage collector freed it, so the program may have dropped it long before.
+    pub was_garbage: bool,
+}
+
+impl Check {
+    pub fn covers(&self, id: HandleId) -> bool {
+        self.since < id && id <= self.until
+    }
+
+    pub fn is_state(&self, handle: &HandleRecord) -> bool {
+        let next = self.state.get(self.state.partition_point(|&address| address < handle.handle));
+        next.is_some_and(|address| address - handle.handle < handle.bytes)
+    }
+}
 
 impl Recording {
     /// Drops all that could give a finding other than a live handle.
@@ -50,8 +83,13 @@ impl HandleRecord {
         !self.has(Self::RESET) && (!self.has(Self::RELEASED) || self.pins > 0)
     }
 
-    /// Whether it was made after the mark `since`, and by the mark `until`.
-    pub fn is_between(&self, since: HandleId, until: HandleId) -> bool {
-        since < self.id && self.id <= until
+    /// Whether the program still owes its release.
+    pub fn is_owed(&self) -> bool {
+        !self.has(Self::RELEASED | Self::IGNORED)
+    }
+
+    /// The same, for all but a segment, whose blocks stand for it.
+    pub fn is_owed_itself(&self) -> bool {
+        self.is_owed() && !self.has(Self::CARVED)
     }
 }

@@ -2,7 +2,7 @@
 
 use hipleak_analysis::{Totals, in_process};
 use hipleak_recording::options::Options;
-use hipleak_recording::{HandleId, Recording};
+use hipleak_recording::{Check, Recording};
 
 use crate::text::{self, TextOptions};
 
@@ -14,13 +14,8 @@ pub enum Answer {
 }
 
 /// `gaps` are those that the recording does not have yet.
-pub fn check(
-    recording: Recording,
-    marks: (HandleId, HandleId),
-    gaps: Vec<String>,
-    options: &Options,
-) -> Answer {
-    let report = in_process::judge_between(recording, marks, gaps, options);
+pub fn check(recording: Recording, check: &Check, gaps: Vec<String>, options: &Options) -> Answer {
+    let report = in_process::judge_between(recording, check, gaps, options);
     let text = || text::to_string(&report, &TextOptions::default());
     match Totals::of(&report).failing_handles {
         0 if report.incomplete.is_empty() => Answer::Clean,

@@ -24,7 +24,7 @@ use hipleak_recording::{ModuleId, Place, RawFrame, Recording, StackId};
 use hipleak_report::{Frame, Stack};
 use modules::Modules;
 pub use modules::without_dots;
-pub use ownership::{has_lost_its_caller, is_interpreter_module};
+pub use ownership::{has_lost_its_caller, is_interpreter_module, is_library_script};
 use perf_map::PerfMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tail_calls::{CalledFrom, Callee, ReturnAddress, TailCalls};
@@ -250,7 +250,9 @@ fn without_start_up<'a>(stack: &'a [RawFrame], recording: &Recording) -> (&'a [R
     };
     // The outermost frame of the main thread is `_start`, which is in the program itself.
     let (inner, start) = match stack {
-        [_, .., libc, start] if is_start_up(libc) => (&stack[..stack.len() - 1], Some(*start)),
+        [_, .., libc, start @ RawFrame::Native { .. }] if is_start_up(libc) => {
+            (&stack[..stack.len() - 1], Some(*start))
+        }
         _ => (stack, None),
     };
     let last = inner.iter().rposition(|frame| !is_start_up(frame));

@@ -119,12 +119,13 @@ pub fn starts_a_thread(frame: &Frame) -> bool {
     is_thread_glue(frame) || frame.module.as_deref().is_some_and(|module| starts_threads(Path::new(module)))
 }
 
-/// HIP's C++ overloads, such as `hipMalloc<T>`. To the user, they are the HIP function.
+/// HIP's C++ overloads, such as `hipMalloc<T>`, and our header's functions. To the user, they are the call.
 pub fn is_hip_overload(frame: &Frame) -> bool {
     let Some(rest) = frame.function.as_deref().and_then(|name| name.strip_prefix("hip")) else {
         return false;
     };
     match frame.file.as_deref() {
+        _ if rest.starts_with("leak_block_") => true,
         Some(file) => file.contains("/hip/") && file.ends_with("/hip_runtime_api.h"),
         None => starts_with_any(rest, &["Malloc", "HostMalloc", "HostAlloc"]) && frame.signature.is_some(),
     }

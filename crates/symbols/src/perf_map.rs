@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use hipleak_recording::{Recording, State};
+use hipleak_recording::Recording;
 
 use crate::SymbolOptions;
 use hipleak_report::names::Name;
@@ -45,8 +45,7 @@ fn was_written_by(path: &Path, recording: &Recording) -> bool {
     let Some(modified) = metadata.and_then(|metadata| metadata.modified().ok()) else { return false };
     let started = UNIX_EPOCH + Duration::from_nanos(recording.header.started_unix_ns);
     let exited = started + Duration::from_nanos(recording.header.updated_ns);
-    modified + CLOCK_SLACK >= started
-        && (recording.state() != State::Exited || modified <= exited + CLOCK_SLACK)
+    modified + CLOCK_SLACK >= started && (!recording.has_exited() || modified <= exited + CLOCK_SLACK)
 }
 
 fn parse_line(line: &str) -> Option<(u64, (u64, String))> {

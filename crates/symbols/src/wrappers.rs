@@ -50,7 +50,7 @@ pub struct Evidence {
 impl Evidence {
     /// `own_frames` names the innermost of a stack's frames that are the user's.
     pub fn of(recording: &Recording, mut own_frames: impl FnMut(StackId) -> Vec<Frame>) -> Evidence {
-        let mut evidence = Evidence { has_ended: recording.has_ended(), ..Evidence::default() };
+        let mut evidence = Evidence { has_ended: recording.shows_every_release(), ..Evidence::default() };
         if recording.stacks.len() > MAX_STACKS {
             return evidence;
         }

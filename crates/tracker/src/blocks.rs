@@ -1,11 +1,11 @@
 //! What allocators carve from handles. Once it has its device, a block is a handle like any other.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Layer, Place, ScopeId, Tracked};
+use hipleak_recording::{Layer, Misuse, Place, ScopeId, Tracked};
 
-use crate::index::Live;
+use crate::index::{Entry, Live};
 use crate::shards::AllShards;
-use crate::{Caller, Creation, Device, Handle, Hold, Provenance, Tracker};
+use crate::{Caller, Creation, Device, Handle, Hold, Provenance, Release, Tracker};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Block {
@@ -48,6 +48,18 @@ impl Tracker {
         }
         self.acquire(caller, &creation)?;
         Ok(creation.device)
+    }
+
+    /// Where the last block with this address was freed, if that is still known.
+    pub fn released_at(&self, block: Handle) -> Option<Place> {
+        if let Entry::Released { place, .. } = self.common.index.get(block)? { Some(place) } else { None }
+    }
+
+    pub fn add_second_release(&self, block: Handle, place: Place) -> Tracked {
+        let all = self.shards.change_all();
+        let Some(Entry::Released { site, .. }) = self.common.index.get(block) else { return Ok(()) };
+        let offence = Release { handle: block, place, ..Release::default() };
+        self.add_misuse(&all, Misuse::SecondRelease, &offence, Some(site), Place::default()).map(drop)
     }
 }
 

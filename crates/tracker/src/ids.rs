@@ -41,6 +41,16 @@ impl Ids {
         HandleId(batch.start - 1)
     }
 
+    /// For a caller that holds any shard.
+    pub fn next_of_any(&self) -> HandleId {
+        HandleId(self.last.fetch_add(1, Relaxed) + 1)
+    }
+
+    #[inline]
+    pub fn last_marked(&self) -> HandleId {
+        HandleId(self.last_marked.load(Relaxed))
+    }
+
     pub fn mark(&self) -> HandleId {
         let last = self.last.load(Relaxed);
         self.last_marked.fetch_max(last, Relaxed);

@@ -76,9 +76,7 @@ impl Tracker {
         let shards = self.shards.lock_each(Seqlock::lock);
         let of_shard = |shard: &Shard| {
             let owed = shard.handles.slots().map(|(_, record)| record);
-            let owed = owed.filter(|record| {
-                !record.has(HandleRecord::RELEASED | HandleRecord::IGNORED | HandleRecord::CARVED)
-            });
+            let owed = owed.filter(|record| record.is_owed_itself());
             Vec::from_iter(owed.filter_map(|record| {
                 let site = &shard.counters.sites[record.site];
                 let (HandleRecord { id, handle: value, bytes, .. }, kind) = (*record, site.kind()?);

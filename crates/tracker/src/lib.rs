@@ -20,6 +20,7 @@ mod interior;
 mod keepers;
 mod ledger;
 mod misuses;
+mod outlived_marks;
 mod peak;
 mod pools;
 mod release;
@@ -59,6 +60,7 @@ use self::ids::Ids;
 use self::index::{Entry, Index, Live};
 use self::ledger::SharedLedger;
 use self::misuses::Misuses;
+use self::outlived_marks::FreedBlocks;
 use self::pools::Pools;
 use self::segments::Segments;
 use self::seqlock::Seqlock;
@@ -86,6 +88,7 @@ struct Common {
     misuses: Mutex<Misuses>,
     shares: Mutex<SharedHandles>,
     failures: Mutex<Failures>,
+    freed_blocks: Mutex<FreedBlocks>,
     collector_run: OnceLock<fn() -> Option<CollectorRun>>,
     ledger: SharedLedger,
     work: WorkClock,
@@ -113,6 +116,7 @@ impl Tracker {
             misuses: Mutex::new(Misuses::new(journal)),
             shares: Mutex::new(SharedHandles::new(journal)),
             failures: Mutex::new(Failures::new(journal)),
+            freed_blocks: Mutex::default(),
             collector_run: OnceLock::new(),
             ledger: SharedLedger::new(journal),
             work: WorkClock::new(journal)?,

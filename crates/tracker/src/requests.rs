@@ -1,16 +1,13 @@
 //! What the program asks of the tracker through `hipleak.h`.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleId, HandleRecord, ScopeId, Tracked};
+use hipleak_recording::{Check, HandleId, HandleRecord, ScopeId, Tracked};
 
 use crate::index::{Entry, Live, namespaces};
 use crate::seqlock::Seqlock;
 use crate::shards::AllShards;
 use crate::sites::SiteKey;
 use crate::{Handle, Tracker};
-
-/// The program owes no release of a handle with any of these flags.
-const SETTLED: u32 = HandleRecord::RELEASED | HandleRecord::IGNORED | HandleRecord::CARVED;
 
 impl Tracker {
     /// Every handle made so far has an id up to this, and every later one a higher id. It takes no
@@ -20,10 +17,10 @@ impl Tracker {
     }
 
     /// Whether the program still owes the release of a handle that it made between two marks.
-    pub fn owes_any(&self, since: HandleId, until: HandleId) -> bool {
+    pub fn owes_any(&self, check: &Check) -> bool {
         let shards = self.shards.lock_each(Seqlock::lock);
-        let is_owed = |record: &HandleRecord| record.is_between(since, until) && !record.has(SETTLED);
-        since < until.min(self.mark())
+        let is_owed = |record: &HandleRecord| check.covers(record.id) && record.is_owed_itself();
+        check.since < check.until.min(self.mark())
             && shards.iter().flat_map(|shard| shard.handles.slots()).any(|(_, record)| is_owed(record))
     }
 
@@ -36,7 +33,7 @@ impl Tracker {
     pub fn for_each_owed(&self, visit: impl FnMut(HandleId)) {
         let shards = self.shards.lock_each(Seqlock::lock);
         let records = shards.iter().flat_map(|shard| shard.handles.slots()).map(|(_, record)| record);
-        let owed = records.filter(|record| !record.has(SETTLED));
+        let owed = records.filter(|record| record.is_owed_itself());
         owed.map(|record| record.id).for_each(visit);
     }
 

@@ -77,7 +77,7 @@ impl Shard {
             handle: handle.value,
             bytes,
             created_ns: creation.now_ns,
-            site: site,
+            site,
             parent: parent.map(|(slot, _)| slot).into(),
             flags: if pins { HandleRecord::PINS_PARENT } else { 0 }
                 | if in_ledger { HandleRecord::IN_LEDGER } else { 0 },
@@ -211,6 +211,7 @@ impl Shard {
         loop {
             self.log(slot, TraceRecord::FREED);
             self.note_if_collected(slot);
+            self.note_if_outlived_mark(slot);
             let record = &self.handles[slot];
             let site = record.site;
             if record.has(HandleRecord::IN_LEDGER) {

@@ -85,6 +85,12 @@ impl Unwinder {
         recent_ids.id(&self.interner, fingerprint, frames.iter().chain(lent).copied().take(self.depth))
     }
 
+    /// For a thread that works for another's call, and whose `own` stack ends with what started it.
+    #[cold]
+    pub fn capture_inside(&self, call: &LentStack, start: Registers, own: StackId) -> Tracked<StackId> {
+        self.capture_briefly(start, self.depth - self.depth / 4, own.0.into(), Some(call))
+    }
+
     /// The thread's Python frames, or else its native ones, inside the loan that it works for.
     #[inline(never)]
     pub fn lend(&self, start: Registers, outer: Option<&LentStack>) -> Tracked<&'static LentStack> {

@@ -70,6 +70,17 @@ fn a_block_is_lost_with_its_memory_unless_its_own_arena_was_reset() {
 }
 
 #[test]
+fn a_second_free_is_a_misuse_and_one_after_a_reset_is_none() {
+    let outcome = arena("freed_twice").run();
+    outcome.assert_code(23).assert_stderr_has("released a block of the arena \"fields\"");
+    let report = outcome.report();
+    let finding = report.only_open();
+    assert_eq!((finding["misuse"].as_str(), finding.count()), (Some("second_release"), 1));
+    assert_eq!(culprit(&finding), "give_twice");
+    arena("freed_twice").arg("fixed").run().report().assert_clean();
+}
+
+#[test]
 fn a_segment_is_no_part_of_any_peak() {
     for scenario in ["peak_before", "peak_between"] {
         let report = arena(scenario).run().report();

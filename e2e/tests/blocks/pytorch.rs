@@ -47,6 +47,20 @@ fn one_line_is_one_finding_whatever_thread_or_native_site_made_its_tensors() {
 }
 
 #[test]
+fn tensors_that_replace_older_ones_fail_no_check_and_hide_no_leak_of_their_size() {
+    let Some(outcome) = train("known", "replaced", 2) else { return };
+    outcome.assert_stdout_has("check CLEAN");
+    let Some(outcome) = train("known", "replaced-and-gradient", 2) else { return };
+    outcome.assert_stdout_has("check LEAKED 1 ").assert_stdout_has(&format!(".py:{}  [id", line("gradient")));
+}
+
+#[test]
+fn a_handle_of_the_engines_thread_belongs_to_the_backward_that_it_was_made_for() {
+    let Some(outcome) = train("known", "event", 2) else { return };
+    assert_eq!(culprit_line(&outcome.assert_code(23).report().only_open()), line("event"));
+}
+
+#[test]
 fn running_out_names_the_holders_and_says_that_the_memory_was_full() {
     let Some(outcome) = train("known", "gradient", 1000) else { return };
     let report = outcome.assert_stderr_has("The memory was full").report();

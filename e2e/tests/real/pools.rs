@@ -21,7 +21,8 @@ fn assert_just_the_leaks_fail(file: &str, is_reversed: bool) {
     let path = repository().join("test-apps/frameworks").join(file);
     let text = std::fs::read_to_string(&path).unwrap();
     let mut tests: Vec<_> =
-        text.lines().filter_map(|line| line.strip_prefix("def ")?.strip_suffix("():")).collect();
+        text.lines().filter_map(|line| Some(line.strip_prefix("def ")?.split_once('(')?.0)).collect();
+    tests.retain(|name| name.starts_with("test_"));
     if is_reversed {
         tests.reverse();
     }
@@ -75,6 +76,26 @@ fn a_pool_that_has_enough_bytes_in_small_pieces_is_fragmented() {
 fn of_cupys_tests_just_the_leaky_ones_fail() {
     assert_just_the_leaks_fail("test_cupy.py", false);
     assert_just_the_leaks_fail("test_cupy.py", true);
+}
+
+/// With its pool on, and then off.
+fn assert_an_unknown_build_is_judged_from_outside(framework: &str, switch: &str) {
+    let run =
+        |pool| script("unknown.py", &[framework, pool]).env("PYTHONPATH", repository().join("python")).run();
+    let outcome = run("on");
+    outcome.assert_code(0).assert_stdout_has("healthy INCOMPLETE").assert_stdout_has("leaky INCOMPLETE");
+    outcome.assert_stderr_has("only the outside").assert_stderr_has(switch);
+    run("off").assert_code(0).assert_stdout_has("healthy CLEAN").assert_stdout_has("leaky LEAKED");
+}
+
+#[test]
+fn an_unknown_cupy_is_judged_from_outside() {
+    assert_an_unknown_build_is_judged_from_outside("cupy", "set_allocator(None)");
+}
+
+#[test]
+fn a_stripped_jax_is_judged_from_outside() {
+    assert_an_unknown_build_is_judged_from_outside("jax", "XLA_PYTHON_CLIENT_ALLOCATOR=platform");
 }
 
 #[test]

@@ -128,6 +128,7 @@ fn the_library_exports_only_its_entry_points() {
     let libc: Vec<_> = libc.into_iter().chain(starters.split(' ')).collect();
     let api = [
         "check",
+        "check_but",
         "end_warmup",
         "find_holders",
         "ignore",

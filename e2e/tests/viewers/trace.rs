@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use hipleak_e2e::{Finding, Runtime, leak};
+use hipleak_e2e::{Finding, MIB, Runtime, leak};
 use serde_json::json;
 
+use crate::perfetto::counter;
 use crate::{hipleak, query, traced};
 
 #[test]
@@ -73,4 +74,27 @@ fn a_reset_ends_what_was_never_released() {
     let queries = ["SELECT end_call, count(\"end\") FROM hipleak_handles WHERE fate = 'reset' GROUP BY 1"];
     let Some([handles]) = query(&outcome.folder, "run.db", queries) else { return };
     assert_eq!(handles, json!([["hipDeviceReset", leaked]]));
+}
+
+#[test]
+fn blocks_stand_in_place_of_their_segments_and_each_byte_is_there_once() {
+    // One block of 4 MiB, in an arena of 32 that is never freed.
+    let outcome = traced(Runtime::any().app("frameworks/arena").arg("never_freed"), "run.db");
+    let queries = [
+        "SELECT type, size FROM memory_allocations",
+        "SELECT kind, size, substr(site, 1, 10), fate FROM hipleak_handles",
+    ];
+    let Some([allocations, handles]) = query(&outcome.folder, "run.db", queries) else { return };
+    assert_eq!(allocations, json!([["ALLOC", 4 * MIB]]));
+    assert_eq!(handles, json!([["block", 4 * MIB, "write_plot", "never released"]]));
+
+    hipleak(&outcome.folder, "report out --output run.pftrace").assert_code(0);
+    let queries = [
+        "SELECT substr(name, 1, 10), extract_arg(arg_set_id, 'debug.bytes') FROM slice WHERE category = 'hipleak_handle'",
+        &counter("Live bytes on device 0"),
+        &counter("Bytes that allocators reserved on device 0"),
+    ];
+    let Some([slices, live, reserved]) = query(&outcome.folder, "run.pftrace", queries) else { return };
+    assert_eq!(slices, json!([["write_plot", 4 * MIB]]));
+    assert_eq!((live, reserved), (json!([[4 * MIB, 4 * MIB]]), json!([[32 * MIB, 32 * MIB]])));
 }

@@ -212,7 +212,10 @@ impl Call<'_> {
 
     #[inline(never)]
     fn capture_origin(&mut self) -> Tracked<Origin> {
-        let stack = self.session.stacks.capture_from(self.start)?;
+        let mut stack = self.session.stacks.capture_from(self.start)?;
+        if let Some(lent) = crate::pools::lent_stack() {
+            stack.id = self.session.stacks.capture_inside(lent, self.start, stack.id)?;
+        }
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.
         let is_runtime = self.runtime.contains(stack.caller)
             || self.in_hook.outer.is_some_and(|outer| {

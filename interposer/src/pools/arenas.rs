@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hipleak_recording::secrets::scrub_text;
-use hipleak_recording::{Allocator, CallId, Layer, Note, Place, Tracked};
+use hipleak_recording::{Allocator, CallId, Layer, Note, Place, StackId, Tracked};
 use hipleak_tracker::Handle;
 use hipleak_unwind::Registers;
 use parking_lot::Mutex;
@@ -26,9 +26,11 @@ struct Arenas {
     by_name: BTreeMap<Box<[u8]>, Arena>,
     layers: u16,
     call: CallId,
+    free_call: CallId,
 }
 
-static ARENAS: Mutex<Arenas> = Mutex::new(Arenas { by_name: BTreeMap::new(), layers: 0, call: CallId(0) });
+static ARENAS: Mutex<Arenas> =
+    Mutex::new(Arenas { by_name: BTreeMap::new(), layers: 0, call: CallId(0), free_call: CallId(0) });
 
 pub fn made(name: &[u8], address: u64, bytes: u64, start: Registers) {
     tracking(|session, thread| {
@@ -43,12 +45,20 @@ pub fn made(name: &[u8], address: u64, bytes: u64, start: Registers) {
     });
 }
 
-pub fn freed(name: &[u8], address: u64) {
+/// Only a second free takes its stack. One after a reset is no mistake, as in a destructor.
+pub fn freed(name: &[u8], address: u64, start: Registers) {
     tracking(|session, thread| {
         let mut arenas = ARENAS.lock();
+        let free_call = arenas.free_call;
         let Some(arena) = arenas.by_name.get_mut(name) else { return Ok(()) };
+        let block = Handle::block(arena.layer, address);
         if arena.blocks.remove(&address).is_some() {
-            pool::release(session, thread, arena.layer, address)?;
+            let place = Place::new(free_call, StackId::default());
+            session.tracker.end(&thread.caller, block, place, session.journal.coarse_now_ns())?;
+        } else if session.tracker.released_at(block).is_some_and(|place| place.call() == free_call) {
+            drop(arenas);
+            let place = Place::new(free_call, session.stacks.capture_from(start)?.id);
+            return session.tracker.add_second_release(block, place);
         }
         arenas.forget_if_idle(name);
         Ok(())
@@ -86,6 +96,7 @@ impl Arenas {
                 let allocator = Allocator { id: layer, name, is_declared: true, ..Allocator::default() };
                 session.journal.note(&Note::Allocator(allocator))?;
                 self.call = session.calls.id(session.journal, "hipleak_block_alloc")?;
+                self.free_call = session.calls.id(session.journal, "hipleak_block_free")?;
                 self.layers += 1;
             }
             self.by_name.insert(name.into(), Arena { layer, blocks: BTreeMap::new() });

@@ -9,7 +9,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use hipleak_recording::ranks::Rank;
-use hipleak_recording::{Recording, is_being_written, privacy, read_header, seal};
+use hipleak_recording::{Ending, Recording, is_being_written, privacy, read_header, seal};
 use nix::unistd::{AccessFlags, access};
 
 use super::say;
@@ -80,7 +80,7 @@ impl Folder {
                 && File::open(path)
                     .is_ok_and(|file| read_header(&file).is_ok_and(|header| header.is_unexplained()))
                 && Recording::open(path).is_ok_and(|recording| {
-                    recording.was_killed()
+                    recording.ending() == Ending::Killed
                         && (recording.process.pid, recording.process.host) == (pid, hipleak_sys::host_name())
                 })
         };

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use anyhow::Result;
 use hipleak_analysis::watch::{Update, WatchedSites};
-use hipleak_recording::{Follower, Recording, State};
+use hipleak_recording::{Ending, Follower, Recording};
 use hipleak_report::wording::{bytes, counted, escape};
 use hipleak_symbols::Symbolizer;
 
@@ -45,10 +45,10 @@ impl Watched {
     pub fn summary(&self) -> String {
         let recording = self.recording();
         let program = recording.process.command.first().and_then(|path| path.rsplit('/').next());
-        let state = match recording.state() {
+        let state = match recording.ending() {
             _ if self.is_running() => "",
-            State::Exited => ", exited",
-            State::Open | State::Snapshot => ", ended",
+            Ending::Exited(_) => ", exited",
+            _ => ", ended",
         };
         let handles = self.sites.list.iter().map(|site| site.recent.live.count).fold(0, u64::saturating_add);
         let mut line = format!(

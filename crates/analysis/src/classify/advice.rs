@@ -1,7 +1,7 @@
 //! What to do about a finding, on the runtime in use.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Api, Front, Misuse, Recording, RuntimeId, State, Trouble, Version};
+use hipleak_recording::{Api, Front, Misuse, Recording, RuntimeId, Version};
 use hipleak_report::wording::frame_name;
 use hipleak_report::{Finding, FindingType, Growth, Role};
 use hipleak_symbols::has_lost_its_caller;
@@ -122,9 +122,9 @@ fn outlived(finding: &Finding, parent: Kind, runtime: RuntimeId, recording: &Rec
 }
 
 fn held(recording: &Recording) -> &'static str {
-    if recording.troubles().any(Trouble::stops_tracking) {
+    if recording.stopped_tracking() {
         "Tracking stopped early, so this may have been released later. Mend the gap below and run again."
-    } else if recording.running || recording.state() == State::Snapshot {
+    } else if recording.is_in_mid_run() {
         "The process was still running, so this may be in use. To see what piles up, take two snapshots \
          and compare them with hipleak diff."
     } else {

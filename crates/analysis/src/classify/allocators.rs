@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hipleak_recording::{Allocator, DeviceRecord, Layer, RawFrame, Recording, SiteRecord, Subject};
+use hipleak_recording::{Allocator, DeviceRecord, Layer, Recording, SiteRecord, Subject};
 use hipleak_report::{AllocatorSummary, Balance, PoolShare};
 
 use super::{Case, blocks, caches};
@@ -97,7 +97,7 @@ fn mention_if_unseen(case: &mut Case, allocator: &Allocator) {
     let Some((path, (pool, _))) = allocator.unrecognised.as_deref().zip(pool_of(&allocator.name)) else {
         return;
     };
-    if has_taken_memory(case, Path::new(path)) {
+    if has_taken_memory(case, path) {
         let text = format!(
             "hipleak saw only the outside of {}, since it does not know this build of {path}. To look inside, {}",
             pool.name, pool.how_to_look
@@ -107,19 +107,16 @@ fn mention_if_unseen(case: &mut Case, allocator: &Allocator) {
 }
 
 /// Whether the pool in this library is in use, and has not been switched off.
-fn has_taken_memory(case: &mut Case, library: &Path) -> bool {
+fn has_taken_memory(case: &mut Case, library: &str) -> bool {
     let recording = case.recording;
-    let is_in_library = |frame: &RawFrame| {
-        matches!(frame, RawFrame::Native { module, .. }
-            if recording.modules.get(module).is_some_and(|module| module.path.file_name() == library.file_name()))
-    };
     let mut sites =
         recording.sites.records().filter(|site| site.layer == Layer::RUNTIME && site.most.bytes > 0);
     sites.any(|site| {
-        recording.stack(site.place.stack()).iter().any(is_in_library) && {
+        recording.stack(site.place.stack()).iter().any(|frame| blocks::is_in(recording, frame, library)) && {
             let stack = case.stacks.get(site.place.stack());
-            let innermost =
-                stack.iter().find(|frame| frame.module_name().map(AsRef::as_ref) == library.file_name());
+            let innermost = stack
+                .iter()
+                .find(|frame| frame.module_name().map(AsRef::as_ref) == Path::new(library).file_name());
             innermost.is_some_and(|frame| frame.function.is_none()) || caches::pool_in(&stack).is_some()
         }
     })

@@ -1,27 +1,49 @@
 //! Which blocks and segments are judged, and how they are spoken of.
 
+use std::path::Path;
+
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Allocator, FailureRecord, Recording, SiteRecord, State};
+use hipleak_recording::{Allocator, FailureRecord, RawFrame, Recording, SiteRecord};
 use hipleak_report::wording::bytes;
 use hipleak_report::{Finding, FindingType, Frame, PoolUse, Stack, culprit};
 
 use super::wording;
 use crate::libraries::{Blocks, Pool, pool_of};
 
-/// The call of every block that the program declares. An arena may have a framework's name.
-const DECLARING_CALL: &str = "hipleak_block_alloc";
 /// A full pool always has some scraps free. Up to this part of it, they are not the cause.
 const SLACK_DIVISOR: u64 = 20;
 
 /// Whether a site's live handles are a finding. At the end of a run a framework's blocks are not: a
 /// model in a global is normal. At a moment of the run, blocks stand for their segments.
 pub fn is_judged(recording: &Recording, site: &SiteRecord) -> bool {
-    let Some(allocator) = recording.allocator(site) else { return true };
-    let is_moment = recording.is_excerpt || recording.running || recording.state() == State::Snapshot;
+    let Some(allocator) = recording.allocator(site) else { return !is_unseen_segment(recording, site) };
+    let is_moment = recording.is_excerpt || recording.is_in_mid_run();
     match site.is_segment() {
-        true => !allocator.keeps_segments && !is_moment && recording.has_ended(),
+        true => !allocator.keeps_segments && !is_moment && recording.shows_every_release(),
         false => allocator.is_declared || is_moment,
     }
+}
+
+/// Whether it is memory that the library of a pool which we could not get into has asked for itself,
+/// and will keep. Outside a snapshot, that would be a finding of every healthy program.
+fn is_unseen_segment(recording: &Recording, site: &SiteRecord) -> bool {
+    let mut pools = recording.allocators.values().filter(|pool| pool.keeps_segments);
+    pools.any(|pool| {
+        pool.unrecognised.as_ref().is_some_and(|library| {
+            !recording.is_in_mid_run()
+                && site.occupied_device().is_some()
+                && recording
+                    .stack(site.place.stack())
+                    .first()
+                    .is_some_and(|frame| is_in(recording, frame, library))
+        })
+    })
+}
+
+pub fn is_in(recording: &Recording, frame: &RawFrame, library: &str) -> bool {
+    let name = Path::new(library).file_name();
+    matches!(frame, RawFrame::Native { module, .. }
+        if recording.modules.get(module).is_some_and(|module| module.path.file_name() == name))
 }
 
 /// None for a site of anything but blocks.
@@ -30,11 +52,16 @@ pub fn allocator_name(recording: &Recording, site: &SiteRecord) -> Option<String
 }
 
 fn framework(call: Option<&str>, allocator: Option<&str>) -> Option<(&'static Pool, &'static Blocks)> {
-    pool_of(allocator.filter(|_| call != Some(DECLARING_CALL))?)
+    pool_of(allocator.filter(|_| !declares(call))?)
+}
+
+/// An arena may have a framework's name, so only the call tells them apart.
+fn declares(call: Option<&str>) -> bool {
+    matches!(call, Some("hipleak_block_alloc" | "hipleak_block_free"))
 }
 
 pub fn is_frameworks(finding: &Finding) -> bool {
-    finding.allocator.is_some() && finding.call.as_deref() != Some(DECLARING_CALL)
+    finding.allocator.is_some() && !declares(finding.call.as_deref())
 }
 
 /// What a user calls one handle, such as `tensor` for a block of PyTorch's.

@@ -24,7 +24,7 @@ pub fn blocked_reservations(recording: &Recording) -> FxHashMap<HandleId, &Handl
         let is_kind = move |handle: &HandleRecord| {
             recording.sites.get(handle.site).and_then(|site| site.kind()) == Some(kind)
         };
-        recording.handles.records().filter(move |handle| is_kind(handle) && super::live::is_owed(handle))
+        recording.handles.records().filter(move |handle| is_kind(handle) && handle.is_owed())
     };
     let ranges: BTreeMap<_, _> = owed(Kind::VmmRange).map(|range| (range.handle, range)).collect();
     let blocked = owed(Kind::VmmMapping).filter_map(|mapping| {

@@ -186,14 +186,9 @@ fn report(case: &mut Case, circumstances: Circumstances, tally: Tally) {
     case.findings.add(finding);
 }
 
-/// Whether the program still owes its release.
-pub fn is_owed(handle: &HandleRecord) -> bool {
-    !handle.has(HandleRecord::RELEASED | HandleRecord::IGNORED)
-}
-
 /// Whether it is a finding for being live.
 pub fn is_judged(recording: &Recording, handle: &HandleRecord) -> bool {
-    is_owed(handle)
+    handle.is_owed()
         && recording.sites.get(handle.site).is_none_or(|site| super::blocks::is_judged(recording, site))
 }
 
@@ -206,7 +201,7 @@ fn bytes_in_blocks(recording: &Recording) -> FxHashMap<HandleId, u64> {
             .get(handle.site)
             .is_some_and(|site| site.occupied_device().is_some() && site.is_block())
     };
-    for block in recording.handles.records().filter(|handle| is_owed(handle)).filter(is_arenas) {
+    for block in recording.handles.records().filter(|handle| handle.is_owed()).filter(is_arenas) {
         if let Some(segment) = recording.parent(block) {
             let total = bytes.entry(segment.id).or_default();
             *total = total.saturating_add(block.bytes);
@@ -239,7 +234,7 @@ impl<'a> Handles<'a> {
     fn owner(&self, handle: &'a HandleRecord) -> Option<&'a HandleRecord> {
         let step = |child: &&'a HandleRecord| {
             let parent = self.recording.parent(child).filter(|_| self.can_dangle(child))?;
-            (is_owed(parent) && self.kind(parent).is_some()).then_some(parent)
+            (parent.is_owed() && self.kind(parent).is_some()).then_some(parent)
         };
         successors(step(&handle), step).take(MAX_ANCESTORS).last()
     }
@@ -272,7 +267,7 @@ impl<'a> Handles<'a> {
             }
             _ => Default::default(),
         };
-        let finding_type = match (was_reset, self.recording.has_ended()) {
+        let finding_type = match (was_reset, self.recording.shows_every_release()) {
             (false, false) => FindingType::Held,
             (false, true) if released.is_some() && self.can_dangle(handle) => FindingType::Dangling,
             _ => FindingType::Leak,

@@ -33,6 +33,7 @@ pub fn find(case: &mut Case) {
         finding.handles.push(HandleSample { id: 0, address: format!("{:#x}", record.handle) });
         let site = recording.sites.follow(record.created);
         if let Some(site) = site {
+            finding.allocator = super::blocks::allocator_name(recording, site);
             finding.devices.extend(site.device());
             case.relate(&mut finding, Role::Created, site.place);
         }

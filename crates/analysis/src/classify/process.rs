@@ -1,7 +1,7 @@
 //! What a recording says about its process as a whole.
 
 use hipleak_recording::ranks::Rank;
-use hipleak_recording::{FIRST_BESIDE_AMD, Recording, Runtime, State, TestCaseRecord, TestCases};
+use hipleak_recording::{Ending, FIRST_BESIDE_AMD, Recording, Runtime, TestCaseRecord, TestCases};
 use hipleak_report::{DeviceSummary, PoolSummary, ProcessSummary, RuntimeSummary};
 
 use super::Case;
@@ -11,12 +11,11 @@ pub fn summarize(case: &mut Case) {
     case.process = ProcessSummary {
         pid: recording.process.pid,
         command: recording.process.command.clone(),
-        exit_code: (recording.state() == State::Exited)
-            .then_some(i32::from(recording.header.exit_code as u8)),
+        exit_code: if let Ending::Exited(code) = recording.ending() { Some(code.into()) } else { None },
         peak_bytes: recording.devices_in_use().map(|device| device.peak_bytes).max().unwrap_or(0),
         host: recording.process.host.clone(),
         rank: Rank::of(&recording.process).map(|rank| rank.rank),
-        killed: recording.was_killed() && !recording.process.is_death_test(),
+        killed: recording.ending() == Ending::Killed && !recording.process.is_death_test(),
         test: recording.process.test().map(str::to_owned),
         unfinished_test: TestCases::of(recording).unfinished().map(TestCaseRecord::name),
         duration_ns: recording.header.updated_ns,
@@ -35,7 +34,7 @@ pub fn summarize(case: &mut Case) {
     for gap in recording.gaps() {
         case.add_gap(gap);
     }
-    if recording.running && recording.state() == State::Open {
+    if recording.ending() == Ending::StillRunning {
         case.add_gap("it is still running, so this is only what it has done so far");
     }
     if recording.has_two_vendors() {

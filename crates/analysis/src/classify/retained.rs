@@ -4,7 +4,7 @@
 //! `docs/vram.md` gives the rules in words.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, Cause, Part, PileRecord, Place, Recording, RuntimeId, SiteRecord, State};
+use hipleak_recording::{Amount, Cause, Part, PileRecord, Place, Recording, RuntimeId, SiteRecord};
 use hipleak_report::wording::{bytes, counted};
 use hipleak_report::{Finding, FindingType, Retention, Role, site_key};
 
@@ -172,7 +172,7 @@ fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Optio
     if !is_retained || pile.returned_late > never_returned {
         return None;
     }
-    if case.recording.state() != State::Exited
+    if !case.recording.has_exited()
         && case.recording.facts(pile.released.call()).is_some_and(|release| release.does_not_wait)
     {
         note_doubt(case, pile, "Queued work may still have needed it when the recording ended");

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 
-use hipleak_recording::State;
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Amount, DeviceRecord, FailureRecord, HistoryRecord, Recording, SiteRecord, Subject};
 use hipleak_report::{
@@ -137,8 +136,7 @@ fn out_of_memory(case: &mut Case, failure: &FailureRecord) -> Option<OutOfMemory
 
 fn is_fatal(case: &Case, failure: &FailureRecord) -> bool {
     let (recording, is_later) = (case.recording, |time_ns| time_ns > failure.last_ns);
-    let has_failed =
-        case.process.exit_code != Some(0) && !recording.running && recording.state() != State::Snapshot;
+    let has_failed = case.process.exit_code != Some(0) && !recording.is_in_mid_run();
     // A program that got its memory at a second try went on, and ended of something else.
     let is_served_later = |site: &SiteRecord| {
         failure.number > 0 && site.occupied_device().is_some() && site.activity.last.calls > failure.last_call

@@ -13,7 +13,7 @@ pub fn find(case: &mut Case) {
     let Some(end) = recording.end_of_warm_up() else { return };
     let mut older = BTreeMap::<SiteSlot, u64>::new();
     for handle in recording.handles.records().filter(|handle| handle.id <= end.last_id) {
-        if super::live::is_owed(handle) {
+        if handle.is_owed() {
             *older.entry(handle.site).or_default() += 1;
         }
     }

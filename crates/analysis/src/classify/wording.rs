@@ -225,7 +225,7 @@ fn dangling(finding: &Finding) -> String {
 fn misuse(finding: &Finding) -> String {
     let (call, noun) = (finding.call.as_deref().unwrap_or("A call"), noun(finding.kind));
     let article = if noun.starts_with(['a', 'e', 'I']) { "an" } else { "a" };
-    let handle = format!("{article} {noun}{}", on_devices(finding));
+    let handle = format!("{article} {noun}{}{}", super::blocks::of_arena(finding), on_devices(finding));
     let wrong = match finding.misuse {
         Some(Misuse::SecondRelease) => format!("released {handle} that was already released"),
         Some(Misuse::NeverCreated) => format!("was asked to release {handle} that was never created"),

@@ -181,11 +181,12 @@ impl Rule {
         let mut steps = std::iter::once((call, None)).chain(frames);
         self.patterns.iter().all(|pattern| {
             // A lone pattern may be LeakSanitizer's, and must match no more than it does there.
-            let whole = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
-            let whole = whole.filter(|_| self.patterns.len() > 1);
+            let is_whole = pattern.starts_with('^') && pattern.ends_with('$') && self.patterns.len() > 1;
             steps.any(|(texts, depth)| {
                 texts.into_iter().flatten().any(|text| pattern::matches(pattern, text))
-                    || whole.zip(depth).is_some_and(|(whole, depth)| candidate.stable_names[depth] == whole)
+                    || is_whole
+                        && depth
+                            .is_some_and(|depth| pattern::matches(pattern, &candidate.stable_names[depth]))
             })
         })
     }

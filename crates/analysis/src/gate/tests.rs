@@ -64,6 +64,8 @@ fn no_default_rule_hides_what_the_program_should_release() {
         (Kind::Stream, "commAlloc@librccl.so|ncclCommInitRank@librccl.so"),
         (Kind::Device, "my_op|c10::Dispatcher::call@libtorch_cpu.so|forward@/env/torch/nn/module.py"),
         (Kind::Device, "__pyx_f_4cupy_4cuda_6memory__malloc@/env/cupy/cuda/memory.so"),
+        (Kind::Device, "my_handler@/src/libmine.so|@/env/xla_rocm_plugin.so"),
+        (Kind::Event, "my_handler@/src/libmine.so|xla::ffi::Call@/env/xla_rocm_plugin.so"),
         (Kind::Module, "loadBinary|_init_handles@/src/mine.py"),
         (Kind::Device, "@/lib/librocblas.so|rocblas_sgemm@/lib/librocblas.so"),
     ];

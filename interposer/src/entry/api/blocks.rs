@@ -26,7 +26,8 @@ unsafe extern "C" fn hipleak_v1_block_alloc(arena: *const c_char, pointer: *cons
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipleak_v1_block_free(arena: *const c_char, pointer: *const c_void) {
     // SAFETY: the header's contract.
-    arenas::freed(unsafe { name(arena) }, pointer.addr() as u64);
+    arenas::freed(unsafe { name(arena) }, pointer.addr() as u64, Registers::here());
+    std::hint::black_box(());
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use std::panic::catch_unwind;
 
-use hipleak_recording::{HandleId, Source};
+use hipleak_recording::{Check, Source};
 use hipleak_render::on_request::{self, Answer};
 use hipleak_sys::mapping;
 
@@ -21,10 +21,8 @@ const REPORT_STACK_BYTES: usize = 8 << 20;
 const REPORT_HEADROOM_BYTES: usize = 1 << 30;
 
 /// The result, and the report unless it is clean.
-pub fn check(since: HandleId, until: HandleId) -> (i64, Option<String>) {
-    match catch_unwind(|| answer(since, until))
-        .unwrap_or_else(|_| Some(unseen("hipleak hit a fault of its own")))
-    {
+pub fn check(check: Check) -> (i64, Option<String>) {
+    match catch_unwind(|| answer(check)).unwrap_or_else(|_| Some(unseen("hipleak hit a fault of its own"))) {
         None => (NO_HIP, Some("hipleak: no HIP call was seen in this process.\n".to_owned())),
         Some(Answer::Clean) => (CLEAN, None),
         Some(Answer::Incomplete { report }) => (INCOMPLETE, Some(report)),
@@ -43,9 +41,9 @@ fn stopped() -> Answer {
 }
 
 /// None where no HIP call was seen.
-fn answer(since: HandleId, until: HandleId) -> Option<Answer> {
+fn answer(check: Check) -> Option<Answer> {
     match session::started_session() {
-        Some(session) if session.is_tracking() => Some(examine(session, since, until)),
+        Some(session) if session.is_tracking() => Some(examine(session, check)),
         Some(_) => Some(stopped()),
         None if session::has_tried_to_start() => Some(unseen("this process could not be tracked")),
         None => missed_runtimes().first().map(|reason| unseen(reason)),
@@ -57,15 +55,15 @@ fn missed_runtimes() -> Vec<String> {
     if session::is_forked() { Vec::new() } else { routing::missed_runtimes() }
 }
 
-fn examine(session: &Session, since: HandleId, until: HandleId) -> Answer {
+fn examine(session: &Session, mut check: Check) -> Answer {
     // A mark from the future is not this process's, and would make any leak look clean.
-    if since > until.min(super::last_id()) {
+    if check.since > check.until.min(super::last_id()) {
         return unseen(
             "the check was given a mark that this process has not reached, or two in the wrong order",
         );
     }
     let gaps = missed_runtimes();
-    let Some(owes) = guarded(session, || Ok(session.tracker.owes_any(since, until))) else {
+    let Some(owes) = guarded(session, || Ok(session.tracker.owes_any(&check))) else {
         return stopped();
     };
     if !owes && gaps.is_empty() && !session.journal.has_gap() && !crate::pools::any_unrecognised() {
@@ -83,7 +81,11 @@ fn examine(session: &Session, since: HandleId, until: HandleId) -> Answer {
         );
     }
     stacker::grow(REPORT_STACK_BYTES, || match super::copy_recording(session) {
-        Ok(recording) => on_request::check(recording, (since, until), gaps, &session.options),
+        Ok(recording) => {
+            check.freed =
+                guarded(session, || Ok(session.tracker.blocks_that_outlived_marks())).unwrap_or_default();
+            on_request::check(recording, &check, gaps, &session.options)
+        }
         Err(error) => unseen(&format!("{error:#}")),
     })
 }

@@ -12,7 +12,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError, TryLockError};
 
-use hipleak_recording::{Effort, HandleId, Recording, ScopeId, Tracked};
+use hipleak_recording::{Check, Effort, HandleId, Recording, ScopeId, Tracked};
 use hipleak_sys::{SavedErrno, Uncancellable};
 
 use hipleak_recording::secrets::scrub_text;
@@ -145,8 +145,24 @@ extern "C" fn hipleak_v1_ignore(handle: *const c_void) -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipleak_v1_check(since: HandleId, until: HandleId, report: *mut *mut c_char) -> i64 {
+    // SAFETY: the header's contract.
+    unsafe { hipleak_v1_check_but(since, until, std::ptr::dangling(), 0, report) }
+}
+
+/// For the Python package: the same, but for the handles that have one of `count` addresses.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipleak_v1_check_but(
+    since: HandleId,
+    until: HandleId,
+    addresses: *const u64,
+    count: usize,
+    report: *mut *mut c_char,
+) -> i64 {
     let _restored = (SavedErrno::new(), Uncancellable::new());
-    let (result, text) = check::check(since, until);
+    // SAFETY: both callers pass an array of that length.
+    let mut state = unsafe { std::slice::from_raw_parts(addresses, count) }.to_vec();
+    state.sort_unstable();
+    let (result, text) = check::check(Check { since, until, state, freed: Vec::new() });
     if !report.is_null() {
         // SAFETY: `strndup` reads only the text's bytes, and the header says that `report` is writable.
         unsafe {

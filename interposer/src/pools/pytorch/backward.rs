@@ -43,13 +43,25 @@ pub fn attach(library: &Object) {
 /// The call that this thread works for.
 #[inline]
 pub fn served() -> Option<ServedCall> {
+    if is_serving() { tracking(|_, _| Ok(latest_call()))? } else { None }
+}
+
+/// Its stack, for a thread that is inside a hook.
+#[inline]
+pub fn lent_stack() -> Option<&'static LentStack> {
+    if is_serving() { latest_call()?.stack } else { None }
+}
+
+#[inline]
+fn is_serving() -> bool {
     // SAFETY: that is the function's prototype, and it was found before any call was seen.
     let current_task =
         || unsafe { transmute::<usize, extern "C" fn() -> i32>(CURRENT_TASK.load(Ordering::Relaxed))() };
-    if !IS_ANY_OPEN.load(Ordering::Acquire) || current_task() < 0 {
-        return None;
-    }
-    let call = tracking(|_, _| Ok(CALLS.lock().last().copied()))??;
+    IS_ANY_OPEN.load(Ordering::Acquire) && current_task() >= 0
+}
+
+fn latest_call() -> Option<ServedCall> {
+    let call = *CALLS.lock().last()?;
     Some(ServedCall { stack: call.stack.filter(|_| !IS_CALLER.get()), ..call })
 }
 

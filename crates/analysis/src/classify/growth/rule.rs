@@ -2,7 +2,7 @@
 //! has its error rates.
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{Amount, FailureRecord, Recording, Sample, SiteRecord, SiteSlot, State, Work};
+use hipleak_recording::{Amount, Ending, FailureRecord, Recording, Sample, SiteRecord, SiteSlot, Work};
 use hipleak_report::{Growth, Kept};
 
 use super::loops::{CALLS_PER_LOADED_HANDLE, Loops};
@@ -275,7 +275,7 @@ impl<'a> Rule<'a> {
 
     /// A benchmark or a search for a batch size tries a few sizes, keeps none, and expects one to fail.
     fn is_search_for_a_size(&self, climb: &Climb, measure: Measure) -> bool {
-        let has_succeeded = self.recording.state() == State::Exited && self.recording.header.exit_code == 0;
+        let has_succeeded = self.recording.ending() == Ending::Exited(0);
         measure == Measure::Size && has_succeeded && (climb.rises.len() as f64) < MANY_STEPS
     }
 

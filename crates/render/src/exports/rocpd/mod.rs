@@ -161,8 +161,7 @@ impl Process<'_, '_> {
 
     fn add_memory(&mut self) -> Result<()> {
         // The other kinds with bytes only borrow memory, or name addresses.
-        let has_memory =
-            |life: &&Life| !life.is_segment && (life.kind.occupies_device() || life.kind == Kind::Pinned);
+        let has_memory = |life: &&Life| life.kind.occupies_device() || life.kind == Kind::Pinned;
         let mut moments = Vec::new();
         for life in self.lifetimes.lives.iter().filter(has_memory) {
             moments.push((life.created, "ALLOC", life.bytes, life));
