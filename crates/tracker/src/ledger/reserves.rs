@@ -17,6 +17,19 @@ pub struct Requests {
     pieces: u64,
     /// How many were given back, and not asked for again.
     idle: u64,
+    most_idle: u64,
+    /// How many got new memory although one was idle, and how many of those are not yet counted as rises.
+    misses: u64,
+    uncounted: u64,
+}
+
+impl Requests {
+    /// Returns how many rises it shows. What one stream gave back may not yet be another's to use, so
+    /// each owner can need a set of its own.
+    fn miss(&mut self, owners: u64) -> u64 {
+        (self.misses, self.uncounted) = (self.misses + 1, self.uncounted + 1);
+        if self.misses > owners * self.most_idle.max(1) { std::mem::take(&mut self.uncounted) } else { 0 }
+    }
 }
 
 /// What a piece is taken for.
@@ -43,11 +56,13 @@ impl Ledger {
 
     fn add_to_reserve(&mut self, key: u64, pile: PileKey, request: Request, call: &mut OpenCall) -> Tracked {
         let slot = self.piles.slot(pile)?;
-        self.pool_requests.entry((request.place, request.bytes)).or_default().pieces += 1;
+        let alike = self.pool_requests.entry((request.place, request.bytes)).or_default();
+        alike.pieces += 1;
         if !call.repeated.contains(&slot) {
             call.repeated.push(slot);
             if request.could_reuse && call.idle_reserve >= self.pieces[&key].bytes {
-                self.rise(slot, pile.site.and_then(|site| self.created.get(&site)).copied().unwrap_or(0));
+                let created = pile.site.and_then(|site| self.created.get(&site)).copied().unwrap_or(0);
+                (0..alike.miss(self.owners.count())).for_each(|_| self.rise(slot, created));
             }
         }
         self.repurpose_at(key, Purpose::Reserve { pile: slot, requested: request.bytes }, request.place);
@@ -64,6 +79,7 @@ impl Ledger {
     pub(super) fn give_back_to_pool(&mut self, pooled: (GpuSlot, Place), site: &SiteRecord, bytes: u64) {
         if let Some(requests) = self.pool_requests.get_mut(&(site.place, bytes)) {
             requests.idle += 1;
+            requests.most_idle = requests.most_idle.max(requests.idle);
         }
         self.shift_pooled(pooled, bytes.wrapping_neg());
     }
