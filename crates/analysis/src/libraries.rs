@@ -82,8 +82,9 @@ pub struct Object {
 #[serde(deny_unknown_fields)]
 pub struct Pool {
     pub name: String,
-    /// A function on the way from the pool to the runtime, as in a suppression.
-    pub function: String,
+    /// A function on the way from the pool to the runtime, as in a suppression. None where what
+    /// the pool does not keep takes the same way.
+    pub function: Option<String>,
     /// It follows "To look inside, ".
     pub how_to_look: String,
     /// Set where an adapter sees its blocks.

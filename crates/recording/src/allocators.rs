@@ -17,6 +17,8 @@ pub struct Allocator {
     pub is_declared: bool,
     /// Its segments stay until the process ends, and nobody is expected to release them.
     pub keeps_segments: bool,
+    /// The program frees each block itself, as it does a runtime's handles.
+    pub blocks_are_owed: bool,
     /// The path of its library, if that is of a version whose blocks cannot be seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unrecognised: Option<String>,

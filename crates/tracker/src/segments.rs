@@ -86,16 +86,25 @@ impl Tracker {
         Ok(first)
     }
 
-    #[cold]
-    fn carve(&self, carver: Layer, address: u64) -> Tracked<Option<Segment>> {
+    /// The start and the size of the runtime's handle that has this address.
+    pub fn memory_around(&self, address: u64) -> Option<(u64, u64)> {
         let mut all = self.shards.change_all();
+        let (handle, live) = self.handle_around(&mut all, address)?;
+        Some((handle.value, all[self.common.shard_of(live)].handles[live.slot].bytes))
+    }
+
+    fn handle_around(&self, all: &mut AllShards, address: u64) -> Option<(Handle, Live)> {
         let runtimes =
             self.common.sites.issuers().into_iter().filter(|issuer| issuer.layer == Layer::RUNTIME);
         let mut pointers = runtimes
             .flat_map(|issuer| [Kind::Device, Kind::VmmMapping].map(|kind| issuer.handle(kind, address)));
-        let Some((handle, live)) = pointers.find_map(|pointer| all.find_around(pointer)) else {
-            return Ok(None);
-        };
+        pointers.find_map(|pointer| all.find_around(pointer))
+    }
+
+    #[cold]
+    fn carve(&self, carver: Layer, address: u64) -> Tracked<Option<Segment>> {
+        let mut all = self.shards.change_all();
+        let Some((handle, live)) = self.handle_around(&mut all, address) else { return Ok(None) };
         let home = self.common.shard_of(live);
         let record = all[home].handles[live.slot];
         let mapped = record.parent.get().filter(|_| live.kind == Kind::VmmMapping);

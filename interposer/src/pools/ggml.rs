@@ -12,6 +12,7 @@ pub static POOL: Pool = Pool::new(Facts {
     call: "ggml_cuda_pool::alloc",
     native_frames: 32,
     keeps_segments: false,
+    blocks_are_owed: false,
 });
 
 type Alloc = unsafe extern "C-unwind" fn(usize, usize, *mut usize) -> u64;

@@ -4,6 +4,7 @@
 pub mod arenas;
 mod cupy;
 mod ggml;
+mod openmp;
 mod pool;
 mod pytorch;
 mod xla;
@@ -16,8 +17,9 @@ use self::pool::Pool;
 pub use self::pytorch::lent_stack;
 
 /// Each is shown every loaded object, again and again, with its file's name.
-const ADAPTERS: [fn(&Object, &str); 4] = [pytorch::attach, cupy::attach, xla::attach, ggml::attach];
-static POOLS: [&Pool; 4] = [&pytorch::POOL, &cupy::POOL, &xla::POOL, &ggml::POOL];
+const ADAPTERS: [fn(&Object, &str); 5] =
+    [pytorch::attach, cupy::attach, xla::attach, ggml::attach, openmp::attach];
+static POOLS: [&Pool; 5] = [&pytorch::POOL, &cupy::POOL, &xla::POOL, &ggml::POOL, &openmp::POOL];
 
 /// It runs under the loader's lock, before the new objects' constructors.
 pub fn attach_to_new_objects() {

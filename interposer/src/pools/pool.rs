@@ -25,6 +25,7 @@ pub struct Facts {
     /// How many are kept of a stack that has Python frames: enough to tell the framework's own caches.
     pub native_frames: usize,
     pub keeps_segments: bool,
+    pub blocks_are_owed: bool,
 }
 
 /// A call of the user's that a block is made for, as all those of a backward are.
@@ -159,13 +160,14 @@ impl Pool {
     }
 
     fn note(&self, session: &Session) -> Tracked {
-        let Facts { layer: id, name, keeps_segments, .. } = self.facts;
+        let Facts { layer: id, name, keeps_segments, blocks_are_owed, .. } = self.facts;
         let (name, unrecognised) = (name.to_owned(), self.unrecognised.get().cloned());
         session.journal.note(&Note::Allocator(Allocator {
             id,
             name,
             is_declared: false,
             keeps_segments,
+            blocks_are_owed,
             unrecognised,
         }))
     }

@@ -19,6 +19,7 @@ pub static POOL: Pool = Pool::new(Facts {
     call: "tsl::BFCAllocator::AllocateRaw",
     native_frames: 10,
     keeps_segments: true,
+    blocks_are_owed: false,
 });
 
 type Allocate = unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> u64;

@@ -20,7 +20,7 @@ pub fn is_judged(recording: &Recording, site: &SiteRecord) -> bool {
     let is_moment = recording.is_excerpt || recording.is_in_mid_run();
     match site.is_segment() {
         true => !allocator.keeps_segments && !is_moment && recording.shows_every_release(),
-        false => allocator.is_declared || is_moment,
+        false => allocator.is_declared || allocator.blocks_are_owed || is_moment,
     }
 }
 

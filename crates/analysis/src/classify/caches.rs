@@ -35,7 +35,9 @@ pub fn advice(finding: &Finding) -> Option<String> {
 
 pub fn pool_in(stack: &[Frame]) -> Option<&'static Pool> {
     let pools = || LIBRARIES.iter().flat_map(|library| &library.pools);
-    functions(stack).find_map(|function| pools().find(|pool| pattern::matches(&pool.function, function)))
+    functions(stack).find_map(|function| {
+        pools().find(|pool| pool.function.as_ref().is_some_and(|own| pattern::matches(own, function)))
+    })
 }
 
 /// Python frames end the search: a cache that runs the garbage collector may call anything.

@@ -23,6 +23,7 @@ pub static POOL: Pool = Pool::new(Facts {
     call: "cupy.cuda.MemoryPool.malloc",
     native_frames: 16,
     keeps_segments: true,
+    blocks_are_owed: false,
 });
 
 // The fields of `BaseMemory`.

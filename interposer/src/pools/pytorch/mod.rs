@@ -18,6 +18,7 @@ pub static POOL: Pool = Pool::new(Facts {
     call: "c10::CachingAllocator::malloc",
     native_frames: 8,
     keeps_segments: true,
+    blocks_are_owed: false,
 });
 
 /// `c10::Device`
