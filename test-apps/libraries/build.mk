@@ -6,6 +6,7 @@ $(call linked,libraries/rocfft): LINK += -lrocfft
 $(call linked,libraries/hiprand): LINK += -lhiprand
 $(call linked,libraries/miopen): LINK += -lMIOpen
 $(call linked,libraries/rccl): LINK += -lrccl
+$(call linked,libraries/ucx): LINK += -lucp
 
 APPS += libraries/codec
 $(call linked,libraries/codec_library.so): LINK += -s

@@ -1,5 +1,6 @@
 //! Software that others wrote, on ROCm 7.2.4. Only `scripts/test-real` runs these tests.
 
+mod graphs;
 mod growth;
 mod hiprand_suite;
 mod holders;
