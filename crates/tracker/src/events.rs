@@ -85,8 +85,6 @@ pub enum Repeat {
     Replaces,
     /// The program owes more releases of the one handle.
     Counts,
-    /// The runtime keeps both, and no release can reach the second.
-    Hides,
     /// The runtime accepts it, and one release ends both.
     IsMisuse,
 }

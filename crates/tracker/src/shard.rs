@@ -111,9 +111,6 @@ impl Shard {
     #[inline]
     fn enter(&mut self, caller: &Caller, creation: &Creation, live: Live) -> Option<Live> {
         let (handle, common) = (creation.handle, self.common);
-        if creation.rules.repeat == Repeat::Hides && common.index.live(handle).is_some() {
-            return None;
-        }
         if let Some(ranges) = &mut self.ranges {
             ranges.insert(handle, live.slot);
         }

@@ -55,15 +55,11 @@ fn host_alloc_takes_vram_before_6_3() {
 }
 
 #[test]
-fn each_registration_of_one_buffer_counts_until_hip_7() {
+fn a_second_registration_of_one_buffer_is_a_misuse() {
     for hip in Runtime::on_null_gpu() {
-        let expected = leak("registered").count(2).bytes(512 * KIB).site("registered_again");
-        let from_hip7 =
+        let expected =
             misuse("registered").count(2).field("misuse", "second_registration").site("registered_again");
-        Pair::expect(
-            ownership(hip, "registered_again"),
-            &[if hip == Runtime::Hip7 { from_hip7 } else { expected }],
-        );
+        Pair::expect(ownership(hip, "registered_again"), &[expected]);
     }
 }
 

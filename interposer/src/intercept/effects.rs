@@ -139,7 +139,6 @@ pub struct Acquires {
     stream: u64,
     applies: bool,
     may_be_live: bool,
-    repeat: Option<Repeat>,
 }
 
 #[inline]
@@ -155,7 +154,6 @@ pub fn acquires(kind: Kind, value: u64) -> Acquires {
         stream: 0,
         applies: true,
         may_be_live: false,
-        repeat: None,
     }
 }
 
@@ -194,11 +192,6 @@ impl Acquires {
         Acquires { applies, ..self }
     }
 
-    /// Where that holds, it is a misuse to make a handle that is live.
-    pub fn only_once_if(self, holds: bool) -> Acquires {
-        Acquires { repeat: holds.then_some(Repeat::IsMisuse), ..self }
-    }
-
     /// The call may return a handle that the program already owns.
     pub fn unless_live(self) -> Acquires {
         Acquires { may_be_live: true, ..self }
@@ -229,8 +222,7 @@ impl Effect for Acquires {
         let Acquires { bytes, provenance, parent, references, .. } = self;
         let provenance =
             parent.map_or(provenance, |(parent, hold)| Provenance::Parent(runtime.handle(parent), hold));
-        let mut rules = runtime.rules(handle.kind);
-        rules.repeat = self.repeat.unwrap_or(rules.repeat);
+        let rules = runtime.rules(handle.kind);
         let (place, device, scope) = (origin.place, call.device(ordinal), call.thread.scope.get());
         let creation = Creation {
             handle,

@@ -15,7 +15,9 @@ use hipleak_recording::{RuntimeId, Tracked, Version};
 use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::Handle;
 
-use super::rules::{RESET_ENDS_POOLS, RESET_FREES_PHYSICAL_MEMORY, RESET_FREES_POINTERS};
+use super::rules::{
+    RESET_ENDS_POOLS, RESET_FREES_PHYSICAL_MEMORY_AGAIN, RESET_FREES_POINTERS, RESET_SPARES_PHYSICAL_MEMORY,
+};
 use crate::intercept::effects::{Effect, OnSuccess};
 use crate::intercept::{COPIES, Call, Inquiries, Runtime, SUCCESS, Status, function};
 use crate::ledger;
@@ -178,8 +180,10 @@ pub fn resets_device() -> impl Effect {
         call.reset(call.device_of(0), |handle, _| match handle.kind {
             Kind::Stream => true,
             Kind::Pool => runtime.follows(RESET_ENDS_POOLS),
-            Kind::VmmHandle => runtime.follows(RESET_FREES_PHYSICAL_MEMORY),
-            Kind::Device | Kind::Ipc => frees_pointers,
+            Kind::VmmHandle if runtime.follows(RESET_SPARES_PHYSICAL_MEMORY) => {
+                runtime.follows(RESET_FREES_PHYSICAL_MEMORY_AGAIN)
+            }
+            Kind::Device | Kind::Ipc | Kind::VmmHandle => frees_pointers,
             // A texture's or surface's descriptor is pinned memory.
             Kind::Pinned | Kind::Managed | Kind::Registered | Kind::Texture | Kind::Surface => {
                 frees_pointers && runtime.inquiries::<Hip>().has_one_device()

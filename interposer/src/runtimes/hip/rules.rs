@@ -16,10 +16,11 @@ pub const RESET_FREES_POINTERS: Since = Since(5, 7);
 pub const LAYOUTS_OF_6: Since = Since(6, 0);
 pub const TEXTURES_PIN_IMAGES: Since = Since(6, 1);
 pub const MAPPINGS_PIN_HANDLES: Since = Since(6, 1);
-pub const RESET_FREES_PHYSICAL_MEMORY: Since = Since(6, 1);
+/// A reset frees what is in the runtime's map of pointers, and only 6.2 takes physical handles out of it.
+pub const RESET_SPARES_PHYSICAL_MEMORY: Since = Since(6, 2);
+pub const RESET_FREES_PHYSICAL_MEMORY_AGAIN: Since = Since(6, 3);
 pub const HOST_ALLOC_IS_PINNED: Since = Since(6, 3);
 pub const UNMAP_SPANS_MAPPINGS: Since = Since(7, 0);
-pub const RANGES_ARE_REGISTERED_ONCE: Since = Since(7, 0);
 pub const RETAINING_COUNTS: Since = Since(7, 12);
 pub const VIEWS_END_WITH_PARENT: Since = Since(7, 15);
 
@@ -45,7 +46,7 @@ pub fn of_kind(kind: Kind) -> KindRules {
     let repeat = match kind {
         Kind::Ipc | Kind::Context | Kind::UserObject | Kind::VmmHandle => Repeat::Counts,
         // The program chooses the address, and may register it twice.
-        Kind::Registered => Repeat::Hides,
+        Kind::Registered => Repeat::IsMisuse,
         _ => Repeat::Replaces,
     };
     let also_releases: &[Kind] = match kind {

@@ -41,8 +41,7 @@ hooks! { |hip|
     hipFree(pointer) => [releases(Device, pointer)].usual_for([Device, Managed]);
     hipHostFree(pointer) => [releases(Pinned, pointer)].usual_for([Pinned]);
     hipFreeHost(pointer) => [releases(Pinned, pointer)];
-    hipHostRegister(pointer, size, flags) =>
-        [acquires(Registered, pointer).bytes(size).only_once_if(hip.follows(RANGES_ARE_REGISTERED_ONCE))];
+    hipHostRegister(pointer, size, flags) => [acquires(Registered, pointer).bytes(size)];
     hipHostUnregister(pointer) => [releases(Registered, pointer)].usual_for([Registered]);
 
     // Pools
