@@ -42,7 +42,8 @@ struct Allocation {
   u64 address, size;
   u64 offset;  // in the backing file
   // It lives while KFD or a render node has a name for it, or a dma-buf of it is open in any process.
-  bool named_by_kfd = true, named_by_drm = false, was_exported = false;
+  bool named_by_kfd = true, named_by_drm = false, has_ipc_name = false;
+  int share_file = -1;     // see sharing.cpp
   int imported_from = -1;  // the dma-buf that this blank memory stands for
 };
 
@@ -76,7 +77,6 @@ struct Driver {
   // One sparse file is /dev/kfd, every render node and all memory, so mmap needs no hook.
   int backing = memfd_create("nullgpu", MFD_CLOEXEC);
   struct stat identity;
-  int shares = memfd_create("nullgpu-shares", MFD_CLOEXEC);  // see sharing.cpp
   int ledger = -1;
 
   std::mutex mutex;  // guards everything below
@@ -89,7 +89,7 @@ struct Driver {
   std::map<u32, Queue> queues;
   std::map<std::pair<u64, std::string>, bool> copy_kernels;  // by a descriptor's address and bytes
   u64 vram_used[kGpus] = {};
-  u64 next_handle = 1, next_offset = kGpus * kDoorbellStride;
+  u64 last_exported = 0, next_handle = 1, next_offset = kGpus * kDoorbellStride;
   bool processor_started = false, kernels_held = false;
 
   Driver();
@@ -133,7 +133,7 @@ int export_for_ipc(Driver& d, IpcExportArgs& args);
 int import_from_ipc(Driver& d, IpcImportArgs& args);
 bool is_pinned(const Driver& d, u64 handle);
 Metadata metadata_of(const Driver& d, u64 handle);
-void set_metadata(const Driver& d, u64 handle, const Metadata& metadata);
+void set_metadata(Driver& d, u64 handle, const Metadata& metadata);
 u64 handle_named(const Driver& d, u32 name);  // a render node's name is the low half of the KFD handle
 
 // events.cpp

@@ -35,6 +35,7 @@ void destroy(Driver& d, u64 handle) {
   if (allocation_at(d, a.address) == &d.allocations[handle]) d.handles.erase(a.address);
   d.allocations.erase(handle);
   if (a.imported_from >= 0) close(a.imported_from);
+  if (a.share_file >= 0) close(a.share_file);
   record(d, "free", handle, a);
 }
 
@@ -75,7 +76,7 @@ int release(Driver& d, u64 handle, bool Allocation::*name) {
   auto it = d.allocations.find(handle);
   if (it == d.allocations.end() || !std::exchange(it->second.*name, false)) return EINVAL;
   if (it->second.named_by_kfd || it->second.named_by_drm) return 0;
-  if (it->second.was_exported && is_pinned(d, handle)) d.pinned.insert(handle);
+  if (is_pinned(d, handle)) d.pinned.insert(handle);
   else destroy(d, handle);
   return 0;
 }

@@ -1,12 +1,13 @@
 // Memory that is shared as a dma-buf, or by the name that AMD's own driver gives it for IPC.
 //
 // As in the kernel, whoever has a dma-buf open, or has imported it, keeps the memory from being freed.
-// Each exported allocation has a record in its process's `shares` file. A "dma-buf" is that file opened
-// anew, positioned at the record and holding a lock on it, which lasts until its last copy is closed.
+// Each exported allocation has a file that describes it, and so an inode of its own, as a dma-buf has.
+// A "dma-buf" is that file opened anew and holding a lock on it, which lasts until its last copy is closed.
 
 #include <fcntl.h>
 
 #include <string>
+#include <utility>
 
 #include "driver.h"
 
@@ -20,29 +21,33 @@ struct Share {
   Metadata metadata;
 };
 
-off_t position_of(u64 handle) { return off_t(u32(handle)) * sizeof(Share); }
-
-struct flock lock_on(u64 handle, short type) { return {type, SEEK_SET, position_of(handle), 1, 0}; }
-
-int open_dmabuf(const std::string& process, int shares, u64 handle) {
-  std::string path = "/proc/" + process + "/fd/" + std::to_string(shares);
+int open_dmabuf(const std::string& process, int share_file) {
+  std::string path = "/proc/" + process + "/fd/" + std::to_string(share_file);
   int fd = openat(AT_FDCWD, path.c_str(), O_RDWR | O_CLOEXEC);
-  struct flock lock = lock_on(handle, F_RDLCK);
-  if (fd < 0 || (lseek(fd, position_of(handle), SEEK_SET) >= 0 && fcntl(fd, F_OFD_SETLK, &lock) == 0)) return fd;
+  struct flock lock = {F_RDLCK, SEEK_SET, 0, 1, 0};
+  if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock) == 0) return fd;
   close(fd);
   return fail(EINVAL);
 }
 
-bool read_share(int dmabuf, Share& share) {
-  return pread(dmabuf, &share, sizeof share, lseek(dmabuf, 0, SEEK_CUR)) == sizeof share && share.handle;
+bool read_share(int dmabuf, Share& share) { return pread(dmabuf, &share, sizeof share, 0) == sizeof share && share.handle; }
+
+// Returns the allocation's file, or -1.
+int publish(Driver& d, u64 handle) {
+  auto it = d.allocations.find(handle);
+  if (it == d.allocations.end()) return -1;
+  Allocation& a = it->second;
+  if (a.share_file >= 0) return a.share_file;
+  Share share{handle, a.size, kFirstGpuId + a.gpu, a.flags, getpid(), {}};
+  a.share_file = memfd_create("nullgpu-share", MFD_CLOEXEC);
+  return pwrite(a.share_file, &share, sizeof share, 0) == sizeof share ? a.share_file : -1;
 }
 
-bool publish(Driver& d, u64 handle) {
+// hipMemMap exports its memory for a moment, and a descriptor for each would use them all up.
+void withdraw_if_unused(Driver& d, u64 handle) {
   auto it = d.allocations.find(handle);
-  if (it == d.allocations.end() || !it->second.named_by_kfd) return false;
-  Allocation& a = it->second;
-  Share share{handle, a.size, kFirstGpuId + a.gpu, a.flags, getpid(), {}};
-  return a.was_exported = a.was_exported || pwrite(d.shares, &share, sizeof share, position_of(handle)) == sizeof share;
+  if (it == d.allocations.end() || it->second.share_file < 0 || it->second.has_ipc_name) return;
+  if (!is_pinned(d, handle) && !metadata_of(d, handle).size) close(std::exchange(it->second.share_file, -1));
 }
 
 // The importer gets blank memory of that size, which is not VRAM of its own.
@@ -55,18 +60,13 @@ int import(Driver& d, int dmabuf, u64 address, kfd_ioctl_alloc_memory_of_gpu_arg
   return error;
 }
 
-// The file that has the allocation's metadata, and where.
-std::pair<int, off_t> place_of_metadata(const Driver& d, u64 handle) {
-  int dmabuf = d.allocations.at(handle).imported_from;
-  if (dmabuf < 0) return {d.shares, position_of(handle) + offsetof(Share, metadata)};
-  return {dmabuf, lseek(dmabuf, 0, SEEK_CUR) + offsetof(Share, metadata)};
-}
-
 }  // namespace
 
 int export_dmabuf(Driver& d, ExportDmabufArgs& args) {
-  if (!publish(d, args.handle)) return EINVAL;
-  args.fd = open_dmabuf("self", d.shares, args.handle);
+  withdraw_if_unused(d, std::exchange(d.last_exported, args.handle));
+  int file = publish(d, args.handle);
+  if (file < 0 || !d.allocations[args.handle].named_by_kfd) return EINVAL;
+  args.fd = open_dmabuf("self", file);
   return int(args.fd) < 0 ? errno : 0;
 }
 
@@ -104,19 +104,23 @@ int import_to_drm(Driver& d, int dmabuf, u32& name) {
 }
 
 int export_for_ipc(Driver& d, IpcExportArgs& args) {
-  if (!publish(d, args.handle)) return EINVAL;
+  int file = publish(d, args.handle);
+  if (file < 0 || !d.allocations[args.handle].named_by_kfd) return EINVAL;
+  d.allocations[args.handle].has_ipc_name = true;
   args.share[0] = getpid();
-  args.share[1] = d.shares;
+  args.share[1] = file;
   args.share[2] = u32(args.handle);
   args.share[3] = 0;
   return 0;
 }
 
 int import_from_ipc(Driver& d, IpcImportArgs& args) {
-  int dmabuf = open_dmabuf(std::to_string(args.share[0]), args.share[1], args.share[2]);
+  int dmabuf = open_dmabuf(std::to_string(args.share[0]), args.share[1]);
   if (dmabuf < 0) return EINVAL;
   kfd_ioctl_alloc_memory_of_gpu_args blank{};
-  int error = import(d, dmabuf, args.address, blank);
+  Share share;  // The descriptor may be a later allocation's.
+  bool is_it = read_share(dmabuf, share) && u32(share.handle) == args.share[2];
+  int error = is_it ? import(d, dmabuf, args.address, blank) : EINVAL;
   close(dmabuf);
   args.handle = blank.handle;
   args.mmap_offset = blank.mmap_offset;
@@ -125,19 +129,21 @@ int import_from_ipc(Driver& d, IpcImportArgs& args) {
 }
 
 bool is_pinned(const Driver& d, u64 handle) {
-  struct flock lock = lock_on(handle, F_WRLCK);
-  return fcntl(d.shares, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  struct flock lock = {F_WRLCK, SEEK_SET, 0, 1, 0};
+  int file = d.allocations.at(handle).share_file;
+  return file >= 0 && fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 Metadata metadata_of(const Driver& d, u64 handle) {
-  auto [file, position] = place_of_metadata(d, handle);
-  Metadata metadata;
-  return pread(file, &metadata, sizeof metadata, position) == sizeof metadata ? metadata : Metadata{};
+  const Allocation& a = d.allocations.at(handle);
+  Share share;
+  return read_share(a.imported_from >= 0 ? a.imported_from : a.share_file, share) ? share.metadata : Metadata{};
 }
 
-void set_metadata(const Driver& d, u64 handle, const Metadata& metadata) {
-  auto [file, position] = place_of_metadata(d, handle);
-  if (pwrite(file, &metadata, sizeof metadata, position) < 0) perror("nullgpu: cannot keep a buffer's metadata");
+void set_metadata(Driver& d, u64 handle, const Metadata& metadata) {
+  int dmabuf = d.allocations.at(handle).imported_from;
+  if (pwrite(dmabuf >= 0 ? dmabuf : publish(d, handle), &metadata, sizeof metadata, offsetof(Share, metadata)) < 0)
+    perror("nullgpu: cannot keep a buffer's metadata");
 }
 
 u64 handle_named(const Driver& d, u32 name) {

@@ -166,6 +166,8 @@ pub enum Tag {
     Trails = 19,
     /// A page of a table.
     Shares = 32,
+    /// The entries of the process's [`super::Pace`].
+    Pace = 33,
     Cases = 24,
 }
 

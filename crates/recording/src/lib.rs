@@ -58,7 +58,7 @@ pub use marks::MarkRecord;
 pub use notes::{InterpretedFrame, Module, Note, Process, Runtime, Version};
 pub use read::{Chunk, Source, chunks, read_header};
 pub use scratch::{KEPT_SCRATCH_EVENTS, ScratchOperation, ScratchRecord};
-pub use sharing::ShareRecord;
+pub use sharing::{Pace, ShareRecord};
 pub use since::{Check, FreedBlock};
 pub use slot::{Link, SiteSlot, Slot};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
@@ -107,6 +107,7 @@ pub struct Recording {
     pub marks: Table<MarkRecord>,
     pub cases: Table<TestCaseRecord>,
     pub shares: Table<ShareRecord>,
+    pub pace: Pace,
     pub scratch: Table<ScratchRecord>,
     pub driver_devices: Table<DriverDeviceRecord>,
     pub costs: Table<CostRecord>,

@@ -231,6 +231,7 @@ impl Recording {
             Some(Tag::DriverParts) => self.driver_parts.add_page(page()?),
             Some(Tag::DriverDevices) => self.driver_devices.add_page(page()?),
             Some(Tag::Shares) => self.shares.add_page(page()?),
+            Some(Tag::Pace) => self.pace = crate::Pace::of_bytes(&chunk.payload(source)?),
             Some(Tag::Scratch) => self.scratch.add_page(page()?),
             _ => {}
         }

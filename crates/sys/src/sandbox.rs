@@ -58,6 +58,15 @@ pub fn allows_files() -> bool {
     allows(&FILE_CALLS)
 }
 
+/// None for a descriptor that is not open, and where we may not ask.
+pub fn file_status(descriptor: std::ffi::c_int) -> Option<libc::stat> {
+    let mut status = std::mem::MaybeUninit::uninit();
+    // SAFETY: the status is read only once it is filled in.
+    unsafe {
+        (allows_files() && libc::fstat(descriptor, status.as_mut_ptr()) == 0).then(|| status.assume_init())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Ruling {
     Allowed,

@@ -21,6 +21,7 @@ mod keepers;
 mod ledger;
 mod misuses;
 mod outlived_marks;
+mod pace;
 mod peak;
 mod pools;
 mod release;

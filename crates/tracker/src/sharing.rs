@@ -8,6 +8,7 @@ use hipleak_recording::{HandleId, HandleRecord, Layer, Note, ShareRecord, Slot, 
 use rustc_hash::FxHashMap;
 
 use crate::index::Live;
+use crate::pace::PaceLog;
 use crate::shards::AllShards;
 use crate::{Handle, Tracker};
 
@@ -78,14 +79,23 @@ impl Tracker {
         let block = whole.or_else(|| blocks.iter().find_map(|&block| Some(all.find(block)?.1)));
         block
             .filter(|block| block.kind != Kind::Ipc)
-            .map_or(Ok(()), |block| self.share(&mut all, block, name))
+            .map_or(Ok(()), |block| self.share(&mut all, block, name, false))
     }
 
-    /// The mapping is of the block that another process exported under this name.
-    pub fn import(&self, mapping: Handle, name: u64) -> Tracked {
+    /// Other processes can now import the physical handle.
+    pub fn export_whole(&self, handle: Handle, name: u64) -> Tracked {
+        self.share_live(handle, name, false)
+    }
+
+    /// The handle stands for the block that another process exported under this name.
+    pub fn import(&self, handle: Handle, name: u64) -> Tracked {
+        self.share_live(handle, name, true)
+    }
+
+    fn share_live(&self, handle: Handle, name: u64, is_import: bool) -> Tracked {
         let mut all = self.shards.change_all();
-        let live = self.common.index.live(mapping).filter(|live| live.kind == Kind::Ipc);
-        live.map_or(Ok(()), |live| self.share(&mut all, live, name))
+        let live = self.common.index.live(handle).filter(|live| live.kind == handle.kind);
+        live.map_or(Ok(()), |live| self.share(&mut all, live, name, is_import))
     }
 
     pub fn begin_closing(&self, mapping: Handle) {
@@ -96,13 +106,25 @@ impl Tracker {
         }
     }
 
-    fn share(&self, all: &mut AllShards, live: Live, name: u64) -> Tracked {
+    fn share(&self, all: &mut AllShards, live: Live, name: u64, is_import: bool) -> Tracked {
+        if self.common.work.pace.get().is_none() {
+            let log = PaceLog::new(self.common.journal)?;
+            self.common.work.pace.get_or_init(|| log);
+        }
         let shard = &mut all[self.common.shard_of(live)];
         let site = Some(shard.counters.sites[live.site].first_slot()).into();
         let handle = &mut shard.handles[live.slot];
         handle.flags |= HandleRecord::SHARED;
         let (bytes, shared_ns) = (handle.bytes, self.common.journal.exact_now_ns());
-        let share = ShareRecord { handle: handle.id, name, bytes, shared_ns, site, ..ShareRecord::default() };
+        let share = ShareRecord {
+            handle: handle.id,
+            name,
+            bytes,
+            shared_ns,
+            site,
+            is_import: is_import.into(),
+            ..ShareRecord::default()
+        };
         self.common.shares.lock().add(share)
     }
 }

@@ -1,11 +1,14 @@
 //! Counts the program's work. Each thread adds to a lane of its own, and seldom reads the others.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use hipleak_recording::journal::Journal;
 use hipleak_recording::layout::Tag;
-use hipleak_recording::{Effort, Tracked, WORK_LANE_WORDS, Work};
+use hipleak_recording::{Effort, Pace, Tracked, WORK_LANE_WORDS, Work};
+
+use crate::pace::PaceLog;
 
 /// The first threads get a lane each, and need no atomic addition. Later ones share as many again.
 const OWN_LANES: usize = 32;
@@ -17,6 +20,7 @@ const MIN_PAUSE_NS: u64 = 500_000;
 pub struct WorkClock {
     lanes: &'static [[AtomicU64; WORK_LANE_WORDS]],
     threads: AtomicUsize,
+    pub pace: OnceLock<PaceLog>,
 }
 
 /// One thread's side of the clock.
@@ -68,22 +72,31 @@ impl WorkLane {
 impl WorkClock {
     pub fn new(journal: &'static Journal) -> Tracked<WorkClock> {
         let lanes = journal.words(Tag::Work, LANES * WORK_LANE_WORDS)?.as_chunks().0;
-        Ok(WorkClock { lanes, threads: 0.into() })
+        Ok(WorkClock { lanes, threads: 0.into(), pace: OnceLock::new() })
     }
 
     #[inline]
     fn count(&self, worker: &WorkLane, effort: Effort) {
         let lane = worker.lane.get().unwrap_or_else(|| self.join(worker));
         let count = &self.lanes[usize::from(lane)][effort as usize];
+        let before = count.load(Relaxed);
         if usize::from(lane) < OWN_LANES {
-            count.store(count.load(Relaxed) + 1, Relaxed);
+            count.store(before + 1, Relaxed);
         } else {
             count.fetch_add(1, Relaxed);
+        }
+        if effort != Effort::Release && (before + 1).is_multiple_of(Pace::STRIDE) {
+            self.stride();
         }
         worker.seen.set(worker.seen.get().plus(effort, 1));
         if effort != Effort::Other {
             worker.made_ns.set(None);
         }
+    }
+
+    #[cold]
+    fn stride(&self) {
+        self.pace.get().into_iter().for_each(PaceLog::stride);
     }
 
     #[cold]

@@ -39,5 +39,6 @@ fn what_ucx_keeps_locked_is_no_finding() {
     let program = Runtime::hip7().app("libraries/ucx").env("UCX_TLS", "self,rocm_copy");
     let report = program.run().assert_code(23).report();
     assert!(report.only_open().site() == "exchange" && report.only_open().bytes() == 8 * MIB, "{report}");
-    program.arg("fixed").run().assert_code(0).assert_stderr_has("UCX's caches (a default set) hid");
+    let report = program.arg("fixed").run().assert_code(0).report();
+    assert!(report.findings().iter().any(|finding| finding["kind"] == "registered"), "{report}");
 }

@@ -86,7 +86,12 @@ fn a_block_that_the_runtime_keeps_after_its_export_for_ipc_is_retained() {
     let outcome = app(hip, "hsa/sharing").arg("cache").arg("fixed").run();
     if hip == Runtime::Hip7 {
         let expected = finding("retained", "device").site("make_batch").related("exported", "produce");
-        outcome.assert_code(23).report().assert_findings(&[expected.bytes(outcome.figure("pinned") as u64)]);
+        let report = outcome.assert_code(23).report();
+        report.assert_findings(&[expected.bytes(outcome.figure("pinned") as u64)]);
+        let exporter =
+            &report["processes"][number(&report["findings"][0]["occurrences"][0]["process"]) as usize];
+        let heading = outcome.stderr.lines().find(|line| line.starts_with("VRAM on device 0"));
+        assert!(heading.is_some_and(|line| line.contains(&format!("pid {})", exporter["pid"]))), "{outcome}");
     } else {
         outcome.assert_code(0);
     }

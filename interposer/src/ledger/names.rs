@@ -96,11 +96,5 @@ impl Names {
 }
 
 pub fn file_of(descriptor: c_int) -> Option<File> {
-    let mut status = std::mem::MaybeUninit::uninit();
-    // SAFETY: the status is read only once it is filled in.
-    unsafe {
-        let is_open =
-            hipleak_sys::sandbox::allows_files() && libc::fstat(descriptor, status.as_mut_ptr()) == 0;
-        is_open.then(|| (status.assume_init().st_dev, status.assume_init().st_ino))
-    }
+    hipleak_sys::sandbox::file_status(descriptor).map(|file| (file.st_dev, file.st_ino))
 }

@@ -5,12 +5,12 @@ mod rule;
 use std::collections::BTreeMap;
 
 use hipleak_recording::kind::Kind;
-use hipleak_recording::{HandleId, Header, Place, ShareRecord, SiteRecord};
+use hipleak_recording::{HandleId, Header, Pace, Place, ShareRecord, SiteRecord};
 use hipleak_report::wording::duration;
 use hipleak_report::{Finding, FindingType, Occurrence, ProcessSummary, Role, site_key};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::rule::Mapping;
+use self::rule::{Mapping, Work};
 use crate::classify::Case;
 
 /// Processes whose clocks say that their machine was started this far apart share no memory.
@@ -26,6 +26,7 @@ pub struct Sharing {
     /// Each as a finding with nothing but the exporter's part in it.
     export_stories: Vec<Finding>,
     import_sites: Vec<ImportSite>,
+    paces: FxHashMap<usize, Pace>,
     /// What was found of mappings in each process alone. It may turn out to be the same cause.
     set_aside: FxHashMap<usize, Vec<Finding>>,
 }
@@ -64,13 +65,16 @@ impl Sharing {
         let instant = |ns: u64| started_boot_ns.saturating_add(ns);
         let last_shared_ns = recording.shares.records().map(|share| share.shared_ns).max().unwrap_or(0);
         let last_seen_ns = instant(updated_ns.max(last_shared_ns).saturating_add(COARSE_TICK_NS));
+        if last_shared_ns > 0 {
+            self.paces.insert(process, recording.pace.shifted(started_boot_ns));
+        }
         let (mut stories, mut sites) = (FxHashMap::default(), FxHashMap::default());
-        for &ShareRecord { handle, name, bytes, shared_ns, ended_ns, ended, site } in
+        for &ShareRecord { handle, name, bytes, shared_ns, ended_ns, ended, site, is_import } in
             recording.shares.records()
         {
             let Some(record) = recording.sites.follow(site) else { continue };
             let (shared_ns, ended_ns) = (instant(shared_ns), (ended_ns != 0).then(|| instant(ended_ns)));
-            if record.kind() != Some(Kind::Ipc) {
+            if record.kind() != Some(Kind::Ipc) && is_import == 0 {
                 let story = *stories.entry((site.get(), ended)).or_insert_with(|| {
                     self.export_stories.push(export_story(case, record, ended));
                     self.export_stories.len() - 1
@@ -97,7 +101,9 @@ impl Sharing {
 
     /// Returns the finding, unless it has to wait for the other processes.
     pub fn set_aside(&mut self, finding: Finding, process: usize) -> Option<Finding> {
-        if finding.kind != Kind::Ipc || finding.finding_type == FindingType::Misuse {
+        let mut sites = self.import_sites.iter().rev().take_while(|site| site.process == process);
+        if finding.finding_type == FindingType::Misuse || !sites.any(|site| site.finding.call == finding.call)
+        {
             return Some(finding);
         }
         self.set_aside.entry(process).or_default().push(finding);
@@ -138,8 +144,15 @@ impl Sharing {
             .filter_map(|(import, export)| {
                 let (&Import { opened_ns, closed_ns, .. }, &ExportedBlock { process, bytes, .. }) =
                     (import, export);
-                let mapping =
-                    Mapping { exporter: process, bytes, opened_ns, freed_ns: export.freed_ns?, closed_ns };
+                let (freed_ns, calls) = (export.freed_ns?, |process, from_ns, until_ns| {
+                    self.paces.get(&process).map_or(0, |pace| pace.calls_between(from_ns, until_ns))
+                });
+                let work = Work {
+                    importers_before: calls(site.process, opened_ns, freed_ns),
+                    importers_after: calls(site.process, freed_ns, closed_ns),
+                    exporters_after: calls(process, freed_ns, closed_ns),
+                };
+                let mapping = Mapping { exporter: process, bytes, opened_ns, freed_ns, closed_ns, work };
                 Some(((import, export), mapping))
             })
             .unzip();
@@ -163,9 +176,10 @@ impl Sharing {
         finding.occurrences =
             vec![Occurrence { process: site.process, count: finding.count, bytes: finding.bytes }];
         finding.advice = Some(format!(
-            "Call {} on each mapping when its exporter frees the block, and take it out of any cache. Until then the \
+            "Call {} on each {} when its exporter frees the block, and take it out of any cache. Until then the \
              VRAM stays allocated: here for up to {} after {} had freed it.",
             site.closing_call,
+            if finding.kind == Kind::Ipc { "mapping" } else { "imported handle, and unmap it," },
             duration(longest.outlived_ns()),
             processes[longest.exporter].label()
         ));
@@ -175,9 +189,10 @@ impl Sharing {
 
 impl ImportSite {
     fn new(case: &mut Case, site: &SiteRecord, process: usize, booted_unix_ns: u64) -> ImportSite {
-        let mut finding = case.finding(FindingType::Dangling, Kind::Ipc, site.place);
+        let kind = site.kind().unwrap_or(Kind::Ipc);
+        let mut finding = case.finding(FindingType::Dangling, kind, site.place);
         finding.scopes.extend(case.recording.scopes.get(&site.scope).cloned());
-        let closing_call = case.recording.api(site.runtime).releaser(Kind::Ipc, finding.call.as_deref());
+        let closing_call = case.recording.api(site.runtime).releaser(kind, finding.call.as_deref());
         let closing_call = closing_call.unwrap_or("the closing call").to_owned();
         ImportSite { process, booted_unix_ns, finding, closing_call, imports: Vec::new() }
     }

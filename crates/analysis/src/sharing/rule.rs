@@ -4,9 +4,22 @@ use rustc_hash::FxHashMap;
 
 /// It is too long once this many later blocks of its exporter were mapped and freed, one after the other,
 const GENERATIONS: usize = 4;
-/// or after a tenth of the time for which the block was in use, within these bounds: the ranks of a
-/// long job do not end at the same instant.
-const GRACE_NS: (u64, u64) = (1_000_000_000, 60_000_000_000);
+/// or once a process has gone on for this many calls, and for a tenth of those for which the importer had
+/// used the block: the ranks of a long job do not end at the same step.
+const GRACE_CALLS: u64 = 1000;
+/// An importer that does nothing may only be kept from running, so that takes more than any stall: this
+/// long while its exporter works,
+const IDLE_GRACE_NS: u64 = 10_000_000_000;
+/// and this long whatever happens.
+const LONGEST_GRACE_NS: u64 = 60_000_000_000;
+
+/// In calls, before the block's free and from then until the mapping's end.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub importers_before: u64,
+    pub importers_after: u64,
+    pub exporters_after: u64,
+}
 
 /// One of a site's mappings, of a block that was freed.
 pub struct Mapping {
@@ -15,6 +28,7 @@ pub struct Mapping {
     pub opened_ns: u64,
     pub freed_ns: u64,
     pub closed_ns: u64,
+    pub work: Work,
 }
 
 impl Mapping {
@@ -22,8 +36,10 @@ impl Mapping {
         self.closed_ns.saturating_sub(self.freed_ns)
     }
 
-    fn is_past_grace(&self, least_ns: u64) -> bool {
-        self.outlived_ns() >= (self.freed_ns.saturating_sub(self.opened_ns) / 10).clamp(least_ns, GRACE_NS.1)
+    fn was_left_behind(&self) -> bool {
+        let Work { importers_before, importers_after, exporters_after } = self.work;
+        let grace = GRACE_CALLS.max(importers_before / 10);
+        importers_after >= grace || exporters_after >= grace && self.outlived_ns() >= IDLE_GRACE_NS
     }
 }
 
@@ -33,9 +49,12 @@ pub fn dangling(mappings: &[Mapping]) -> Vec<usize> {
     let outliving = || (0..).zip(mappings).filter(|(_, mapping)| mapping.outlived_ns() > 0);
     let last_opened_ns = mappings.iter().map(|mapping| mapping.opened_ns).max().unwrap_or(0);
     let keeps_all = mappings.iter().all(|mapping| mapping.closed_ns >= last_opened_ns);
-    // A site that closes as it goes is not late because its steps are slow, or the machine stalled.
-    let least_ns = if keeps_all { GRACE_NS.0 } else { GRACE_NS.1 };
-    let is_late = |mapping: &Mapping| mapping.is_past_grace(least_ns) || successions.have_passed(mapping);
+    // A site that closes as it goes is not late because its steps are long.
+    let is_late = |mapping: &Mapping| {
+        successions.have_passed(mapping)
+            || keeps_all && mapping.was_left_behind()
+            || mapping.outlived_ns() >= LONGEST_GRACE_NS
+    };
     if !outliving().any(|(_, mapping)| is_late(mapping)) {
         return Vec::new();
     }
@@ -104,6 +123,7 @@ mod tests {
             opened_ns,
             freed_ns,
             closed_ns,
+            work: Work::default(),
         };
         dangling(&Vec::from_iter(lives.into_iter().map(mapping))).len()
     }
@@ -141,10 +161,16 @@ mod tests {
     }
 
     #[test]
-    fn the_grace_grows_with_the_time_of_use() {
-        assert_eq!(count([(0, 1, SECOND / 2)]), 0);
-        assert_eq!(count([(0, 1, 2 * SECOND)]), 1);
-        assert_eq!(count([(0, 3600 * SECOND, 3630 * SECOND)]), 0);
-        assert_eq!(count([(0, 3600 * SECOND, 3700 * SECOND)]), 1);
+    fn one_mapping_is_judged_by_the_work_that_followed_its_free() {
+        let is_late = |seconds: u64, [importers_before, importers_after, exporters_after]: [u64; 3]| {
+            let work = Work { importers_before, importers_after, exporters_after };
+            let closed_ns = 2 + seconds * SECOND;
+            !dangling(&[Mapping { exporter: 0, bytes: 8, opened_ns: 0, freed_ns: 1, closed_ns, work }])
+                .is_empty()
+        };
+        assert!(is_late(0, [0, 1000, 0]) && !is_late(50, [0, 900, 900]));
+        assert!(is_late(0, [1_000_000, 100_000, 0]) && !is_late(50, [1_000_000, 90_000, 0]));
+        assert!(is_late(10, [0, 0, 1000]) && !is_late(9, [0, 0, 1_000_000]));
+        assert!(is_late(60, [0; 3]));
     }
 }

@@ -1,6 +1,7 @@
 //! All that the driver held on a device, at its peak and at the end.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::io;
 
 use hipleak_analysis::breakdown::Lines;
@@ -18,24 +19,27 @@ const UNUSUAL_OVERHEAD_BYTES: u64 = 3 * TELLING_BYTES;
 
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let mut accounts = Vec::new();
-    for process in &report.processes {
+    let losses = losses(report);
+    for (position, process) in report.processes.iter().enumerate() {
         let owner =
             if report.processes.len() > 1 { format!(" in {}", process.label()) } else { String::new() };
         for device in &process.devices {
-            accounts.extend(
-                device.accounting.as_ref().map(|accounting| (device.device, owner.clone(), accounting)),
-            );
+            let Some(accounting) = &device.accounting else { continue };
+            let has_loss = losses.contains(&(position, device.device));
+            if options.all || has_loss || !accounting.is_idle() && is_telling(accounting, report) {
+                let weight = Reverse((has_loss, accounting.peak.driver_bytes));
+                accounts.push((device.device, weight, owner.clone(), accounting));
+            }
         }
     }
-    accounts.sort_by_key(|(device, _, accounting)| (*device, Reverse(accounting.peak.driver_bytes)));
+    accounts.sort_by_key(|&(device, weight, ..)| (device, weight));
     if !options.all {
-        // Of many processes, the one with the largest peak speaks for each device.
+        // Of many processes, one that lost memory speaks for each device, or else that with the largest peak.
         accounts.dedup_by_key(|(device, ..)| *device);
-        accounts.retain(|(.., accounting)| !accounting.is_idle() && is_telling(accounting, report));
-        accounts.sort_by_key(|(.., accounting)| Reverse(accounting.peak.driver_bytes));
+        accounts.sort_by_key(|&(_, weight, ..)| weight);
     }
     let shown = if options.all { accounts.len() } else { accounts.len().min(MAX_SHOWN) };
-    for (device, owner, accounting) in &accounts[..shown] {
+    for (device, _, owner, accounting) in &accounts[..shown] {
         page.block()?;
         page.styled(0, &[(STRONG, &format!("VRAM on device {device}{owner}, as the driver counts it"))])?;
         write_table(accounting, page)?;
@@ -49,14 +53,24 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     }
 }
 
-/// Whether something is wrong at the driver's level, or the program's own peak says too little.
+/// The processes and devices on which the runtime has retained memory.
+fn losses(report: &Report) -> BTreeSet<(usize, u32)> {
+    let is_retained = |finding: &&Finding| finding.is_open() && finding.finding_type == FindingType::Retained;
+    let mut losses = BTreeSet::new();
+    for finding in report.findings.iter().filter(is_retained) {
+        for share in &finding.occurrences {
+            losses.extend(finding.devices.iter().map(|&device| (share.process, device)));
+        }
+    }
+    losses
+}
+
+/// Whether the program's own peak says too little, or the driver's is gated.
 fn is_telling(accounting: &Accounting, report: &Report) -> bool {
-    let is_retained = |finding: &Finding| finding.is_open() && finding.finding_type == FindingType::Retained;
     let Balance { driver_bytes, handles_bytes, pools, .. } = &accounting.peak;
     let in_pools = pools.iter().flat_map(|pool| [pool.in_use_bytes, pool.cached_bytes]);
     let programs = in_pools.fold(*handles_bytes, u64::saturating_add);
     driver_bytes.saturating_sub(programs) >= UNUSUAL_OVERHEAD_BYTES.max(driver_bytes / 4)
-        || report.findings.iter().any(is_retained)
         || report.gate.max_driver_peak.is_some()
 }
 

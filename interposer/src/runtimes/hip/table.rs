@@ -13,7 +13,9 @@ use crate::intercept::causes::*;
 use crate::intercept::effects::*;
 use crate::intercept::graphs::*;
 use crate::intercept::hooks;
-use crate::intercept::sharing::{closes_import, exports_block, imports_block};
+use crate::intercept::sharing::{
+    closes_import, exports_block, exports_physical, imports_block, imports_physical,
+};
 use crate::ledger::returns_descriptor;
 
 /// The flag that asks for a signal, which lives in host memory.
@@ -204,7 +206,8 @@ hooks! { |hip|
     hipMemAddressFree(start, size) => [releases(VmmRange, start)].usual_for([VmmRange]);
     hipMemCreate(out, size, properties, flags) =>
         [acquires(VmmHandle, at(out)).bytes(size).on_device(allocation_device(properties, hip.follows(LAYOUTS_OF_6)))];
-    hipMemImportFromShareableHandle(out, shared, handle_type) => [acquires(VmmHandle, at(out))];
+    hipMemImportFromShareableHandle(out, shared, handle_type) =>
+        [acquires(VmmHandle, at(out)), imports_physical(at(out))];
     hipMemRetainAllocationHandle(out, address) => [retains(VmmHandle, at(out), 1).only_if(hip.follows(RETAINING_COUNTS))];
     hipMemRelease(handle) => [releases(VmmHandle, handle)].usual_for([VmmHandle]);
     hipMemMap(start, size, offset, handle, flags) => [
@@ -225,7 +228,7 @@ hooks! { |hip|
     hipIpcCloseMemHandle(pointer) => [closes_import(pointer), releases(Ipc, pointer)].usual_for([Ipc]);
     hipMemPoolExportPointer(out, pointer) => [exports(&[Device], pointer)];
     hipMemExportToShareableHandle(out, handle, handle_type, flags) =>
-        [exports(&[VmmHandle], handle), returns_descriptor(field(out, 0))];
+        [exports(&[VmmHandle], handle), exports_physical(handle, field(out, 0)), returns_descriptor(field(out, 0))];
     hipMemGetHandleForAddressRange(out, start, size, handle_type, flags) =>
         [exports(&[VmmMapping, Device], start), returns_descriptor(field(out, 0))];
     hipImportExternalMemory(out, description) => [acquires(External, at(out)).bytes(imported_bytes(description))];

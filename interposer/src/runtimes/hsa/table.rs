@@ -9,10 +9,12 @@ use hipleak_tracker::Hold;
 use super::launches::stores_signal;
 use super::tools::{shuts_down, starts};
 use super::{device_of, is_vram};
-use crate::intercept::arguments::{at, words};
+use crate::intercept::arguments::{at, field, words};
 use crate::intercept::effects::{acquires, named, releases, retains, unmaps};
 use crate::intercept::hooks;
-use crate::intercept::sharing::{closes_import, exports_block, imports_block};
+use crate::intercept::sharing::{
+    closes_import, exports_block, exports_physical, imports_block, imports_physical, opens_dma_buf,
+};
 use crate::ledger::{Purpose, cuts_piece, for_purpose, frees_piece};
 
 hooks! { |hsa|
@@ -41,7 +43,10 @@ hooks! { |hsa|
         [acquires(VmmHandle, at(out)).bytes(size).on_device(device_of(hsa, pool))]
         for_all |real| for_purpose(Purpose::Physical, real)
     };
-    hsa_amd_vmem_import_shareable_handle(descriptor, out) => { [acquires(VmmHandle, at(out))] };
+    hsa_amd_vmem_import_shareable_handle(descriptor: i32, out) => {
+        [acquires(VmmHandle, at(out)), imports_physical(at(out))] for_all |real| opens_dma_buf(descriptor, real)
+    };
+    hsa_amd_vmem_export_shareable_handle(out, handle, flags) => { [exports_physical(handle, field(out, 0))] };
     hsa_amd_vmem_retain_alloc_handle(out, address) => { [retains(VmmHandle, at(out), 1)] };
     hsa_amd_vmem_handle_release(handle) => { [releases(VmmHandle, handle)] }.usual_for([VmmHandle]);
     hsa_amd_vmem_map(start, size, offset, handle, flags) =>

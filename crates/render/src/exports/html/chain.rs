@@ -30,7 +30,8 @@ pub fn of<'a>(finding: &'a Finding, stacks: &mut StackTable<'a>) -> Option<Vec<L
         let related = finding.related.iter().find(|related| related.role == role)?;
         Some((name, stacks.site(related.call.as_deref(), &related.stack)))
     };
-    let is_shared = finding.kind == Kind::Ipc;
+    let is_shared = finding.kind == Kind::Ipc
+        || finding.kind == Kind::VmmHandle && finding.finding_type == FindingType::Dangling;
     let label = match finding.finding_type {
         FindingType::Held => "still live",
         _ if is_shared => "kept open",
