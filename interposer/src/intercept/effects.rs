@@ -2,7 +2,7 @@
 
 use hipleak_recording::kind::Kind;
 use hipleak_recording::{Effort, Tracked};
-use hipleak_tracker::{Creation, Hold, Provenance, Release, Repeat, Tracker};
+use hipleak_tracker::{Creation, Hold, Provenance, Release, Tracker};
 
 use super::SUCCESS;
 use super::call::{Call, Origin};
