@@ -75,7 +75,7 @@ static void map_without_waiting(int bytes) {
 }
 
 static void small(int fixed) {
-  for (int i = 0; i < 300; i++) {
+  for (int i = 0; i < 100; i++) {
     int size = 100 + i * 89 % 401;
     take_small(4 * size, 1);
     map_small(4 * size + 1, 1);

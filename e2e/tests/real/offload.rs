@@ -18,7 +18,7 @@ fn a_forgotten_exit_is_a_leak_and_the_runtimes_own_memory_is_not() {
 
 #[test]
 fn small_blocks_are_told_from_the_runtimes_cache_of_them() {
-    let program = Runtime::hip7().app("hsa/offload").arg("small");
+    let program = Runtime::hip7().app("hsa/offload").arg("small").env("OMP_WAIT_POLICY", "passive");
     let lost = |site, count, bytes: u64| leak("block").site(site).count(count).bytes(5 * bytes);
     let report = program.run().assert_code(23).report();
     // A list is its 16 bytes and its items.
