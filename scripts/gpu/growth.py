@@ -30,7 +30,7 @@ def checks() -> Iterator[Check]:
     with open("growth/expected.tsv") as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
     for run, library, row in product(range(RUNS), LIBRARIES, rows):
-        is_general = row["file"] == "programs.py"
+        is_general = row["file"] != "torch_programs.py"
         if is_general or library == "torch":
             name = f"growth-{library}-{row['program']}-{run}"
             words = [library, row["program"]] if is_general else [row["program"]]

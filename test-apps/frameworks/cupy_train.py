@@ -58,6 +58,8 @@ def count_in_every_way() -> None:
 
 def main() -> None:
     w1, w2 = cp.zeros((1024, 4096), "f"), cp.zeros((4096, 1024), "f")
+    if MODE == "small":
+        cp.get_default_memory_pool().set_limit(512 << 20)
     for _ in steps(STEPS):
         step(w1, w2)
         cp.cuda.Device().synchronize()

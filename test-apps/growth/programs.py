@@ -166,4 +166,5 @@ def keeps_each_epoch():
         best.append(model[0] * 1)  # grows
 
 
-globals()[NAME]()
+if __name__ == "__main__":
+    globals()[NAME]()

@@ -22,6 +22,16 @@ pub struct Allocator {
     /// The path of its library, if that is of a version whose blocks cannot be seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unrecognised: Option<String>,
+    /// The most that it will reserve on a device, as last set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<PoolLimit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PoolLimit {
+    Bytes(u64),
+    ShareOfDevice(f64),
 }
 
 /// When an allocation failed: of the allocator that refused it, or else of all on the device.

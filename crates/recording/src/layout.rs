@@ -366,6 +366,7 @@ pub struct SiteRecord {
     /// Of what was live at the device's peak with this number, the bytes that a garbage collector has freed.
     pub collected_peak: u64,
     pub collected_bytes: u64,
+    pub cadence: crate::Cadence,
 }
 
 impl SiteRecord {

@@ -37,7 +37,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-pub use allocators::{Allocator, PoolState};
+pub use allocators::{Allocator, PoolLimit, PoolState};
 pub use api::{Api, CallFacts, Front};
 pub use bundle::Location;
 pub use cases::{TestCaseRecord, TestCases, TestEnd};
@@ -63,7 +63,7 @@ pub use since::{Check, FreedBlock};
 pub use slot::{Link, SiteSlot, Slot};
 pub use trace::{MAX_TRACE_EVENTS, TraceRecord, read_trace};
 pub use vendors::FIRST_BESIDE_AMD;
-pub use work::{Activity, Effort, Sample, TrailRecord, WORK_LANE_WORDS, Work};
+pub use work::{Activity, Cadence, Effort, Piles, Sample, TrailRecord, WORK_LANE_WORDS, Work};
 pub use write::of_notes;
 
 /// An error means that tracking cannot go on.

@@ -10,6 +10,10 @@ use crate::layout::{Amount, Record, Tag};
 /// Enough that no two lanes share a cache line.
 pub const WORK_LANE_WORDS: usize = 16;
 const TRAIL_SAMPLES: usize = 64;
+const MILESTONE_BITS: u32 = 4;
+const MILESTONES: usize = (1 << MILESTONE_BITS) - 1;
+/// A pile has at least so many handles, and is built up over so many rounds.
+const MIN_PILE: u64 = 4;
 
 /// How much the process has done so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -82,6 +86,63 @@ pub struct Activity {
     pub trail: Link<TrailRecord>,
 }
 
+/// When a site came round.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Cadence {
+    /// The calls at which some evenly spaced rounds began. When all are used, every other one goes.
+    milestones: [u64; MILESTONES],
+    /// The fewest calls from one round to the next, or 0.
+    pub shortest_gap: u64,
+}
+
+impl Cadence {
+    /// How many rounds lie between two milestones, once there have been so many.
+    #[inline]
+    fn spacing(rounds: u64) -> u64 {
+        (u64::MAX >> (rounds | 1).leading_zeros() >> MILESTONE_BITS) + 1
+    }
+
+    /// The site begins the round after those of its activity.
+    #[inline]
+    pub fn begin_round(&mut self, before: &Activity, call: u64) {
+        let (round, gap) = (before.rounds + 1, call.saturating_sub(before.last.calls).max(1));
+        self.shortest_gap = match before.rounds {
+            0 => 0,
+            1 => gap,
+            _ => gap.min(self.shortest_gap),
+        };
+        if round & (Cadence::spacing(round) - 1) == 0 {
+            self.set_milestone(round, call);
+        }
+    }
+
+    #[cold]
+    fn set_milestone(&mut self, round: u64, call: u64) {
+        let spacing = Cadence::spacing(round);
+        if spacing > Cadence::spacing(round - 1) {
+            self.milestones =
+                std::array::from_fn(|place| self.milestones.get(2 * place + 1).copied().unwrap_or(0));
+        }
+        self.milestones[(round / spacing) as usize - 1] = call;
+    }
+
+    /// Pairs of a call and the round that was on by then, from the site's first creation to its last.
+    pub fn course(&self, activity: &Activity) -> Vec<(u64, u64)> {
+        let spacing = Cadence::spacing(activity.rounds);
+        let passed = self.milestones.into_iter().zip(1..=activity.rounds / spacing);
+        let mut course = vec![(activity.first_call, 1)];
+        for (call, number) in passed {
+            // A running process may have been read while it thinned them out.
+            if call > course[course.len() - 1].0 && call < activity.last.calls {
+                course.push((call, number * spacing));
+            }
+        }
+        course.push((activity.last.calls, activity.rounds));
+        course
+    }
+}
+
 /// A stretch of a site's creations, as of the last of them.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
@@ -127,6 +188,27 @@ pub struct TrailRecord {
     pub last_size: u64,
     /// The first is always a single creation.
     samples: [Sample; TRAIL_SAMPLES],
+    /// The round before which the site last gave back several handles at once.
+    fell_in_round: u64,
+    pub piles: Piles,
+}
+
+/// What a site has built up over some rounds and then given back at once, as at the end of an epoch.
+/// Samples grow too wide to show those of short epochs.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Piles {
+    /// In handles, or 0 if there was none.
+    pub largest: u64,
+    /// The call by which the last was gone.
+    pub last_gone: u64,
+}
+
+impl Piles {
+    #[inline]
+    pub fn and(self, other: Piles) -> Piles {
+        Piles { largest: self.largest.max(other.largest), last_gone: self.last_gone.max(other.last_gone) }
+    }
 }
 
 impl Record for TrailRecord {
@@ -170,6 +252,17 @@ impl TrailRecord {
         }
     }
 
+    /// The site has given back so many handles between this creation and the one before.
+    #[inline]
+    pub fn fall(&mut self, handles: u64, sample: &Sample) {
+        if handles >= MIN_PILE {
+            if sample.rounds > self.fell_in_round + MIN_PILE {
+                self.piles = self.piles.and(Piles { largest: handles, last_gone: sample.work.calls });
+            }
+            self.fell_in_round = sample.rounds;
+        }
+    }
+
     #[inline]
     fn share_a_sample(&self, one: &Sample, other: &Sample) -> bool {
         (one.work.calls ^ other.work.calls).unbounded_shr(self.shift as u32) == 0
@@ -180,5 +273,25 @@ impl TrailRecord {
         let samples = self.samples[1..].to_vec();
         (self.used, self.shift) = (1, self.shift + 1);
         samples.iter().chain([sample]).for_each(|sample| self.add(sample));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn milestones_stay_true_and_evenly_spaced() {
+        let call = |round: u64| 7 + round * round;
+        let (mut cadence, mut activity) = (Cadence::default(), Activity::default());
+        for rounds in 1..300 {
+            cadence.begin_round(&activity, call(rounds));
+            let last = Work { calls: call(rounds), ..Work::NONE };
+            activity = Activity { first_call: call(1), last, rounds, ..activity };
+            let course = cadence.course(&activity);
+            assert!(course.iter().all(|&(at, round)| at == call(round)), "{course:?}");
+            assert!(course.windows(2).all(|pair| pair[1].1 - pair[0].1 <= rounds.div_ceil(8)), "{course:?}");
+        }
+        assert_eq!(cadence.shortest_gap, call(2) - call(1));
     }
 }

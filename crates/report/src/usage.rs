@@ -26,6 +26,9 @@ pub struct Growth {
     pub duration_ns: u64,
     /// At this rate, from the device's peak. None for host memory, and for a device of unknown size.
     pub seconds_to_full: Option<f64>,
+    /// Set where those two count up to the limit of a pool or an arena, which comes before the device's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_bytes: Option<u64>,
     pub peak_count: u64,
     pub peak_bytes: u64,
     /// Set where no one site climbs, but these figures are those of many together.
@@ -74,6 +77,7 @@ impl Growth {
         self.seconds_to_full = self.seconds_to_full.into_iter().chain(other.seconds_to_full).reduce(f64::min);
         self.peak_count = self.peak_count.saturating_add(other.peak_count);
         self.peak_bytes = self.peak_bytes.saturating_add(other.peak_bytes);
+        self.limit_bytes = self.limit_bytes.or(other.limit_bytes);
         self.spread = self.spread.or(other.spread);
         self.course.resize(self.course.len().max(other.course.len()), Kept::default());
         for (kept, other) in self.course.iter_mut().zip(other.course) {

@@ -33,6 +33,9 @@ impl Trails {
         let is_same_round = work.turnover() == before.last.turnover()
             && (floor.count == u64::from(before.last_count) || worker.as_of().is_some());
         let rounds = before.rounds + u64::from(!is_same_round || before.made == 0);
+        if rounds > before.rounds {
+            site.cadence.begin_round(before, work.calls);
+        }
         if before.made == 0 {
             site.activity.first_call = work.calls;
         } else if before.trail.get().is_none() && (floor.count > 0 || most_bytes > site.most.bytes) {
@@ -40,7 +43,9 @@ impl Trails {
         }
         if let Some(slot) = site.activity.trail.get() {
             let trail = &mut self.records[slot];
-            trail.add(&Sample { work, time_ns: now_ns, rounds, floor, most_bytes });
+            let sample = Sample { work, time_ns: now_ns, rounds, floor, most_bytes };
+            trail.add(&sample);
+            trail.fall(u64::from(site.activity.last_count).saturating_sub(floor.count), &sample);
             trail.pauses += u64::from(worker.take_pause());
             trail.jumps += u64::from(bytes / 2 > trail.last_size || trail.last_size / 2 > bytes);
             trail.last_size = bytes;

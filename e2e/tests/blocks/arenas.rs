@@ -29,6 +29,8 @@ fn a_lost_temporary_is_blamed_on_its_own_line_whether_or_not_the_arena_grows() {
         let finding = report.only_open();
         report.assert_only(&[lost("fields", 200, 800 * MIB)]);
         assert_eq!(culprit(&finding), "write_plot");
+        // The small one has shown that it takes more when it is full.
+        assert_eq!(finding["growth"]["limit_bytes"].is_u64(), scenario == "large");
         assert!(finding.related().iter().any(|&(role, _)| role == "parent_released"));
         assert_eq!(peak(report.process()), (812 * MIB, vec![("block", 796 * MIB), ("block", 16 * MIB)]));
         let timeline = &report.process()["devices"][0]["timeline"];

@@ -61,6 +61,19 @@ fn a_handle_of_the_engines_thread_belongs_to_the_backward_that_it_was_made_for()
 }
 
 #[test]
+fn the_steps_left_are_those_to_the_pools_limit() {
+    let Some(program) = program("known", "gradient", 60) else { return };
+    let outcome =
+        program.env("PYTORCH_ALLOC_CONF", "max_split_size_mb:64, per_process_memory_fraction:0.125").run();
+    let report = outcome.assert_stderr_has("pool of").report();
+    let device = &report.process()["devices"][0];
+    let [total, peak] = ["total_bytes", "peak_bytes"].map(|field| device[field].as_u64().unwrap());
+    let finding = report.only_open();
+    assert_eq!(finding["growth"]["limit_bytes"], total / 8);
+    assert_eq!(finding["growth"]["steps_to_full"].as_f64().unwrap().round() as u64, (total / 8 - peak) / MIB);
+}
+
+#[test]
 fn running_out_names_the_holders_and_says_that_the_memory_was_full() {
     let Some(outcome) = train("known", "gradient", 1000) else { return };
     let report = outcome.assert_stderr_has("The memory was full").report();

@@ -1,4 +1,4 @@
-//! The rule for growth, on ordinary CuPy programs. `scripts/test-gpu` runs them all, and on each framework.
+//! The rule for growth, on ordinary array programs. `scripts/test-gpu` runs them all, and on each framework.
 
 use hipleak_e2e::{Outcome, Runtime};
 
@@ -17,4 +17,19 @@ fn a_server_that_is_stopped_has_its_python_line() {
     let outcome = run("keeps_until_stopped");
     outcome.assert_stderr_has("1. growth in keeps_until_stopped at programs.py:");
     assert_eq!(outcome.report().only_open()["fails"], true);
+}
+
+#[test]
+fn a_deep_model_that_is_only_built_passes() {
+    let program = Runtime::hip7().script("growth/services.py").args(["cupy", "deep_model_only_built"]);
+    assert_eq!(program.run().assert_code(0).report().only_open()["growth"]["sustained"], false);
+}
+
+#[test]
+fn the_array_of_the_epoch_in_which_jax_compiles_is_one_of_the_five() {
+    let outcome = Runtime::hip7().script("growth/programs.py").args(["jax", "keeps_each_epoch"]).run();
+    let report = outcome.assert_code(0).report();
+    let findings = report.findings();
+    let kept = findings.iter().find(|finding| finding["summary"].to_string().contains("for 5 steps"));
+    assert_eq!(kept.map(|finding| finding.count()), Some(5), "{outcome}");
 }

@@ -58,6 +58,7 @@ fn a_small_array_that_cupy_keeps_at_each_step_is_found_at_its_line() {
         marked_line("cupy_train.py", "# kept: small"),
         KIB,
     );
+    assert_eq!(outcome.report().only_open()["growth"]["limit_bytes"], 512 * MIB);
 }
 
 #[test]
@@ -115,8 +116,11 @@ fn an_array_that_jax_keeps_until_it_runs_out_is_found_at_its_line() {
     // Buffers that are in flight may be climbing too when the memory runs out.
     let findings = report.findings();
     let kept = findings.iter().find(|finding| finding["kind"] == "block" && culprit_line(finding) == line);
-    assert_grows(kept.expect("a finding at that line"), "xla", line, MIB);
+    let kept = kept.expect("a finding at that line");
+    assert_grows(kept, "xla", line, MIB);
     let failure = &report.process()["out_of_memory"][0];
+    let [limit, reserved] = [&kept["growth"]["limit_bytes"], &failure["pool"]["reserved_bytes"]];
+    assert!(limit.as_u64().unwrap().abs_diff(reserved.as_u64().unwrap()) <= 2 * MIB, "{limit} {reserved}");
     let holders = failure["holders"].as_array().unwrap();
     assert!(
         failure["fatal"] == true && holders.iter().take(2).any(|holder| culprit_line(holder) == line),

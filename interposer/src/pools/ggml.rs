@@ -11,6 +11,7 @@ pub static POOL: Pool = Pool::new(Facts {
     name: "ggml",
     call: "ggml_cuda_pool::alloc",
     native_frames: 32,
+    limit: || None,
     keeps_segments: false,
     blocks_are_owed: false,
 });

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use hipleak_recording::{Allocator, CallId, Layer, Note, Place, Tracked, Vendor, Work};
+use hipleak_recording::{Allocator, CallId, Layer, Note, Place, PoolLimit, Tracked, Vendor, Work};
 use hipleak_sys::detour::{self, Detour};
 use hipleak_sys::elf::{Object, for_each_object};
 use hipleak_tracker::{Block, Device, Handle};
@@ -26,7 +26,11 @@ pub struct Facts {
     pub native_frames: usize,
     pub keeps_segments: bool,
     pub blocks_are_owed: bool,
+    /// What the environment says.
+    pub limit: fn() -> Option<PoolLimit>,
 }
+
+const NEVER_SET: u64 = u64::MAX;
 
 /// A call of the user's that a block is made for, as all those of a backward are.
 #[derive(Clone, Copy)]
@@ -43,6 +47,8 @@ pub struct Pool {
     unrecognised: OnceLock<String>,
     is_noted_as_unrecognised: AtomicBool,
     last_device: AtomicU32,
+    /// What the program has set in place of [`Facts::limit`]. With 0 there is none.
+    limit_bytes: AtomicU64,
     /// The addresses of blocks whose free tells only of some object that stands for them.
     by_owner: Mutex<BTreeMap<usize, u64>>,
 }
@@ -82,6 +88,7 @@ impl Pool {
             unrecognised: OnceLock::new(),
             is_noted_as_unrecognised: AtomicBool::new(false),
             last_device: AtomicU32::new(0),
+            limit_bytes: AtomicU64::new(NEVER_SET),
             by_owner: Mutex::new(BTreeMap::new()),
         }
     }
@@ -162,6 +169,10 @@ impl Pool {
     fn note(&self, session: &Session) -> Tracked {
         let Facts { layer: id, name, keeps_segments, blocks_are_owed, .. } = self.facts;
         let (name, unrecognised) = (name.to_owned(), self.unrecognised.get().cloned());
+        let limit = match self.limit_bytes.load(Relaxed) {
+            NEVER_SET => (self.facts.limit)(),
+            bytes => (bytes > 0).then_some(PoolLimit::Bytes(bytes)),
+        };
         session.journal.note(&Note::Allocator(Allocator {
             id,
             name,
@@ -169,7 +180,14 @@ impl Pool {
             keeps_segments,
             blocks_are_owed,
             unrecognised,
+            limit,
         }))
+    }
+
+    pub fn set_limit(&self, bytes: u64) {
+        if self.limit_bytes.swap(bytes, Relaxed) != bytes && self.call.get().is_some() {
+            tracking(|session, _| self.note(session));
+        }
     }
 
     /// The library is the framework's, and its blocks will not be seen.
@@ -193,6 +211,12 @@ impl Pool {
             tracking(|session, _| self.note(session));
         }
     }
+}
+
+/// A limit such as `0.75`, where the whole device is 1, or `75`, where it is 100.
+pub fn share_of_device(number: &str, whole: f64) -> Option<PoolLimit> {
+    let share = number.trim().parse::<f64>().ok()? / whole;
+    (share > 0.0 && share < 1.0).then_some(PoolLimit::ShareOfDevice(share))
 }
 
 /// Whether the detours are attached to this library, now or from before. Each has one real function,

@@ -4,14 +4,14 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use hipleak_recording::Layer;
+use hipleak_recording::{Layer, PoolLimit};
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
 use hipleak_sys::vtable;
 use hipleak_tracker::Device;
 use parking_lot::Mutex;
 
-use super::pool::{Facts, Pool, tracking};
+use super::pool::{Facts, Pool, share_of_device, tracking};
 
 pub static POOL: Pool = Pool::new(Facts {
     layer: Layer(3),
@@ -20,7 +20,15 @@ pub static POOL: Pool = Pool::new(Facts {
     native_frames: 10,
     keeps_segments: true,
     blocks_are_owed: false,
+    limit,
 });
+
+/// It holds whether or not the allocator takes all of that at its start.
+fn limit() -> Option<PoolLimit> {
+    let names = ["XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"];
+    let share = names.into_iter().flat_map(std::env::var).find(|share| !share.is_empty());
+    share_of_device(share.as_deref().unwrap_or("0.75"), 1.0)
+}
 
 type Allocate = unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> u64;
 type Deallocate = unsafe extern "C-unwind" fn(usize, u64);

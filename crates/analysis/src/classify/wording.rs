@@ -104,12 +104,14 @@ fn climb(finding: &Finding, growth: &Growth) -> String {
 
 /// As in `by 1 MiB a step, for 3,000 steps; the device is full in about 12,000 more`.
 pub fn pace(growth: &Growth) -> String {
+    let store =
+        growth.limit_bytes.map_or("the device".to_owned(), |limit| format!("its pool of {}", bytes(limit)));
     let end = match (growth.ran_out, growth.steps) {
         (true, _) => Some(", until memory ran out".to_owned()),
         (false, 0) => time_to_full(growth).map(|time| format!("; at that rate the device is full in {time}")),
         (false, _) => growth.steps_to_full.map(|steps| {
             let time = time_to_full(growth).map(|time| format!(" ({time})")).unwrap_or_default();
-            format!("; the device is full in about {} more{time}", number(roughly(steps)))
+            format!("; {store} is full in about {} more{time}", number(roughly(steps)))
         }),
     };
     let pace = if growth.steps == 0 { pace_by_the_clock(growth) } else { pace_by_the_step(growth) };

@@ -52,6 +52,46 @@ fn growth_has_its_peak_its_rate_and_the_time_left() {
 }
 
 #[test]
+fn steps_are_those_of_the_loop_whatever_lies_before_it_or_between_its_epochs() {
+    let program = Program::new();
+    let turn = |function| program.free([program.malloc(program.site(function), 64 * MIB)]);
+    // The loop's own site is also used once before a long compilation.
+    turn("train");
+    (0..20_000).for_each(|_| program.work(Effort::Launch));
+    let mut blocks = Vec::new();
+    for _epoch in 0..30 {
+        for _ in 0..20 {
+            turn("train");
+            for _layer in 0..3 {
+                program.work(Effort::Launch);
+                blocks.push(program.malloc(program.site("keep"), MIB));
+            }
+        }
+        (0..2).for_each(|_| turn("evaluate"));
+    }
+    program.free(blocks);
+    let report = program.report();
+    let growth = report.findings[0].growth.as_ref().unwrap();
+    assert_eq!(growth.bytes_per_step.round(), 3.0 * MIB as f64);
+    assert!(growth.steps.abs_diff(600) <= 1, "{growth:?}");
+}
+
+#[test]
+fn a_leak_is_found_though_the_run_ends_with_requests_in_flight() {
+    let (program, mut kept, mut in_flight) = (Program::new(), Vec::new(), Vec::new());
+    for step in 0..400 {
+        program.work(Effort::Launch);
+        let list = if step % 4 == 0 { &mut kept } else { &mut in_flight };
+        list.push(program.malloc(program.site("request"), MIB));
+        if step % 23 == 0 && step < 370 {
+            program.free(in_flight.drain(..));
+        }
+    }
+    program.free(kept.into_iter().chain(in_flight));
+    assert!(program.report().findings[0].grew());
+}
+
+#[test]
 fn a_first_release_that_waits_is_part_of_the_teardown() {
     let program = Program::new();
     let mut blocks = climb(&program, 300, SECOND, |_| "step".into());

@@ -1,5 +1,6 @@
 //! The tracker, driven by made-up events and times, and read back through the real recording.
 
+mod bounded;
 mod contention;
 mod family;
 mod growth;

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use hipleak_recording::Layer;
+use hipleak_recording::{Layer, PoolLimit};
 use hipleak_sys::SavedErrno;
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
@@ -24,7 +24,16 @@ pub static POOL: Pool = Pool::new(Facts {
     native_frames: 16,
     keeps_segments: true,
     blocks_are_owed: false,
+    limit,
 });
+
+fn limit() -> Option<PoolLimit> {
+    let limit = std::env::var("CUPY_GPU_MEMORY_LIMIT").ok()?;
+    match limit.strip_suffix('%') {
+        Some(percent) => pool::share_of_device(percent, 100.0),
+        None => limit.trim().parse().ok().filter(|&bytes| bytes > 0).map(PoolLimit::Bytes),
+    }
+}
 
 // The fields of `BaseMemory`.
 const ADDRESS: usize = 16;
@@ -72,6 +81,7 @@ static NEW_MEMORY: Detour = detour!(c"", new_memory => Alloc);
 static NEW_POINTER: Detour = detour!(c"", new_pointer => Alloc);
 static DESTROY_MEMORY: Detour = detour!(c"", destroy_memory => Destroy);
 static FREE_MEMORY: Detour = detour!(c"", free_memory => Method);
+static SET_LIMIT: Detour = detour!(c"", set_limit => Method);
 static NEW_ERROR: Detour = detour!(c"", new_error => Init);
 static NEW_PINNED: Detour = detour!(c"", new_pinned => Init);
 static DESTROY_PINNED: Detour = detour!(c"", destroy_pinned => Destroy);
@@ -158,6 +168,10 @@ unsafe fn hook_device_types(module: PyObject) -> Option<()> {
             route(word(memory.0, TP_ALLOC), &NEW_MEMORY);
             route(word(pointer.0, TP_ALLOC), &NEW_POINTER);
             route(word(error.0, TP_INIT), &NEW_ERROR);
+            let pools = python.attribute(module, c"MemoryPool");
+            if let Some(method) = pools.and_then(|pools| python::method(pools.0, c"set_limit")) {
+                route(method, &SET_LIMIT);
+            }
         }
     }
     Some(())
@@ -220,6 +234,19 @@ unsafe extern "C-unwind" fn free_memory(
     unsafe {
         POOL.freed(*word(memory, ADDRESS) as u64);
         FREE_MEMORY.real::<Method>()(memory, a, b, c, d)
+    }
+}
+
+unsafe extern "C-unwind" fn set_limit(pool: PyObject, a: usize, b: usize, c: usize, d: usize) -> PyObject {
+    // SAFETY: it is attached, Python has checked the object's type, and no error is pending after its success.
+    unsafe {
+        let result = SET_LIMIT.real::<Method>()(pool, a, b, c, d);
+        if let Some(bytes) =
+            python().filter(|_| result != 0).and_then(|python| python.answer(pool, c"get_limit"))
+        {
+            POOL.set_limit(bytes);
+        }
+        result
     }
 }
 

@@ -97,6 +97,12 @@ impl Python {
         unsafe { self.to_number(self.attribute(object, name)?) }
     }
 
+    /// The number that a method without arguments returns.
+    pub unsafe fn answer(&'static self, object: PyObject, method: &CStr) -> Option<u64> {
+        // SAFETY: the caller's promise.
+        unsafe { self.to_number(self.call(self.attribute(object, method)?.0)?) }
+    }
+
     unsafe fn to_number(&self, object: Owned) -> Option<u64> {
         // SAFETY: the caller's promise.
         unsafe {

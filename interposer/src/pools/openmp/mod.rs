@@ -23,6 +23,7 @@ pub static POOL: Pool = Pool::new(Facts {
     native_frames: 32,
     keeps_segments: true,
     blocks_are_owed: true,
+    limit: || None,
 });
 
 static LARGEST_BLOCK: LazyLock<u64> = LazyLock::new(|| {

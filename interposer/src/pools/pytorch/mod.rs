@@ -4,7 +4,7 @@
 mod backward;
 mod pinned;
 
-use hipleak_recording::Layer;
+use hipleak_recording::{Layer, PoolLimit};
 use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
 use hipleak_tracker::Device;
@@ -19,7 +19,15 @@ pub static POOL: Pool = Pool::new(Facts {
     native_frames: 8,
     keeps_segments: true,
     blocks_are_owed: false,
+    limit,
 });
+
+fn limit() -> Option<PoolLimit> {
+    let names = ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF"];
+    let settings = names.into_iter().flat_map(std::env::var).next()?;
+    let mut pairs = settings.split(',').filter_map(|setting| setting.split_once(':'));
+    pool::share_of_device(pairs.rfind(|(key, _)| key.trim() == "per_process_memory_fraction")?.1, 1.0)
+}
 
 /// `c10::Device`
 #[derive(Clone, Copy)]

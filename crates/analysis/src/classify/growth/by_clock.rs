@@ -5,9 +5,10 @@ use hipleak_recording::kind::Kind;
 use hipleak_recording::{HistoryRecord, Recording, SiteSlot};
 use hipleak_report::Growth;
 
+use super::room::Room;
 use crate::classify::clock::{Buckets, add_series};
 
-pub struct Rule<'a> {
+pub struct ByClock<'a> {
     recording: &'a Recording,
     clock: Buckets,
     /// The buckets of the warm-up. The rest is stretched to the length of the whole.
@@ -23,13 +24,13 @@ struct Climb {
     is_unbroken: bool,
 }
 
-impl Rule<'_> {
-    pub fn of(recording: &Recording) -> Option<Rule<'_>> {
+impl ByClock<'_> {
+    pub fn of(recording: &Recording) -> Option<ByClock<'_>> {
         let clock = Buckets::of(recording)?;
         let warm_up_ns =
             recording.end_of_warm_up().map_or(0, |end| end.time_ns.saturating_sub(clock.start_ns));
         let skipped = (warm_up_ns.div_ceil(clock.bucket_ns) as usize).min(clock.buckets - 1);
-        Some(Rule { recording, clock, skipped })
+        Some(ByClock { recording, clock, skipped })
     }
 
     pub fn growth(&self, slots: &[SiteSlot]) -> Option<Growth> {
@@ -57,7 +58,8 @@ impl Rule<'_> {
             count_per_second,
             bytes_per_second,
             duration_ns: self.bucket_ns().saturating_mul(count.or(bytes)?.buckets as u64),
-            seconds_to_full: super::until_full(self.recording, site, bytes_per_second),
+            seconds_to_full: Room::for_site(self.recording, site)
+                .and_then(|room| room.lasts(bytes_per_second)),
             peak_count,
             peak_bytes,
             ..Growth::default()

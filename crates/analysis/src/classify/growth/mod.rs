@@ -1,9 +1,13 @@
 //! Sites that keep more and more: a `growth` finding, or a word on the `leak` that they already are.
 
+mod bounded;
 mod by_clock;
+mod by_work;
 mod line;
 mod loops;
-mod rule;
+mod pace;
+mod ran_out;
+mod room;
 mod shape;
 mod spread;
 mod trail;
@@ -16,21 +20,21 @@ use hipleak_report::{Finding, FindingType, Growth, Role, Stack};
 use hipleak_symbols::Stacks;
 use rustc_hash::FxHashMap;
 
+use self::by_clock::ByClock;
+use self::by_work::ByWork;
 use super::Case;
 
 /// The slots of the sites at one place, which differ only in their scope or runtime.
 type Slots = Vec<SiteSlot>;
 
 enum Rule<'a> {
-    ByWork(rule::Rule<'a>),
-    ByClock(by_clock::Rule<'a>),
+    ByWork(ByWork<'a>),
+    ByClock(ByClock<'a>),
 }
 
 impl Rule<'_> {
     fn of(recording: &Recording) -> Option<Rule<'_>> {
-        rule::Rule::of(recording)
-            .map(Rule::ByWork)
-            .or_else(|| by_clock::Rule::of(recording).map(Rule::ByClock))
+        ByWork::of(recording).map(Rule::ByWork).or_else(|| ByClock::of(recording).map(Rule::ByClock))
     }
 
     /// With the call at which the climb began.
@@ -95,13 +99,6 @@ fn is_vram(kind: Kind) -> bool {
     kind.occupies_device() || kind == Kind::Runtime
 }
 
-/// How long the room above the device's peak lasts, at so many bytes in each unit of time or work.
-fn until_full(recording: &Recording, site: &SiteRecord, pace: f64) -> Option<f64> {
-    let device = recording.device(site.device().filter(|_| site.kind().is_some_and(is_vram))?)?;
-    let room = device.total_bytes.saturating_sub(device.peak_bytes);
-    (room > 0 && pace > 0.0).then(|| room as f64 / pace)
-}
-
 impl<'b> Judge<'_, 'b> {
     fn site(&self, slot: SiteSlot) -> &'b SiteRecord {
         &self.recording.sites.0[slot.index()]
@@ -113,6 +110,7 @@ impl<'b> Judge<'_, 'b> {
 
     /// Returns whether the place climbs by itself.
     fn alone(&mut self, slots: &Slots) -> bool {
+        let slots = &self.with_first_run(slots);
         let Some((growth, since)) = self.rule.growth(slots) else { return false };
         let Some(growth) = self.by_its_line(slots, growth, since) else { return true };
         if !self.tell_findings(slots, &growth) {

@@ -58,6 +58,11 @@ impl Climb {
         (figure(self.last()) - figure(self.first())).max(0.0)
     }
 
+    /// The same for a figure of the program's work.
+    pub fn progress(&self, figure: fn(&Sample) -> u64) -> f64 {
+        self.change(|point| figure(&point.at) as f64)
+    }
+
     /// In how many of the site's rounds it rose, after the first.
     pub fn rising_rounds(&self) -> f64 {
         rising_rounds(&self.rises)
@@ -77,6 +82,14 @@ impl Climb {
         let middle = self.first().call() + self.span() / 2.0;
         let start = self.rises.iter().rposition(|point| point.call() <= middle).unwrap_or(0);
         Climb { rises: self.rises[start.min(self.rises.len() - 2)..].to_vec(), ..*self }
+    }
+
+    /// Whether it may have gone on until a call, when the site had such a level. What that kept since
+    /// its last dip is no rise yet, but it must be about what was due.
+    pub fn goes_on_to(&self, call: f64, level: f64) -> bool {
+        let due_by = self.last().call() + self.slack();
+        let due = (call - due_by) * self.change(|point| point.level) / self.span();
+        self.level_until <= due_by && (call <= due_by || level - self.last().level >= due)
     }
 
     /// For how many calls after its last rise it may still be going on.

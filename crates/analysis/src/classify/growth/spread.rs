@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::slice;
 
-use hipleak_recording::{Amount, RawFrame};
+use hipleak_recording::{Amount, RawFrame, SiteSlot};
 use hipleak_report::{Frame, Spread, Stack, culprit, site_key};
 
 use super::{Judge, Rule, Slots};
@@ -13,6 +13,7 @@ use super::{Judge, Rule, Slots};
 const MIN_HANDLES: u64 = 16;
 /// Lazy set-up also keeps a few handles at each of many places. A leak comes back to each.
 const MIN_SUSTAINED_HANDLES_EACH: u64 = 16;
+const MIN_LOAD: u64 = 4;
 /// A line with this share of the climb heads its finding.
 const LEADING_SHARE: f64 = 0.25;
 
@@ -93,8 +94,14 @@ impl Judge<'_, '_> {
             })
             .collect();
         if matches!(self.rule, Rule::ByWork(_)) {
-            // What the caller made before the climb, such as the weights, is no part of it.
-            climbers.retain(|climber| climber.kept.count > 0);
+            // What the caller loaded before the climb or as it began, such as the weights, is no part of it.
+            let last_call = |slots: &[SiteSlot]| {
+                slots.iter().map(|&slot| self.site(slot).activity.last.calls.saturating_sub(since)).max()
+            };
+            let start = last_call(&all).map(|calls| calls / 10);
+            let is_load =
+                |climber: &Climber| climber.kept.count >= MIN_LOAD && last_call(climber.slots) < start;
+            climbers.retain(|climber| climber.kept.count > 0 && !is_load(climber));
             all = climbers.iter().flat_map(|climber| climber.slots).copied().collect();
             growth = self.rule.growth(&all).map_or(growth, |(growth, _)| growth);
         }

@@ -1,6 +1,6 @@
 //! What one or more sites kept, along the program's work.
 
-use hipleak_recording::{Amount, Recording, Sample, SiteRecord, TrailRecord};
+use hipleak_recording::{Amount, Piles, Recording, Sample, SiteRecord, TrailRecord};
 
 use super::shape::Point;
 
@@ -19,6 +19,7 @@ pub struct Trail {
     /// What was kept after the last sample, if that is known.
     kept_at_last: Option<Amount>,
     pub pauses: u64,
+    pub piles: Piles,
     /// The share of its creations that differed much in size from the one before.
     jumpiness: f64,
 }
@@ -64,6 +65,7 @@ impl Trail {
             samples: samples.to_vec(),
             kept_at_last,
             pauses: record.pauses,
+            piles: record.piles,
             jumpiness: record.jumps as f64 / site.activity.made.max(1) as f64,
         })
     }
@@ -92,6 +94,7 @@ impl Trail {
             samples: record.map(|record| record.samples().to_vec()).unwrap_or_default(),
             kept_at_last,
             pauses: parts.iter().map(|(_, trail)| trail.pauses).fold(0, u64::saturating_add),
+            piles: parts.iter().map(|(_, trail)| trail.piles).fold(Piles::default(), Piles::and),
             jumpiness: parts.iter().map(|(_, trail)| trail.jumpiness).sum::<f64>() / parts.len() as f64,
         }
     }
@@ -150,11 +153,20 @@ impl Trail {
     }
 }
 
+/// Whether the site gave back most of so many handles bit by bit, between the program's calls.
+pub fn is_worked_off(site: &SiteRecord, count: f64) -> bool {
+    released_at_last(site) >= count / 2.0 && share_held_to_the_last_release(site) <= 0.5
+}
+
+fn released_at_last(site: &SiteRecord) -> f64 {
+    u64::from(site.activity.last_count).saturating_sub(site.live.count) as f64
+}
+
 /// Of what a site released after its last creation. What is released bit by bit goes on average
 /// halfway to the last release, so only a later average shows that any was held.
 fn share_held_to_the_last_release(site: &SiteRecord) -> f64 {
     let activity = &site.activity;
-    let released = u64::from(activity.last_count).saturating_sub(site.live.count) as f64;
+    let released = released_at_last(site);
     let longest = activity.last_release_call.saturating_sub(activity.last.calls) as f64;
     if released * longest == 0.0 {
         return 1.0;

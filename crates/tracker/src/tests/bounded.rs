@@ -1,0 +1,125 @@
+//! Healthy programs whose loop looks like one that leaks, each beside the leak that is most like it.
+
+use hipleak_recording::Effort;
+
+use super::{Handle, MIB, Program};
+
+/// Each step makes a temporary, launches two kernels on it, and keeps a result if `keeper` names a site.
+fn steps(program: &Program, function: &str, count: u64, keeper: Option<&str>) -> Vec<Handle> {
+    let step = |_| {
+        let temporary = program.malloc(program.site(function), 16 * MIB);
+        launch(program, 2);
+        program.free([temporary]);
+        keeper.map(|keeper| program.malloc(program.site(keeper), MIB))
+    };
+    (0..count).filter_map(step).collect()
+}
+
+fn collect(program: &Program, count: u64) -> Vec<Handle> {
+    steps(program, "train", count, Some("keep"))
+}
+
+fn launch(program: &Program, count: u64) {
+    (0..count).for_each(|_| program.work(Effort::Launch));
+}
+
+/// The body returns what the teardown frees.
+fn judge(body: impl FnOnce(&Program) -> Vec<Handle>) -> &'static str {
+    let program = Program::new();
+    program.free(body(&program));
+    match program.report().findings.as_slice() {
+        [] => "quiet",
+        findings if findings.iter().any(|finding| finding.fails) => "fails",
+        _ => "shown",
+    }
+}
+
+#[test]
+fn results_pass_if_the_work_that_follows_goes_over_them() {
+    let followed_by = |after: fn(&Program, &mut Vec<Handle>)| {
+        judge(|program| {
+            let mut results = collect(program, 120);
+            after(program, &mut results);
+            results
+        })
+    };
+    assert_eq!(followed_by(|program, _| launch(program, 120)), "shown");
+    assert_eq!(followed_by(|program, _| launch(program, 70)), "fails");
+    let scores = |program: &Program, _: &mut _| {
+        (0..120).for_each(|_| program.free([program.malloc(program.site("score"), 512)]));
+    };
+    assert_eq!(followed_by(scores), "shown");
+    // A temporary has room for sixteen of them.
+    assert_eq!(followed_by(|program, _| drop(steps(program, "join", 8, None))), "shown");
+    assert_eq!(followed_by(|program, _| drop(steps(program, "evaluate", 60, None))), "fails");
+    let works_off = |program: &Program, results: &mut Vec<Handle>| {
+        for (number, result) in (0..).zip(results.drain(..)) {
+            launch(program, u64::from(number % 3 > 0));
+            program.free([result]);
+        }
+    };
+    assert_eq!(followed_by(works_off), "shown");
+}
+
+#[test]
+fn an_evaluation_has_as_many_steps_as_its_outer_loop() {
+    let evaluated = judge(|program| {
+        let results = collect(program, 120);
+        for _ in 0..20 {
+            program.free([program.malloc(program.site("batch"), MIB)]);
+            (0..6).for_each(|_| program.free([program.malloc(program.site("layer"), MIB)]));
+        }
+        results
+    });
+    assert_eq!(evaluated, "fails");
+}
+
+#[test]
+fn the_last_of_several_piles_passes_however_high_it_is() {
+    for (last_epoch, judgment) in [(30, "quiet"), (200, "shown"), (2000, "shown")] {
+        let epochs = |program: &Program| {
+            (0..3).for_each(|_| program.free(collect(program, 10)));
+            collect(program, last_epoch)
+        };
+        assert_eq!(judge(epochs), judgment, "{last_epoch}");
+    }
+}
+
+#[test]
+fn one_pass_over_what_was_loaded_passes() {
+    for (layers, judgment) in [(100, "shown"), (70, "fails"), (130, "fails")] {
+        let forward = |program: &Program| {
+            [program.mallocs(program.site("load"), layers, MIB), collect(program, 100)].concat()
+        };
+        assert_eq!(judge(forward), judgment, "{layers}");
+    }
+}
+
+#[test]
+fn a_model_that_is_only_built_passes() {
+    for (layers, judgment) in [(100, "shown"), (1000, "fails")] {
+        let build = |program: &Program| {
+            let tensor = |(name, bytes)| {
+                launch(program, 1);
+                program.malloc(program.site(name), bytes)
+            };
+            (0..layers).flat_map(|_| [("weight", MIB), ("bias", 4096)]).map(tensor).collect()
+        };
+        assert_eq!(judge(build), judgment, "{layers}");
+    }
+}
+
+#[test]
+fn two_dozen_rises_are_many_only_in_the_main_loop() {
+    for (earlier_steps, judgment) in [(500, "shown"), (0, "fails")] {
+        let phases = |program: &Program| {
+            steps(program, "train", earlier_steps, None);
+            let phase = |_| {
+                steps(program, "try", 4, None);
+                program.malloc(program.site("keep"), MIB)
+            };
+            (0..24).map(phase).collect()
+        };
+        assert_eq!(judge(phases), judgment, "{earlier_steps}");
+    }
+}
