@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -180,10 +179,17 @@ def scaling(rig: Rig) -> Iterator[Row]:
         for count, folder in zip((few, 10 * few), folders):
             rig.watch(command(count), status=LEAKS_FOUND)
             rig.recordings.rename(folder)
-        small, large = (partial(rig.run, [rig.hipleak, "report", f]) for f in folders)
-        ratios = [large().cpu_seconds / small().cpu_seconds for _ in range(ROUNDS)]
-        title = f"`report` on {10 * few:,} {what}, over {few:,}"
-        yield Row(title, ratios, ".1f", at_most=12)
+        for output, flags in [("`report`", []), ("The page", ["--output", "p.html"])]:
+            rounds = [
+                [rig.run([rig.hipleak, "report", folder, *flags]) for folder in folders]
+                for _ in range(ROUNDS)
+            ]
+            times = [large.cpu_seconds / small.cpu_seconds for small, large in rounds]
+            peaks = [large.peak_bytes / small.peak_bytes for small, large in rounds]
+            title = f"{output} on {10 * few:,} {what}"
+            yield Row(title, [large.cpu_seconds for _, large in rounds], unit=" s")
+            yield Row(f"The same, over {few:,}", times, ".1f", at_most=12)
+            yield Row(f"Its peak memory, over {few:,}", peaks, ".1f", at_most=12)
 
 
 def python(rig: Rig) -> Iterator[Row]:

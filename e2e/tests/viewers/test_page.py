@@ -327,7 +327,7 @@ def test_what_fails_comes_first_and_what_passes_says_so(visit, render):
     expect(page.get_by_role("heading", level=1)).to_have_text("Passed, with growth")
     expect(page.locator(".causes")).to_contain_text("1 MiB a step, for 30 steps")
     page = visit(render(made_up.report([process], [climb])), java_script_enabled=False)
-    expect(page.locator("h1.doubtful")).to_contain_text("passed, with growth")
+    expect(page.locator(".doubtful h1")).to_contain_text("passed, with growth")
 
 
 def test_markup_stays_text(visit, render, tmp_path):
@@ -484,3 +484,5 @@ def test_a_run_without_hip_names_its_command(visit, tmp_path):
     command = visit(tmp_path / "page.html").locator(".command")
     expect(command).to_have_text(re.compile("^true .*token"))
     expect(command).not_to_contain_text("hush")
+    blocked = visit(tmp_path / "page.html", java_script_enabled=False)
+    expect(blocked.locator("#plain-verdict code")).to_contain_text("true")

@@ -54,6 +54,7 @@ pub fn write(
         title = title,
         tone = tone,
         details = partial_escape(text::verdict_details(report)),
+        command = partial_escape(verdict::commands(report).into_iter().next().unwrap_or_default()),
         version = env!("CARGO_PKG_VERSION"),
         style = include_str!("style.css"),
         text = partial_escape(text),

@@ -25,13 +25,17 @@ pub fn heading(report: &Report) -> (&'static str, &'static str) {
     }
 }
 
-/// `findings` are in the page's order.
-pub fn of(report: &Report, findings: &[&Finding]) -> Value {
-    let peaks = report.gate.exceeded_peaks().map(|peak| text::exceeded_peak(peak, report));
+/// Each once, those that made no HIP call included.
+pub fn commands(report: &Report) -> Vec<String> {
     let commands =
         report.processes.iter().map(|process| &process.command).chain(&report.commands_without_hip);
     let mut seen = HashSet::new();
-    let commands = commands.filter(|&command| seen.insert(command)).map(|command| command_line(command));
+    shown(commands.filter(|&command| seen.insert(command)).map(|command| command_line(command)))
+}
+
+/// `findings` are in the page's order.
+pub fn of(report: &Report, findings: &[&Finding]) -> Value {
+    let peaks = report.gate.exceeded_peaks().map(|peak| text::exceeded_peak(peak, report));
     let causes = causes(findings);
     let hint = text::missing_lines(causes.iter().map(|&position| findings[position]), report);
     let (title, tone) = heading(report);
@@ -39,7 +43,7 @@ pub fn of(report: &Report, findings: &[&Finding]) -> Value {
         "name": report.verdict,
         "title": title,
         "tone": tone,
-        "commands": shown(commands),
+        "commands": commands(report),
         "details": text::verdict_details(report),
         "causes": causes[..causes.len().min(CAUSES_SHOWN)],
         "otherCauses": causes.len().saturating_sub(CAUSES_SHOWN),

@@ -108,7 +108,7 @@ function facetFilters(update) {
     for (const finding of report.findings)
       for (const value of facet.of(finding)) counts.set(value, (counts.get(value) ?? 0) + 1);
     if ([...counts.values()].every((count) => count === report.findings.length)) return [];
-    const values = [...counts.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
+    const values = [...counts.keys()].sort(compareNames);
     return [
       {
         facet,

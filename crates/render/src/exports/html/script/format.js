@@ -22,6 +22,8 @@ const TIME_UNITS = [
   [1, "ns"],
 ];
 
+const compareNames = new Intl.Collator("en", { numeric: true }).compare;
+
 /** @param {number} value */
 const formatNumber = (value) => WHOLE.format(value);
 

@@ -17,7 +17,7 @@ function testsSection() {
   const open = report.findings.filter((finding) => finding.open);
   const shares = open.flatMap((finding) => finding.tests.map((test) => ({ test, finding })));
   if (!shares.length) return null;
-  shares.sort((one, other) => one.test.name.localeCompare(other.test.name, "en", { numeric: true }));
+  shares.sort((one, other) => compareNames(one.test.name, other.test.name));
   const body = el("tbody");
   const more = paged(body, shares, 10, testRow);
   return section("tests", "By test", [], table(["Test", "Site", " Count", " Size", "Finding"], body), more);
