@@ -138,7 +138,7 @@ impl Shard {
                 ranges.remove(self.counters.handle(record), slot);
             }
             let (site, bytes) = (record.site, record.bytes);
-            self.note_if_collected(slot);
+            self.note_freeing(slot);
             self.counters.fall(caller, site, bytes);
             self.handles.remove(slot);
         }
@@ -202,13 +202,18 @@ impl Shard {
         record.pool.get().filter(|_| self.counters.handle(record).kind == Kind::Pool)
     }
 
+    #[inline]
+    fn note_freeing(&mut self, slot: HandleSlot) {
+        self.note_if_collected(slot);
+        self.note_if_outlived_mark(slot);
+    }
+
     /// Nothing keeps the record's memory any longer, so it no longer keeps its parent's.
     #[inline]
     fn free_memory(&mut self, caller: &Caller, mut slot: HandleSlot) {
         loop {
             self.log(slot, TraceRecord::FREED);
-            self.note_if_collected(slot);
-            self.note_if_outlived_mark(slot);
+            self.note_freeing(slot);
             let record = &self.handles[slot];
             let site = record.site;
             if record.has(HandleRecord::IN_LEDGER) {
