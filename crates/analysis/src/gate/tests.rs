@@ -48,7 +48,15 @@ fn each_default_rule_hides_its_cache_and_no_misuse_or_growth_of_device_memory() 
         assert_eq!(default_set_of(cache.clone()).as_deref(), Some(*set), "{:?}", cache.stack);
         let misuse = Finding { finding_type: FindingType::Misuse, ..cache.clone() };
         let growth = Finding { finding_type: FindingType::Growth, kind: Kind::Device, ..cache.clone() };
-        assert_eq!([misuse, growth].map(default_set_of), [None, None], "{:?}", cache.stack);
+        // OpenMP's runtimes keep a block of each size that a kernel has needed, which only looks like a climb.
+        let is_by_size = *set == "OpenMP"
+            && caches.iter().any(|(_, other)| {
+                other.finding_type == FindingType::Growth
+                    && other.kind == Kind::Device
+                    && other.stack == cache.stack
+            });
+        assert_eq!(default_set_of(misuse), None, "{:?}", cache.stack);
+        assert_eq!(default_set_of(growth).is_some(), is_by_size, "{:?}", cache.stack);
     }
     let rules = Suppressions::default_sets().into_iter().flat_map(|set| set.rules);
     let untried = rules.filter(|rule| !caches.iter().any(|(_, cache)| rule.matches(cache)));
