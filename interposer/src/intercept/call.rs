@@ -213,7 +213,7 @@ impl Call<'_> {
     #[inline(never)]
     fn capture_origin(&mut self) -> Tracked<Origin> {
         let mut stack = self.session.stacks.capture_from(self.start)?;
-        if let Some(lent) = crate::pools::lent_stack() {
+        if let Some(lent) = session::LENT_STACK.get().and_then(|lent_stack| lent_stack()) {
             stack.id = self.session.stacks.capture_inside(lent, self.start, stack.id)?;
         }
         // A function that ends by jumping to another leaves no frame, so the stack is the outer call's.

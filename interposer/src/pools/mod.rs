@@ -14,7 +14,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use hipleak_sys::elf::{Object, for_each_object};
 
 use self::pool::Pool;
-pub use self::pytorch::lent_stack;
 
 /// Each is shown every loaded object, again and again, with its file's name.
 const ADAPTERS: [fn(&Object, &str); 5] =

@@ -17,7 +17,7 @@ use hipleak_recording::{Note, Trouble};
 use hipleak_sys::fork::{self, ProcessIdentity};
 use hipleak_sys::{SavedErrno, Uncancellable};
 use hipleak_tracker::{SearchCue, Tracker};
-use hipleak_unwind::Unwinder;
+use hipleak_unwind::{LentStack, Unwinder};
 
 use self::calls::Calls;
 use self::destination::Destination;
@@ -47,6 +47,8 @@ pub static STARTING: AtomicBool = AtomicBool::new(false);
 /// No session may start: the process has exited, or was forked while its parent started one.
 pub static TOO_LATE: AtomicBool = AtomicBool::new(false);
 pub static FORKED: AtomicBool = AtomicBool::new(false);
+/// Gives the stack of the call that this thread works for, where a framework has such threads.
+pub static LENT_STACK: OnceLock<fn() -> Option<&'static LentStack>> = OnceLock::new();
 static ON_NEWS: OnceLock<fn(&'static Session, SearchCue)> = OnceLock::new();
 static ON_START: OnceLock<fn()> = OnceLock::new();
 

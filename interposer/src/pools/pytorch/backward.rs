@@ -11,6 +11,7 @@ use hipleak_unwind::{LentStack, Registers};
 use parking_lot::Mutex;
 
 use crate::pools::pool::{self, ServedCall, tracking};
+use crate::session::LENT_STACK;
 
 /// Its result's place, the engine, and six arguments that are each a word or less.
 type Execute = unsafe extern "C-unwind" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> u64;
@@ -36,6 +37,7 @@ thread_local! {
 pub fn attach(library: &Object) {
     if let Some(current_task) = library.export(c"_ZN5torch8autograd25get_current_graph_task_idEv") {
         CURRENT_TASK.store(current_task.address, Ordering::Relaxed);
+        let _ = LENT_STACK.set(lent_stack);
         pool::attach(&[&EXECUTE], library);
     }
 }
@@ -47,8 +49,7 @@ pub fn served() -> Option<ServedCall> {
 }
 
 /// Its stack, for a thread that is inside a hook.
-#[inline]
-pub fn lent_stack() -> Option<&'static LentStack> {
+fn lent_stack() -> Option<&'static LentStack> {
     if is_serving() { latest_call()?.stack } else { None }
 }
 

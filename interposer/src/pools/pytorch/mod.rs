@@ -9,7 +9,6 @@ use hipleak_sys::detour::Detour;
 use hipleak_sys::elf::Object;
 use hipleak_tracker::Device;
 
-pub use self::backward::lent_stack;
 use super::pool::{self, Facts, Pool};
 
 pub static POOL: Pool = Pool::new(Facts {
