@@ -209,7 +209,10 @@ unsafe extern "C-unwind" fn push(
 ) {
     // SAFETY: the list is null, or that of a directive further up this thread's stack.
     if let Some(items) = unsafe { ITEMS.get().as_mut() } {
-        tracking(|_, _| Ok(items.push(Item { host, bytes })));
+        tracking(|_, _| {
+            items.push(Item { host, bytes });
+            Ok(())
+        });
     }
     // SAFETY: it is attached.
     unsafe { CALLS[PUSH].real::<Push>()(mapper, base, host, bytes, map_type, name) }
