@@ -12,7 +12,10 @@ def scale(arrays: list[jax.Array]) -> list[jax.Array]:
 
 
 def main() -> None:
-    inputs = [[jax.device_put(np.zeros(size + 1, np.float32)) for size in range(32)] for _ in range(2)]
+    inputs = [
+        [jax.device_put(np.zeros(size + 1, np.float32)) for size in range(32)]
+        for _ in range(2)
+    ]
     for step in range(int(sys.argv[1])):
         jax.block_until_ready(scale(inputs[step % 2]))
 

@@ -1,6 +1,6 @@
 //! Who owns what: borrowed handles, devices, parents, virtual memory and `hipDeviceReset`.
 
-use hipleak_e2e::{Expected, KIB, MIB, Outcome, Program, Runtime, dangling, leak, misuse};
+use hipleak_e2e::{Expected, MIB, Outcome, Program, Runtime, dangling, leak, misuse};
 use serde_json::json;
 
 use crate::{Pair, scenario, with_mipmaps};
