@@ -16,7 +16,7 @@ fn story(holder: &Value) -> [&str; 3] {
 #[test]
 fn the_holders_of_the_drivers_peak_add_up_to_its_lines() {
     let Some(hip) = Runtime::since_hip6() else { return };
-    let outcome = app(hip, "vram/workloads every_part").run();
+    let outcome = app(hip, "vram/workloads every_part").flags(["--all"]).run();
     let report = accounted(&outcome);
     let (peak, holders) = (&accounting(&report)["peak"], accounting(&report)["holders"].as_array().unwrap());
     assert_eq!(story(&holders[0]), ["scratch", "hipStreamCreate", "every_part"]);
