@@ -104,6 +104,9 @@ pub struct Blocks {
     /// A function that makes each as a handle of its own, where the pool is switched off. Like a
     /// block, such a handle fails a check, and is no finding at exit.
     pub as_handles: Option<String>,
+    /// Python's end frees those handles, so one that is left is a leak after all.
+    #[serde(default)]
+    pub handles_end_with_python: bool,
     /// How to give one back, and what commonly keeps it.
     pub advice: String,
     /// What to do when the pool fails a request for which it has enough bytes.

@@ -114,8 +114,8 @@ impl Suppressions {
         let with_caches = LIBRARIES.iter().filter(|library| !library.caches.is_empty());
         with_caches
             .map(|library| {
-                let tensors =
-                    library.blocks().filter_map(|blocks| blocks.as_handles.as_ref()).filter(|_| at_exit);
+                let lasting = library.blocks().filter(|blocks| at_exit && !blocks.handles_end_with_python);
+                let tensors = lasting.filter_map(|blocks| blocks.as_handles.as_ref());
                 let rules =
                     library.caches.iter().cloned().chain(tensors.map(|function| format!("leak:{function}")));
                 let mut set = Suppressions::parse(&library.name, &Vec::from_iter(rules).join("\n"))
