@@ -60,7 +60,7 @@ fn a_folder_gives_its_recordings_at_any_depth_each_once() {
     fs::copy(folder.join("app.rec"), folder.join("a/b/other.rec")).unwrap();
     let report = folder.hipleak(["report", ".", "a", "app.rec", "--format", "json"]).report();
     report.find(&leak("device").count(2).site("worker"));
-    folder.hipleak(["report", "."]).assert_stdout_has("in 2 runs, 2 processes and 1 host.");
+    folder.hipleak(["report", "."]).assert_stdout_has("in 2 runs and 2 processes.");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn ten_findings_are_shown_unless_all_are_asked_for() {
 }
 
 #[test]
-fn a_failing_finding_is_never_crowded_out_by_ones_that_pass() {
+fn a_failing_finding_comes_before_larger_ones_that_pass() {
     let (mut killed, mut leaky) = (Synthetic::new(), Synthetic::new());
     for size in 2..=12 {
         killed.leak(&format!("hold_{size}:1"), size);
@@ -131,8 +131,8 @@ fn a_failing_finding_is_never_crowded_out_by_ones_that_pass() {
     builder.add_recording(&leaky.0);
     let text = render(&judged(builder), false, false);
     let heading = |start: &str| text.lines().find(|line| line.starts_with(start)).expect(&text);
-    assert!(heading("9. held in hold_4 ").ends_with(", does not fail]"), "{text}");
-    assert!(!heading("10. leak in forget ").contains("does not fail"), "{text}");
+    assert!(heading("10. held in hold_4 ").ends_with(", does not fail]"), "{text}");
+    assert!(!heading("1. leak in forget ").contains("does not fail"), "{text}");
 }
 
 #[test]

@@ -77,6 +77,9 @@ fn the_steps_left_are_those_to_the_pools_limit() {
 fn running_out_names_the_holders_and_says_that_the_memory_was_full() {
     let Some(outcome) = train("known", "gradient", 1000) else { return };
     let report = outcome.assert_stderr_has("The memory was full").report();
+    // The finding's stack is the failure's too, and its library frames go by their package's name.
+    assert_eq!(outcome.stderr.matches("library frames on another thread").count(), 1, "{outcome}");
+    outcome.assert_stderr_has(" and known\n");
     let failure = &report.process()["out_of_memory"][0];
     let figures =
         [&failure["requested_bytes"], &failure["pool"]["in_use_bytes"], &failure["pool"]["reserved_bytes"]];

@@ -16,7 +16,7 @@ fn a_finding_lists_the_commands_and_tests_in_which_it_occurred() {
     let outcome = check(&folder, "");
     outcome.assert_stdout_has("In 2 of 3 processes: ").assert_stdout_has("findings peak bias bias\n");
     outcome.assert_stdout_has("Tests: adds\n          scales\n");
-    outcome.assert_stdout_has("in 1 run, 3 processes and 1 host.");
+    outcome.assert_stdout_has("in 3 processes.");
 }
 
 #[test]

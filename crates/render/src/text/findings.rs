@@ -21,10 +21,13 @@ const FRAME_INDENT: usize = 7;
 /// The findings of one `id` and culprit.
 pub type Group<'a> = Vec<&'a Finding>;
 
-/// The findings to show.
+/// The findings to show, those that fail first.
 pub fn groups(report: &Report) -> Vec<Group<'_>> {
     let shown: Vec<_> = report.findings.iter().filter(|finding| finding.is_open()).collect();
-    shown.chunk_by(|one, other| one.cause() == other.cause()).map(<[_]>::to_vec).collect()
+    let mut groups =
+        Vec::from_iter(shown.chunk_by(|one, other| one.cause() == other.cause()).map(<[_]>::to_vec));
+    groups.sort_by_key(|group| !fails(group));
+    groups
 }
 
 /// Whether `--all` would show more findings.
@@ -41,9 +44,9 @@ fn site_limit(groups: &[Group]) -> usize {
 pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Result<()> {
     let (groups, all) = (groups(report), options.all);
     let site_limit = if all { usize::MAX } else { site_limit(&groups) };
-    let (shown, hidden) = choose(groups, if all { usize::MAX } else { MAX_SHOWN });
-    let headings = Headings::among(&shown);
-    for (number, group) in (1..).zip(&shown) {
+    let (shown, hidden) = groups.split_at(if all { groups.len() } else { groups.len().min(MAX_SHOWN) });
+    let headings = Headings::among(shown);
+    for (number, group) in (1..).zip(shown) {
         page.block()?;
         headings.write(&format!("{number}. "), group, page)?;
         write_group(group, site_limit, report, all, page)?;
@@ -55,16 +58,6 @@ pub fn write(report: &Report, options: &TextOptions, page: &mut Page) -> io::Res
     let Some(hint) = missing_lines(shown.iter().map(|group| group[0]), report) else { return Ok(()) };
     page.block()?;
     page.styled(0, &[(STRONG, "Note: "), (PLAIN, &hint)])
-}
-
-/// The first `limit` groups, except that none that passes takes the place of one that fails.
-fn choose(groups: Vec<Group>, limit: usize) -> (Vec<Group>, Vec<Group>) {
-    let failing = groups.iter().filter(|group| fails(group)).count().min(limit);
-    let mut room = [limit - failing, failing];
-    groups.into_iter().partition(|group| {
-        let room = &mut room[usize::from(fails(group))];
-        room.checked_sub(1).map(|left| *room = left).is_some()
-    })
 }
 
 pub fn fails(group: &[&Finding]) -> bool {

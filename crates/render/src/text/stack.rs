@@ -112,7 +112,10 @@ fn folded(run: &[Frame]) -> String {
     }
     let entry =
         run.iter().rev().find(|frame| frame.function.as_deref().is_some_and(|name| !name.starts_with("__")));
-    let entry = entry.map(|frame| format!(" under {}", frame_name(frame))).unwrap_or_default();
+    let entry = match entry.map(frame_name).as_deref() {
+        Some("clone" | "clone3" | "start_thread") => " on another thread".to_owned(),
+        name => name.map(|name| format!(" under {name}")).unwrap_or_default(),
+    };
     let origins = listed(origins.into_iter().map(str::to_owned));
     format!("… {}{entry}, in {origins}", counted(run.len() as u64, "library frame"))
 }
@@ -121,5 +124,11 @@ fn folded(run: &[Frame]) -> String {
 fn origin(frame: &Frame) -> Option<&str> {
     let shared_library = frame.module_name().filter(|name| name.contains(".so"));
     let shared_library = shared_library.map(|name| name.split(".cpython-").next().unwrap_or(name));
-    shared_library.or(frame.file_name()).or(frame.module_name())
+    package(frame).or(shared_library).or(frame.file_name()).or(frame.module_name())
+}
+
+/// A Python user knows `cupy`, and not its modules `core` and `memory`.
+fn package(frame: &Frame) -> Option<&str> {
+    let path = if frame.interpreted { &frame.file } else { &frame.module }.as_deref()?;
+    Some(path.rsplit_once("-packages/")?.1.split_once('/')?.0)
 }

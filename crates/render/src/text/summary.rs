@@ -123,8 +123,7 @@ fn coverage(report: &Report) -> String {
     let ranks: BTreeSet<_> = processes.iter().filter_map(|process| process.rank).collect();
     let hosts: BTreeSet<_> =
         processes.iter().map(|process| &process.host).filter(|host| !host.is_empty()).collect();
-    let mut parts = vec![count(runs.len(), "run"), count(processes.len(), "process")];
-    parts.extend((!ranks.is_empty()).then(|| count(ranks.len(), "rank")));
-    parts.push(count(hosts.len().max(1), "host"));
-    listed(parts)
+    let parts =
+        [(runs.len(), "run"), (processes.len(), "process"), (ranks.len(), "rank"), (hosts.len(), "host")];
+    listed(parts.into_iter().filter(|&(amount, _)| amount > 1).map(|(amount, noun)| count(amount, noun)))
 }

@@ -7,11 +7,13 @@ use hipleak_analysis::Sum;
 use hipleak_analysis::breakdown::Lines;
 use hipleak_analysis::classify::wording::noun;
 use hipleak_recording::kind::Kind;
-use hipleak_report::{DeviceSummary, Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, site_key};
+use hipleak_report::{
+    DeviceSummary, Frame, Holding, OutOfMemory, ProcessSummary, Report, culprit_frame, from_culprit, site_key,
+};
 use rustc_hash::FxHashMap;
 
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
-use super::{TELLING_BYTES, TextOptions, bytes, counted, duration, keepers, site_name, stack};
+use super::{TELLING_BYTES, TextOptions, bytes, counted, duration, findings, keepers, site_name, stack};
 
 const MAX_FAILURES: usize = 3;
 const MAX_PEAKS: usize = 8;
@@ -58,7 +60,9 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
         if let Some(pool) = &failure.pool {
             page.paragraph(3, (PLAIN, ""), &pool.summary)?;
         }
-        stack::write(&failure.stack, 7, options.all, page)?;
+        if options.all || !is_shown(&failure.stack, report) {
+            stack::write(&failure.stack, 7, options.all, page)?;
+        }
         if !failure.holders.is_empty() {
             page.line(3, &format!("The program held {} then:", bytes(failure.live_bytes)))?;
             write_holders(&failure.holders, failure.live_bytes, MAX_HOLDERS_AT_FAILURE, options, page)?;
@@ -76,6 +80,12 @@ pub fn write_failures(report: &Report, options: &TextOptions, page: &mut Page) -
         0 => Ok(()),
         more => page.line(3, &format!("… and at {}, which --all shows.", counted(more as u64, "more line"))),
     }
+}
+
+/// The line that filled the memory is often the one that finds it full.
+fn is_shown(stack: &[Frame], report: &Report) -> bool {
+    let site = site_key(from_culprit(stack));
+    findings::groups(report).first().is_some_and(|group| site_key(from_culprit(&group[0].stack)) == site)
 }
 
 pub fn describe(failure: &OutOfMemory, count: u64, owner: &str) -> String {
