@@ -101,6 +101,7 @@ def press(page, *keys):
 def test_a_real_run_by_mouse(visit):
     page = visit(RUN)
     expect(page.get_by_role("heading", level=1)).to_have_text("Failed")
+    expect(page.locator(".command")).to_have_text("…/renderer")
     expect(page.locator(".figures")).to_contain_text(["431.7 MiB"])
     expect(page.locator(".plot")).to_contain_text("Peak 799.7 MiB")
     for label in ("End of warm-up", "second shot", "Out of memory", "Capacity"):
@@ -320,6 +321,7 @@ def test_what_fails_comes_first_and_what_passes_says_so(visit, render):
     page = visit(render(made_up.report([process], [climb, leak])))
     expect(page.locator(".cause")).to_contain_text(["timer"])
     expect(page.locator(".finding")).to_contain_text(["timer", "passes"])
+    expect(page.locator(".figures dd").first).to_have_text(re.compile(r"\d+ handles?"))
     button(page, "Leaked bytes").click()
     button(page.locator(".hint"), "Count handles instead").click()
     expect(button(page.locator("#flame"), "timer")).to_be_visible()
@@ -400,7 +402,9 @@ def test_a_clean_run_an_empty_one_and_blocked_scripts(visit, render):
     empty = visit(render(made_up.report([], [])))
     expect(empty.get_by_role("heading", level=1)).to_have_text("Incomplete")
     expect(empty.locator("#verdict")).to_contain_text("No HIP call was seen")
-    blocked = visit(RUN, java_script_enabled=False)
+    expect(empty.locator("#verdict code")).to_have_text("--allow-no-hip")
+    blocked = visit(RUN, java_script_enabled=False, color_scheme="dark")
+    expect(blocked.locator("html")).to_have_css("color-scheme", "dark")
     expect(blocked.get_by_text("hipleak: failed").first).to_be_in_viewport()
 
 

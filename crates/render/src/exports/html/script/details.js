@@ -6,7 +6,7 @@ const heldByView = (sentences) =>
 
 /** @param {Finding} finding */
 const adviceView = ({ advice }) =>
-  advice !== null && el("p", { class: "advice" }, el("strong", {}, "Fix "), report.advice[advice]);
+  advice !== null && el("p", { class: "advice" }, el("strong", {}, "Fix "), prose(report.advice[advice]));
 
 /** @param {Finding} finding */
 const holdersCommandView = ({ holdersCommand }) =>

@@ -66,6 +66,13 @@ function section(id, title, controls, ...children) {
 /** @param {string} text */
 const emptyNote = (text) => el("p", { class: "empty" }, text);
 
+/** A sentence of the text report, with its commands and flags as code. @param {string} text */
+const prose = (text) =>
+  text.split(/(`[^`]+`|\B--[a-z][a-z-]*)/).map((part, at) => {
+    if (at % 2 === 0) return part;
+    return part.startsWith("`") ? el("code", {}, part.slice(1, -1)) : el("code", { class: "flag" }, part);
+  });
+
 /** @param {string[]} sentences */
 const asides = (sentences) => sentences.map((sentence) => el("p", { class: "aside" }, sentence));
 

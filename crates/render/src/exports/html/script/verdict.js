@@ -16,10 +16,13 @@ function peakFigure(label, peak) {
 
 function figures() {
   const { lost, retained, created, longest_ns, peak, driver_peak } = report.totals;
+  const handles = counted(lost.count, "handle");
   return el(
     "dl",
     { class: "figures" },
-    lost.sites > 0 && figure("Not given back", formatBytes(lost.bytes), `in ${counted(lost.count, "handle")}`),
+    lost.bytes > 0
+      ? figure("Not given back", formatBytes(lost.bytes), `in ${handles}`)
+      : lost.sites > 0 && figure("Not given back", handles, `from ${counted(lost.sites, "site")}`),
     retained.sites > 0 && figure("Kept by the runtime", formatBytes(retained.bytes), `at ${counted(retained.sites, "site")}`),
     peakFigure("Driver's peak", driver_peak),
     peakFigure(driver_peak ? "Program's peak" : "Peak", peak),
@@ -36,7 +39,7 @@ function figures() {
 /** @param {string} tone @param {string} title @param {string[]} sentences */
 function notice(tone, title, sentences) {
   const list = el("ul");
-  const more = paged(list, sentences, 3, (sentence) => el("li", {}, sentence));
+  const more = paged(list, sentences, 3, (sentence) => el("li", {}, prose(sentence)));
   return sentences.length > 0 && el("div", { class: `notice ${tone}` }, el("h2", {}, title), list, more);
 }
 
@@ -71,16 +74,19 @@ function causes() {
   return items.length + failure.length > 0 && el("ul", { class: "causes" }, items, more, failure.map(failureCause));
 }
 
+/** The line is cut at its end, and would otherwise show only the program's folder. @param {string} command */
+const withoutFolders = (command) => command.replace(/(^| )\/[^ ]*\/(?=[^ ])/g, "$1…/");
+
 function verdictSection() {
   const { name, title, tone, details, exceeded, gaps, remarks, commands } = report.verdict;
   const others = commands.length > 1 ? ` and ${counted(commands.length - 1, "other command")}` : "";
-  document.title = [`hipleak: ${title}`, ...commands.slice(0, 1)].join(" · ");
+  document.title = [`hipleak: ${title}`, ...commands.slice(0, 1).map(withoutFolders)].join(" · ");
   const words = el(
     "div",
     { class: "words" },
     el("h1", {}, capitalized(title)),
     el("p", {}, capitalized(details)),
-    commands.length > 0 && el("p", { class: "command", title: commands[0] }, el("code", {}, commands[0]), others),
+    commands.length > 0 && el("p", { class: "command", title: commands[0] }, el("code", {}, withoutFolders(commands[0])), others),
   );
   return el(
     "section",
