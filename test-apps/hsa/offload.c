@@ -61,9 +61,8 @@ __attribute__((noinline)) void map_list(int length, int fixed) {
   *list = (struct list){length, calloc(length, sizeof(int))};
 #pragma omp target enter data map(to : list[0 : 1])
   if (fixed) {
+    /* LLVM 22 deletes only the items, which is not the program's fault. */
 #pragma omp target exit data map(delete : list[0 : 1])
-    /* LLVM 22 has deleted only the items by now. */
-#pragma omp target exit data map(delete : list->length)
   }
 }
 

@@ -115,14 +115,15 @@ fn begun(device: c_int, Item { host, bytes }: Item) {
     }
 }
 
-/// What ends later, on another thread, is taken to end now: a leak is then missed, and none made up.
-fn ended(device: c_int, Item { host, bytes }: Item, may_end_later: bool) {
+/// Where the runtime's answer would not tell, the item is taken to end: a leak is then missed, and none
+/// made up.
+fn ended(device: c_int, Item { host, bytes }: Item, regardless: bool) {
     let touched: Vec<_> = with_mappings(|mappings| {
         let earlier = mappings.range((device, 0)..(device, host.saturating_add(bytes.max(1)))).rev();
         let touched = earlier.take_while(|&(&(_, start), mapping)| start + mapping.bytes > host);
         touched.map(|(&key, &mapping)| (key, mapping)).collect()
     });
-    touched.into_iter().for_each(|(key, mapping)| free_if_unmapped(key, mapping, may_end_later));
+    touched.into_iter().for_each(|(key, mapping)| free_if_unmapped(key, mapping, regardless));
 }
 
 fn free_if_unmapped(key @ (device, host): (c_int, u64), mapping: Mapping, regardless: bool) {
@@ -163,10 +164,11 @@ unsafe fn directive(
     // SAFETY: the caller's promise.
     let given =
         (0..count.max(0) as usize).map(|at| unsafe { Item { host: *starts.add(at), bytes: *sizes.add(at) } });
-    for item in given.chain(pushed) {
+    for (item, is_mappers) in given.map(|item| (item, false)).chain(pushed.iter().map(|&item| (item, true))) {
         match call {
             BEGIN | BEGIN_NOWAIT => begun(device, item),
-            _ => ended(device, item, call == END_NOWAIT),
+            // The one ends later, on another thread. Of the other, LLVM 22 leaves the structure mapped.
+            _ => ended(device, item, call == END_NOWAIT || is_mappers),
         }
     }
 }
