@@ -77,7 +77,9 @@ fn empty_blocks_that_are_never_reused_are_retained() {
 fn an_export_that_keeps_memory_is_shown() {
     let Some(hip @ Runtime::Hip7) = Runtime::since_hip6() else { return };
     let expected = finding("retained", "vmm_handle").related("exported", "register_with_network").count(60);
-    assert_loses(losses(hip, "exported_range"), expected, 1440 * MIB);
+    let report = assert_loses(losses(hip, "exported_range"), expected, 1440 * MIB);
+    // The program has closed each descriptor.
+    assert!(report.findings()[0]["advice"].to_string().contains("inside the runtime"), "{report}");
 }
 
 #[test]

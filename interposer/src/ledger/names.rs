@@ -61,13 +61,15 @@ impl Names {
         self.remove(Name::Descriptor(descriptor))
     }
 
-    /// The runtime has freed the block. Returns whether a descriptor may be what keeps it.
+    /// The runtime has given up a name of the block. Returns whether only descriptors keep it now.
     pub fn leave_to_descriptors(&mut self, block: u64) -> bool {
-        let before = self.last_files.len();
-        let is_its =
-            |&descriptor: &c_int, _: &mut _| self.blocks.get(&Name::Descriptor(descriptor)) == Some(&block);
-        self.last_files.extend(self.files.extract_if(is_its));
-        self.last_files.len() > before
+        let is_its = |&descriptor: &c_int| self.blocks.get(&Name::Descriptor(descriptor)) == Some(&block);
+        let names = 1 + self.aliases.get(&block).copied().unwrap_or(0) as usize;
+        let are_all = self.files.keys().filter(|descriptor| is_its(descriptor)).count() == names;
+        if are_all {
+            self.last_files.extend(self.files.extract_if(|descriptor, _| is_its(descriptor)));
+        }
+        are_all
     }
 
     /// Returns the blocks that have ended with their descriptors.
