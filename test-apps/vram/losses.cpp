@@ -13,9 +13,9 @@ template <class Step> static void repeat(int times, Step step) {
 }
 
 // A captured step takes a workspace and frees it again. HIP 7.2 keeps one for every replay.
-SITE void multiply(void* own_workspace, hipStream_t stream) {
+SITE void multiply(void* own_workspace, size_t size, hipStream_t stream) {
   void* workspace = own_workspace;
-  if (!own_workspace) MUST(hipMallocAsync(&workspace, 32 * MiB, stream));
+  if (!own_workspace) MUST(hipMallocAsync(&workspace, size, stream));
   MUST(hipMemsetAsync(workspace, 0, 4 * KiB, stream));
   if (!own_workspace) MUST(hipFreeAsync(workspace, stream));
 }
@@ -25,22 +25,35 @@ SITE void replay_step(hipGraphExec_t step, hipStream_t stream) {
   MUST(hipStreamSynchronize(stream));
 }
 
-SITE void workspace_per_replay(bool fixed) {
-  hipStream_t stream;
+static void capture_and_replay(void* own_workspace, size_t size, int replays, hipStream_t stream) {
   hipGraph_t graph;
   hipGraphExec_t step;
+  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  multiply(own_workspace, size, stream);
+  MUST(hipStreamEndCapture(stream, &graph));
+  MUST(hipGraphInstantiate(&step, graph, nullptr, nullptr, 0));
+  repeat(replays, [&] { replay_step(step, stream); });
+  MUST(hipGraphExecDestroy(step));
+  MUST(hipGraphDestroy(graph));
+}
+
+SITE void workspace_per_replay(bool fixed) {
+  hipStream_t stream;
   void* workspace = nullptr;
   MUST(hipStreamCreate(&stream));
   if (fixed) MUST(hipMalloc(&workspace, 32 * MiB));
-  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-  multiply(workspace, stream);
-  MUST(hipStreamEndCapture(stream, &graph));
-  MUST(hipGraphInstantiate(&step, graph, nullptr, nullptr, 0));
-  repeat(150, [&] { replay_step(step, stream); });
-  MUST(hipGraphExecDestroy(step));
-  MUST(hipGraphDestroy(graph));
+  capture_and_replay(workspace, 32 * MiB, 150, stream);
   MUST(hipFree(workspace));
   MUST(trim_graph_memory(0));
+  MUST(hipStreamDestroy(stream));
+}
+
+// Each input has a size of its own, and so a graph of its own.
+SITE void graph_per_shape(bool) {
+  hipStream_t stream;
+  MUST(hipStreamCreate(&stream));
+  size_t input = 0;
+  repeat(40, [&] { capture_and_replay(nullptr, (1 + input++ * 17 % 40) * 2 * MiB, 1, stream); });
   MUST(hipStreamDestroy(stream));
 }
 
@@ -206,6 +219,7 @@ SITE void reset_frees_physical_memory(bool) {
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
                       {{"workspace_per_replay", workspace_per_replay},
+                       {"graph_per_shape", graph_per_shape},
                        {"exported_fragments", exported_fragments},
                        {"exported_range", exported_range},
                        {"descriptor_left_open", descriptor_left_open},

@@ -75,6 +75,27 @@ static void reserve_for_each_stream(bool) {
   for (hipStream_t stream : streams) MUST(hipStreamDestroy(stream));
 }
 
+// Each layer's output gets the block that its workspace had, so each workspace is new memory. Meanwhile a block
+// that is too large for either lies idle.
+static void workspace_becomes_output(bool) {
+  pool_that_keeps_all();
+  hipStream_t stream;
+  void *input, *model;
+  MUST(hipStreamCreate(&stream));
+  MUST(hipMallocAsync(&input, 1024 * MiB, stream));
+  MUST(hipMallocAsync(&model, 2048 * MiB, stream));
+  MUST(hipFreeAsync(input, stream));
+  std::vector<void*> outputs(12);
+  for (void*& output : outputs) {
+    borrow(32 * MiB, stream);
+    MUST(hipMallocAsync(&output, 32 * MiB, stream));
+  }
+  for (void* output : outputs) MUST(hipFreeAsync(output, stream));
+  MUST(hipFreeAsync(model, stream));
+  MUST(hipStreamSynchronize(stream));
+  MUST(hipStreamDestroy(stream));
+}
+
 // HSA caches twice as many empty blocks as are in use.
 static void cached_blocks(bool) {
   std::vector<void*> kept(REPEATS), brief(REPEATS);
@@ -228,6 +249,7 @@ int main(int argc, char** argv) {
                        {"fragments", fragments},
                        {"varied_reserve", varied_reserve},
                        {"reserve_for_each_stream", reserve_for_each_stream},
+                       {"workspace_becomes_output", workspace_becomes_output},
                        {"cached_blocks", cached_blocks},
                        {"stream_churn", stream_churn},
                        {"late_frees", late_frees},

@@ -35,6 +35,28 @@ fn a_reserve_that_is_never_reused_is_retained() {
 }
 
 #[test]
+fn what_graphs_never_reuse_is_retained_whatever_its_sizes() {
+    let Some(hip) = Runtime::since_hip6() else { return };
+    let outcome = losses(hip, "graph_per_shape").run();
+    let report = accounted(&outcome);
+    if hip != Runtime::Hip7 {
+        report.assert_clean();
+        return;
+    }
+    let expected = finding("retained", "device").site("multiply").related("launched", "replay_step");
+    report.assert_findings(&[expected.count(40).bytes(ledger(&outcome)[&0].1)]);
+}
+
+#[test]
+fn a_block_that_another_line_reuses_is_not_retained() {
+    let Some(hip) = Runtime::since_hip6() else { return };
+    // Its outputs are rightly `growth`.
+    let program = app(hip, "vram/workloads workspace_becomes_output").flags(["--fail-on", "leak,retained"]);
+    let report = accounted(program.run().assert_code(0));
+    assert!(number(&accounting(&report)["peak"]["pool_reserve_bytes"]) > 512 * MIB, "{report}");
+}
+
+#[test]
 fn a_reserve_that_the_program_asked_for_is_no_finding() {
     let Some(hip) = Runtime::since_hip6() else { return };
     for workload in ["varied_reserve", "reserve_for_each_stream"] {

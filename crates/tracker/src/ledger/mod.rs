@@ -32,7 +32,7 @@ use self::gpus::{GpuSlot, Gpus};
 use self::owners::{Owners, Serial};
 use self::parts::PartShares;
 use self::piles::{PileKey, PileSlot, Piles};
-use self::reserves::Requests;
+use self::reserves::{Idleness, Requests};
 use self::rounding::BlamedHandle;
 use self::scratch::Scratch;
 use crate::caller::ThreadKey;
@@ -136,6 +136,7 @@ pub struct Ledger {
     shares: PartShares,
     pub owners: Owners,
     pool_requests: FxHashMap<(Place, u64), Requests>,
+    idleness: FxHashMap<PileSlot, Idleness>,
     /// The latest piece that lies in no block, while it is live.
     outside_blocks: Option<u64>,
     scratch: Scratch,
@@ -166,6 +167,7 @@ impl Ledger {
             shares: PartShares::new(journal),
             owners: Owners::default(),
             pool_requests: FxHashMap::default(),
+            idleness: FxHashMap::default(),
             outside_blocks: None,
             scratch: Scratch::new(journal),
             costs: Table::new(journal),

@@ -2,7 +2,8 @@
 //!
 //! A reserve is there to be used again. So it is a rise when a request gets new memory although its line
 //! has given back a block of that very size, and that much of the reserve is idle. The pieces' own
-//! sizes do not tell, since a runtime may fill its pools in equal chunks.
+//! sizes do not tell, since a runtime may fill its pools in equal chunks. Graphs share their memory
+//! whatever its sizes.
 
 use hipleak_recording::{CostRecord, HandleRecord, Part, Place, SiteRecord, Tracked};
 
@@ -29,6 +30,21 @@ impl Requests {
     fn miss(&mut self, owners: u64) -> u64 {
         (self.misses, self.uncounted) = (self.misses + 1, self.uncounted + 1);
         if self.misses > owners * self.most_idle.max(1) { std::mem::take(&mut self.uncounted) } else { 0 }
+    }
+}
+
+/// A pile's rises count only while the idle reserve grows with it. Otherwise other lines have
+/// reused what it gave back.
+pub struct Idleness {
+    least: u64,
+    uncounted: u64,
+}
+
+impl Idleness {
+    /// Returns how many rises count now.
+    fn confirm(&mut self, rises: u64, idle: u64, pile_bytes: u64) -> u64 {
+        (self.least, self.uncounted) = (self.least.min(idle), self.uncounted + rises);
+        if idle - self.least > pile_bytes / 2 { std::mem::take(&mut self.uncounted) } else { 0 }
     }
 }
 
@@ -60,10 +76,16 @@ impl Ledger {
         alike.pieces += 1;
         if !call.repeated.contains(&slot) {
             call.repeated.push(slot);
-            if request.could_reuse && call.idle_reserve >= self.pieces[&key].bytes {
-                let created = pile.site.and_then(|site| self.created.get(&site)).copied().unwrap_or(0);
-                (0..alike.miss(self.owners.count())).for_each(|_| self.rise(slot, created));
-            }
+            let (idle, is_for_graph) = (call.idle_reserve, pile.place != request.place);
+            let rises = match idle >= self.pieces[&key].bytes {
+                true if is_for_graph => 1,
+                true if request.could_reuse => alike.miss(self.owners.count()),
+                _ => 0,
+            };
+            let idleness = self.idleness.entry(slot).or_insert(Idleness { least: idle, uncounted: 0 });
+            let rises = idleness.confirm(rises, idle, self.piles.records[slot].live.bytes);
+            let created = pile.site.and_then(|site| self.created.get(&site)).copied().unwrap_or(0);
+            (0..rises).for_each(|_| self.rise(slot, created));
         }
         self.repurpose_at(key, Purpose::Reserve { pile: slot, requested: request.bytes }, request.place);
         Ok(())
