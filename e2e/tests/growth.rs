@@ -30,6 +30,12 @@ fn a_steady_climb_fails_though_everything_is_freed() {
 }
 
 #[test]
+fn the_pace_of_a_leak_is_that_of_all_its_sites() {
+    let outcome = Runtime::any().app("field/event_per_launch").run();
+    assert_eq!(outcome.report().only_open()["growth"]["count_per_step"], 2.0);
+}
+
+#[test]
 fn any_other_climb_is_shown_and_passes() {
     let growth = || finding("growth", "device").site("take_block");
     for (name, expected) in [

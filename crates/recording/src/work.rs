@@ -181,7 +181,7 @@ pub struct TrailRecord {
     used: u64,
     /// Creations share a sample if their calls agree but for so many low bits.
     shift: u64,
-    /// How many creations the clock had ticked before, while their thread was in no hooked call.
+    /// Between how many of its creations the clock ticked, while their thread was in no hooked call.
     pub pauses: u64,
     /// How many creations were more than twice, or less than half, the size of the one before.
     pub jumps: u64,

@@ -46,7 +46,7 @@ impl Trails {
             let sample = Sample { work, time_ns: now_ns, rounds, floor, most_bytes };
             trail.add(&sample);
             trail.fall(u64::from(site.activity.last_count).saturating_sub(floor.count), &sample);
-            trail.pauses += u64::from(worker.take_pause());
+            trail.pauses += u64::from(worker.has_paused_since(site.activity.last_ns));
             trail.jumps += u64::from(bytes / 2 > trail.last_size || trail.last_size / 2 > bytes);
             trail.last_size = bytes;
         }

@@ -34,7 +34,8 @@ pub struct WorkLane {
     unread: Cell<u32>,
     /// The time of its last creation, if it has launched and released nothing since.
     made_ns: Cell<Option<u64>>,
-    has_paused: Cell<bool>,
+    /// When its last pause between two creations ended.
+    resumed_ns: Cell<u64>,
     /// See [`crate::Caller::as_of`].
     as_of: Cell<Option<Work>>,
 }
@@ -48,7 +49,7 @@ impl WorkLane {
             looks: Cell::new(0),
             unread: Cell::new(0),
             made_ns: Cell::new(None),
-            has_paused: Cell::new(false),
+            resumed_ns: Cell::new(0),
             as_of: Cell::new(None),
         }
     }
@@ -64,8 +65,8 @@ impl WorkLane {
     }
 
     #[inline]
-    pub fn take_pause(&self) -> bool {
-        self.has_paused.take()
+    pub fn has_paused_since(&self, time_ns: u64) -> bool {
+        self.resumed_ns.get() > time_ns
     }
 }
 
@@ -175,6 +176,11 @@ impl crate::Caller {
     #[inline]
     pub fn begins_creation(&self, now_ns: impl FnOnce() -> u64) {
         let made_ns = self.worker.made_ns.get();
-        self.worker.has_paused.set(made_ns.is_some_and(|made_ns| now_ns() >= made_ns + MIN_PAUSE_NS));
+        if let Some(made_ns) = made_ns
+            && let now_ns = now_ns()
+            && now_ns >= made_ns + MIN_PAUSE_NS
+        {
+            self.worker.resumed_ns.set(now_ns);
+        }
     }
 }

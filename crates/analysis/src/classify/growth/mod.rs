@@ -128,11 +128,7 @@ impl<'b> Judge<'_, 'b> {
         for finding_type in [FindingType::Leak, FindingType::Held, FindingType::Dangling] {
             let like = self.case.site_finding(finding_type, site);
             if let Some(finding) = like.and_then(|like| self.case.findings.get_mut(&like)) {
-                // A view and the array that it pins are one climb, and the array's has the bytes.
-                if finding.growth.as_ref().is_none_or(|told| told.bytes_per_second < growth.bytes_per_second)
-                {
-                    finding.growth = Some(growth.clone());
-                }
+                tell(&mut finding.growth, growth);
                 break;
             }
         }
@@ -151,6 +147,17 @@ impl<'b> Judge<'_, 'b> {
             self.case.relate(&mut finding, Role::Created, place);
         }
         self.case.findings.add(Finding { devices: at_site.devices, scopes, ..finding });
+    }
+}
+
+/// The climbs of a finding's sites add up. But a view and the array that it pins are one climb, and
+/// the array's has the bytes; and a shared climb already has all its sites.
+fn tell(told: &mut Option<Growth>, growth: &Growth) {
+    let sort = |growth: &Growth| growth.spread.is_none().then_some(growth.peak_bytes > 0);
+    match told {
+        Some(told) if sort(told).is_some() && sort(told) == sort(growth) => told.absorb(growth.clone()),
+        Some(told) if told.bytes_per_second >= growth.bytes_per_second => {}
+        _ => *told = Some(growth.clone()),
     }
 }
 
