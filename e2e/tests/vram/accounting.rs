@@ -103,9 +103,11 @@ fn a_library_that_keeps_taking_has_a_leak_that_grows_and_nothing_retained() {
         let timeline = &report.process()["devices"][0]["timeline"];
         let (handles, driver) = (numbers(&timeline["bytes"]), numbers(&timeline["driver_bytes"]));
         let end = number(&accounting(&report)["end"]["driver_bytes"]);
-        let halfway = handles.iter().position(|&bytes| bytes >= 25 * MIB).expect("a climb");
-        let (taken_later, risen_later) = (50 * MIB - handles[halfway], end - driver[halfway]);
-        assert!(taken_later > 0 && taken_later.abs_diff(risen_later) < 4 * MIB, "{timeline}");
+        // Wherever in the climb the samples fall, the driver has risen as far as the handles.
+        for (&held, &total) in handles.iter().zip(&driver).filter(|&(&held, _)| held > 4 * MIB) {
+            assert!((total - held).abs_diff(end - 50 * MIB) < 4 * MIB, "{timeline}");
+        }
+        assert_eq!(handles.last(), Some(&(50 * MIB)));
         assert_eq!(driver.last(), Some(&end));
         accounted(&app(hip, "vram/direct growing fixed").run()).assert_clean();
     }
