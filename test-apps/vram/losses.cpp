@@ -57,20 +57,25 @@ SITE void graph_per_shape(bool) {
   MUST(hipStreamDestroy(stream));
 }
 
-SITE void exchange_halos(size_t size) {
+SITE void exchange_halos(size_t size, bool exports = true, bool frees_incoming_first = false) {
   void *outgoing, *incoming;
   hipIpcMemHandle_t name;
   MUST(hipMalloc(&incoming, size));
   MUST(hipMalloc(&outgoing, size));
-  MUST(hipIpcGetMemHandle(&name, outgoing));
-  MUST(hipFree(outgoing));
-  MUST(hipFree(incoming));
+  if (exports) MUST(hipIpcGetMemHandle(&name, outgoing));
+  MUST(hipFree(frees_incoming_first ? incoming : outgoing));
+  MUST(hipFree(frees_incoming_first ? outgoing : incoming));
 }
 
 // Small buffers share a block of 2 MiB, which is never returned once one of them has been exported.
 SITE void exported_fragments(bool fixed) {
   exchange_halos(fixed ? 2 * MiB : 256 * KiB);
   repeat(100, [&] { exchange_halos(fixed ? 2 * MiB : 256 * KiB); });
+}
+
+// Until then each block is reused, and either line may be the last to leave it.
+SITE void some_fragments_exported(bool fixed) {
+  for (int step = 1; step <= 100; ++step) exchange_halos(fixed ? 2 * MiB : 256 * KiB, step % 5 == 0, step % 5 > 1);
 }
 
 static hipMemGenericAllocationHandle_t map_new_memory(void* start, size_t size, hipMemAllocationHandleType type) {
@@ -221,6 +226,7 @@ int main(int argc, char** argv) {
                       {{"workspace_per_replay", workspace_per_replay},
                        {"graph_per_shape", graph_per_shape},
                        {"exported_fragments", exported_fragments},
+                       {"some_fragments_exported", some_fragments_exported},
                        {"exported_range", exported_range},
                        {"descriptor_left_open", descriptor_left_open},
                        {"one_unmap_for_many_chunks", one_unmap_for_many_chunks},

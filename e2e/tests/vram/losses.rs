@@ -90,9 +90,12 @@ fn what_a_failed_call_keeps_is_retained() {
 #[test]
 fn empty_blocks_that_are_never_reused_are_retained() {
     let Some(hip) = Runtime::since_hip6() else { return };
-    let expected = finding("retained", "device").site("exchange_halos").related("exported", "exchange_halos");
-    let report = assert_loses(losses(hip, "exported_fragments"), expected.count(101), 202 * MIB);
-    assert_eq!(report.findings()[0]["retention"]["part"], "rounding");
+    for (scenario, blocks) in [("exported_fragments", 101), ("some_fragments_exported", 20)] {
+        let expected =
+            finding("retained", "device").site("exchange_halos").related("exported", "exchange_halos");
+        let report = assert_loses(losses(hip, scenario), expected.count(blocks), blocks * 2 * MIB);
+        assert_eq!(report.findings()[0]["retention"]["part"], "rounding");
+    }
 }
 
 #[test]

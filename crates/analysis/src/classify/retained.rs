@@ -169,7 +169,9 @@ fn at_its_call(case: &mut Case, pile: &PileRecord) -> (Finding, RuntimeId) {
 fn after_release(case: &mut Case, pile: &PileRecord, site: &SiteRecord) -> Option<(Finding, RuntimeId)> {
     let never_returned = kept(pile).count;
     let is_retained = pile.rises >= MIN_RISES && kept_rising(pile, site) && never_returned > MIN_RISES;
-    if !is_retained || pile.returned_late > never_returned {
+    // A block may serve many requests before the one that is exported.
+    let is_after_export = pile.part == Part::Rounding as u8 && pile.cause == Cause::Export as u8;
+    if !is_retained || pile.returned_late > never_returned && !is_after_export {
         return None;
     }
     if !case.recording.has_exited()

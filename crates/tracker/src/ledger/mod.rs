@@ -61,6 +61,7 @@ struct Block {
     /// The pile that it is part of while it has no piece.
     empty_in: Option<PileSlot>,
     would_rise: bool,
+    rose_in: Option<PileSlot>,
     is_kept_open: bool,
 }
 
@@ -214,6 +215,7 @@ impl Ledger {
                     tenant: None,
                     empty_in: None,
                     would_rise,
+                    rose_in: None,
                     is_kept_open: false,
                 };
                 self.add_block(block, new, requester)?;

@@ -43,7 +43,11 @@ impl Ledger {
         };
         let pile = self.piles.slot(key)?;
         block.empty_in = Some(pile);
-        if std::mem::take(&mut block.would_rise) {
+        // It may serve other lines before the one whose export keeps it.
+        let is_rise = block.would_rise && block.rose_in.is_none_or(|first| first != pile && cause.is_some());
+        block.would_rise &= cause.is_none();
+        if is_rise {
+            block.rose_in = Some(pile);
             self.rise(pile, key.site.and_then(|site| self.created.get(&site)).copied().unwrap_or(0));
         }
         self.piles.note_release(pile, released, cause);
