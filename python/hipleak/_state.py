@@ -5,8 +5,8 @@ from __future__ import annotations
 import gc
 import sys
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
@@ -20,59 +20,93 @@ _SEQUENCES = (list, tuple, deque, set, frozenset)
 _Place = tuple[Any, int, bool]
 
 
+class _Array:
+    """What is known of an array, without keeping it alive."""
+
+    def __init__(self, array: object) -> None:
+        self.get = weakref.ref(array)
+        self.size = _size(array)
+
+    def references(self) -> int:
+        return sys.getrefcount(self.get())
+
+
 class Fixture:
     """A fixture's value, as a test found it. It keeps no array alive."""
 
     def __init__(self, value: object) -> None:
         self._lengths: dict[int, int] = {}
-        self._arrays: dict[int, tuple[Callable[[], object], int]] = {}
-        self._is_whole = True
-        lengths = {}
+        self._arrays: dict[int, _Array] = {}
+        self._is_whole = self._survey(value)
+        self._references = {
+            way: array.references() for way, array in self._arrays.items()
+        }
+
+    def _survey(self, value: object) -> bool:
+        lengths, arrays = {}, {}
         for number, (thing, way, _) in enumerate(self._walk(value)):
             if number == _MAX_OBJECTS:
-                self._is_whole = False
-                break
+                return False
             if _is_array(type(thing)):
-                self._arrays[way] = (weakref.ref(thing), _size(thing))
+                arrays[way] = _Array(thing)
             elif issubclass(type(thing), (dict, *_SEQUENCES)):
                 lengths[way] = len(thing)
-        self._lengths = lengths
+        self._lengths, self._arrays = lengths, arrays
+        return True
 
     def state(self, value: object) -> set[int]:
-        """The addresses of the arrays in a place that had none, or whose array was as large and is gone."""
+        """The addresses of the arrays that are the first in their place, or only took another's."""
+        arrays = [
+            (_Array(thing), way, has_grown)
+            for thing, way, has_grown in (self._walk(value) if self._is_whole else ())
+            if _is_array(type(thing))
+        ]
         state: set[int] = set()
         piled_up: set[int] = set()
-        for thing, way, has_grown in self._walk(value) if self._is_whole else ():
-            if _is_array(type(thing)):
-                earlier, size = self._arrays.get(way, (lambda: None, sys.maxsize))
-                if has_grown:
-                    piled_up.update(_addresses(thing))
-                elif earlier() is None and _size(thing) <= size:
-                    state.update(_addresses(thing))
+        for array, way, has_grown in arrays:
+            if has_grown:
+                piled_up.update(_addresses(array.get()))
+            elif way not in self._arrays or self._replaces(array, way):
+                state.update(_addresses(array.get()))
         return state - piled_up
+
+    def _replaces(self, array: _Array, way: int) -> bool:
+        earlier = self._arrays[way]
+        # Something else had it before the test, such as another fixture, and has not taken this one.
+        was_shared = array.references() < self._references[way]
+        return array.size <= earlier.size and (earlier.get() is None or was_shared)
 
     def _walk(self, value: object) -> Iterator[_Place]:
         waiting: deque[_Place] = deque([(value, 0, False)])
         seen = set()
+        # What a `defaultdict` adds was as good as there, and empty.
+        defaults = set()
         while waiting:
             thing, way, has_grown = place = waiting.popleft()
             yield place
-            if (id(thing), has_grown) not in seen and not _is_array(type(thing)):
-                seen.add((id(thing), has_grown))
-                waiting.extend(
-                    (part, hash((way, key)), has_grown or is_added)
-                    for key, part, is_added in _parts(thing, self._lengths.get(way))
-                    if gc.is_tracked(part)
+            if (id(thing), has_grown) in seen or _is_array(type(thing)):
+                continue
+            seen.add((id(thing), has_grown))
+            length = self._lengths.get(way, 0 if way in defaults else None)
+            for key, part, is_added in _parts(thing, length, len(self._arrays)):
+                if (
+                    gc.is_tracked(part)
                     or type(part) in (dict, tuple)
                     or _is_array(type(part))
-                )
+                ):
+                    waiting.append((part, hash((way, key)), has_grown or is_added))
+                    if type(thing) is defaultdict and type(part) in (list, deque):
+                        defaults.add(hash((way, key)))
 
 
-def _parts(thing: Any, length: int | None) -> Iterable[tuple[object, object, bool]]:
+def _parts(
+    thing: Any, length: int | None, arrays: int
+) -> Iterable[tuple[object, object, bool]]:
     """Each with its key, and whether it may be an addition to a collection of that length."""
     cls = type(thing)
     if issubclass(cls, dict):
-        has_grown = bool(length) and dict.__len__(thing) > (length or 0)
+        # An empty one may get an entry for each of the fixture's arrays, as an optimizer's does.
+        has_grown = length is not None and dict.__len__(thing) > (length or arrays)
         return [
             (
                 key if type(key) in (str, int) else id(key),
@@ -93,7 +127,7 @@ def _parts(thing: Any, length: int | None) -> Iterable[tuple[object, object, boo
     if cls is FunctionType:
         return [(key, cell, False) for key, cell in enumerate(thing.__closure__ or ())]
     with suppress(AttributeError, TypeError):
-        return _parts(object.__getattribute__(thing, "__dict__"), None)
+        return _parts(object.__getattribute__(thing, "__dict__"), None, arrays)
     return [(key, part, False) for key, part in enumerate(gc.get_referents(thing))]
 
 

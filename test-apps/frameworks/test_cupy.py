@@ -1,9 +1,13 @@
 """Just the tests that are named test_leak_* must fail, in any order."""
 
+from collections import defaultdict
+
 import cupy as cp
 import cupyx
 import numpy as np
 import pytest
+
+import hipleak
 
 KEPT = []
 SHARED = {}
@@ -65,6 +69,48 @@ def test_leak_into_a_fixtures_dict(trainer):
 
 def test_leak_by_joining(trainer):
     SHARED["weights"] = cp.concatenate([SHARED["weights"], cp.ones(100)])
+
+
+@pytest.fixture(scope="module")
+def shelves():
+    weights = [cp.ones(1000), cp.ones(1000)]
+    return {
+        "initial": weights,
+        "weights": list(weights),
+        "moments": {},
+        "answers": {},
+        "metrics": defaultdict(list),
+        "batches": [cp.ones(100_000)],
+    }
+
+
+def test_ok_moment_for_each_weight(shelves):
+    shelves["moments"].update(enumerate(weight * 0 for weight in shelves["weights"]))
+
+
+def test_ok_replacing_what_was_shared(shelves):
+    shelves["weights"] = [weight + 1 for weight in shelves["weights"]]
+
+
+def test_leak_into_an_empty_dict(shelves):
+    shelves["answers"].update((number, cp.ones(1)) for number in range(20))
+
+
+def test_leak_into_a_default_list(shelves):
+    shelves["metrics"]["loss"].append(cp.ones(1))
+
+
+def test_leak_beside_a_large_free(shelves):
+    KEPT.append(shelves["batches"].pop()[:10] * 2)
+
+
+def test_ok_block_whose_line_makes_a_smaller_array():
+    def load(rows):
+        return cp.ones(rows)
+
+    batches = [load(100_000)]
+    with hipleak.no_leaks():
+        batches[0] = load(10)
 
 
 def test_ok_elementwise():

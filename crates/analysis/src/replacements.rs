@@ -1,5 +1,6 @@
 //! A framework's program changes its state by making new arrays and dropping the old ones. So in a
-//! check, each older block that was freed makes up for one new block that is no larger.
+//! check, each older block that was freed makes up for one new block of about its size, or for a smaller
+//! one of its line.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +9,9 @@ use hipleak_symbols::is_library_script;
 use rustc_hash::FxHashSet;
 
 use crate::libraries::pool_of;
+
+/// An array may give way to one of a narrower type. Freeing a far larger one is no excuse for a leak.
+const MAX_SHRINKING: u64 = 4;
 
 /// Blocks stand in for each other only within one allocator and device.
 type Home = (Layer, u8, u32);
@@ -62,10 +66,17 @@ pub fn excuse(recording: &mut Recording, check: &Check) {
     }
     let mut doubtful = 0;
     for (&key, blocks) in new.iter().rev().filter(|(_, blocks)| !blocks.is_empty()) {
-        if take(&mut freed, key.0, least(key)..=u64::MAX, blocks.len()) {
+        if take(&mut freed, key.0, least(key)..=key.1.saturating_mul(MAX_SHRINKING), blocks.len()) {
             excused.extend(blocks.iter().map(|block| block.id));
-        } else {
-            doubtful += freed.remove(&key).map_or(0, |lines| lines.len());
+            continue;
+        }
+        doubtful += freed.remove(&key).map_or(0, |lines| lines.len());
+        for block in blocks {
+            let mut others = freed.range_mut((key.0, least(key))..=(key.0, u64::MAX));
+            let of_its_line = others.find_map(|(_, lines)| {
+                lines.iter().position(|line| *line == block.line).map(|position| lines.remove(position))
+            });
+            excused.extend(of_its_line.map(|_| block.id));
         }
     }
     recording.narrow(|handle| !excused.contains(&handle.id));
