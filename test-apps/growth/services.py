@@ -172,5 +172,19 @@ def keeps_outputs_after_a_large_load():
     evaluate(model, 25)
 
 
+def keeps_rows_before_an_evaluation():
+    model, rows = load(), []
+    for _ in range(200):
+        rows.append(forward(model, batch())[0] * 2)  # grows
+    evaluate(model, 3)
+
+
+def keeps_answers_without_a_model():
+    answers = []
+    for _ in range(120):
+        answers.append(batch() * 2)  # grows
+        download(answers[-1])
+
+
 if __name__ == "__main__":
     globals()[sys.argv[2]]()

@@ -202,12 +202,17 @@ pub struct Piles {
     pub largest: u64,
     /// The call by which the last was gone.
     pub last_gone: u64,
+    pub count: u64,
 }
 
 impl Piles {
     #[inline]
     pub fn and(self, other: Piles) -> Piles {
-        Piles { largest: self.largest.max(other.largest), last_gone: self.last_gone.max(other.last_gone) }
+        Piles {
+            largest: self.largest.max(other.largest),
+            last_gone: self.last_gone.max(other.last_gone),
+            count: self.count.wrapping_add(other.count),
+        }
     }
 }
 
@@ -257,7 +262,8 @@ impl TrailRecord {
     pub fn fall(&mut self, handles: u64, sample: &Sample) {
         if handles >= MIN_PILE {
             if sample.rounds > self.fell_in_round + MIN_PILE {
-                self.piles = self.piles.and(Piles { largest: handles, last_gone: sample.work.calls });
+                self.piles =
+                    self.piles.and(Piles { largest: handles, last_gone: sample.work.calls, count: 1 });
             }
             self.fell_in_round = sample.rounds;
         }

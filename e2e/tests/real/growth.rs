@@ -26,6 +26,14 @@ fn a_deep_model_that_is_only_built_passes() {
 }
 
 #[test]
+fn an_evaluation_is_no_join_and_a_server_is_no_load() {
+    let service = |name| Runtime::hip7().script("growth/services.py").args(["cupy", name]).run();
+    service("results_joined_by_tens").assert_code(0);
+    service("keeps_rows_before_an_evaluation").assert_code(23);
+    service("keeps_answers_without_a_model").assert_code(23);
+}
+
+#[test]
 fn the_array_of_the_epoch_in_which_jax_compiles_is_one_of_the_five() {
     let outcome = Runtime::hip7().script("growth/programs.py").args(["jax", "keeps_each_epoch"]).run();
     let report = outcome.assert_code(0).report();

@@ -23,6 +23,10 @@ fn launch(program: &Program, count: u64) {
     (0..count).for_each(|_| program.work(Effort::Launch));
 }
 
+fn copy(program: &Program, count: u64) {
+    (0..count).for_each(|_| program.work(Effort::Copy));
+}
+
 /// The body returns what the teardown frees.
 fn judge(body: impl FnOnce(&Program) -> Vec<Handle>) -> &'static str {
     let program = Program::new();
@@ -49,9 +53,17 @@ fn results_pass_if_the_work_that_follows_goes_over_them() {
         (0..120).for_each(|_| program.free([program.malloc(program.site("score"), 512)]));
     };
     assert_eq!(followed_by(scores), "shown");
-    // A temporary has room for sixteen of them.
-    assert_eq!(followed_by(|program, _| drop(steps(program, "join", 8, None))), "shown");
+    assert_eq!(followed_by(|program, _| drop(steps(program, "evaluate", 8, None))), "fails");
     assert_eq!(followed_by(|program, _| drop(steps(program, "evaluate", 60, None))), "fails");
+    let one_block = |program: &Program, bytes| program.free([program.malloc(program.site("last"), bytes)]);
+    for (bytes, judgment) in [(120 * MIB, "shown"), (512 * MIB, "fails")] {
+        let summary = |program: &Program| {
+            let results = collect(program, 120);
+            one_block(program, bytes);
+            results
+        };
+        assert_eq!(judge(summary), judgment, "{bytes}");
+    }
     let works_off = |program: &Program, results: &mut Vec<Handle>| {
         for (number, result) in (0..).zip(results.drain(..)) {
             launch(program, u64::from(number % 3 > 0));
@@ -59,6 +71,43 @@ fn results_pass_if_the_work_that_follows_goes_over_them() {
         }
     };
     assert_eq!(followed_by(works_off), "shown");
+}
+
+#[test]
+fn results_may_be_read_after_an_evaluation_and_a_save() {
+    for (reads, judgment) in [(120, "shown"), (0, "fails")] {
+        let train = |program: &Program| {
+            let blocks = [program.mallocs(program.site("load"), 20, MIB), collect(program, 120)].concat();
+            for _ in 0..10 {
+                copy(program, 1);
+                steps(program, "evaluate", 1, None);
+            }
+            copy(program, 20 + reads);
+            blocks
+        };
+        assert_eq!(judge(train), judgment, "{reads}");
+    }
+}
+
+#[test]
+fn a_loop_that_uploads_is_no_load_if_it_computes_with_a_model_or_saves_it() {
+    for (launches, saves, judgment) in [(2, true, "fails"), (8, false, "shown"), (2, false, "quiet")] {
+        let train = |program: &Program| {
+            let mut blocks = program.mallocs(program.site("load"), 40, MIB);
+            for _ in 0..200 {
+                copy(program, 1);
+                launch(program, launches);
+                blocks.push(program.malloc(program.site("keep"), MIB));
+            }
+            if saves {
+                copy(program, 40)
+            } else {
+                drop(steps(program, "evaluate", 20, None))
+            }
+            blocks
+        };
+        assert_eq!(judge(train), judgment, "{launches} {saves}");
+    }
 }
 
 #[test]
@@ -86,26 +135,53 @@ fn the_last_of_several_piles_passes_however_high_it_is() {
 }
 
 #[test]
-fn one_pass_over_what_was_loaded_passes() {
-    for (layers, judgment) in [(100, "shown"), (70, "fails"), (130, "fails")] {
-        let forward = |program: &Program| {
-            [program.mallocs(program.site("load"), layers, MIB), collect(program, 100)].concat()
+fn one_small_pile_of_a_warm_up_excuses_no_long_climb() {
+    for (later_steps, judgment) in [(200, "shown"), (2000, "fails")] {
+        let warmed_up = |program: &Program| {
+            program.free(collect(program, 10));
+            collect(program, later_steps)
         };
-        assert_eq!(judge(forward), judgment, "{layers}");
+        assert_eq!(judge(warmed_up), judgment, "{later_steps}");
     }
 }
 
 #[test]
+fn one_pass_over_what_was_loaded_passes() {
+    for (layers, judgment) in [(100, "shown"), (70, "fails"), (130, "fails")] {
+        let forward = |program: &Program| {
+            let mut blocks = program.mallocs(program.site("load"), layers, MIB);
+            for _ in 0..100 {
+                steps(program, "layer", 1, None);
+                blocks.push(program.malloc(program.site("activation"), 16 * MIB));
+            }
+            blocks
+        };
+        assert_eq!(judge(forward), judgment, "{layers}");
+    }
+    let keeps_little_of_its_work =
+        |program: &Program| [program.mallocs(program.site("load"), 100, MIB), collect(program, 100)].concat();
+    assert_eq!(judge(keeps_little_of_its_work), "fails");
+}
+
+#[test]
 fn a_model_that_is_only_built_passes() {
-    for (layers, judgment) in [(100, "shown"), (1000, "fails")] {
+    let cases = [
+        (0, 100, 4096, "shown"),
+        (2, 100, 4096, "shown"),
+        (0, 1000, 4096, "fails"),
+        (0, 100, MIB, "fails"),
+        (10, 100, 4096, "fails"),
+    ];
+    for (loaded, layers, bias, judgment) in cases {
         let build = |program: &Program| {
+            let earlier = program.mallocs(program.site("load"), loaded, MIB);
             let tensor = |(name, bytes)| {
                 launch(program, 1);
                 program.malloc(program.site(name), bytes)
             };
-            (0..layers).flat_map(|_| [("weight", MIB), ("bias", 4096)]).map(tensor).collect()
+            (0..layers).flat_map(|_| [("weight", MIB), ("bias", bias)]).map(tensor).chain(earlier).collect()
         };
-        assert_eq!(judge(build), judgment, "{layers}");
+        assert_eq!(judge(build), judgment, "{loaded} {layers} {bias}");
     }
 }
 

@@ -77,6 +77,21 @@ fn steps_are_those_of_the_loop_whatever_lies_before_it_or_between_its_epochs() {
 }
 
 #[test]
+fn steps_are_all_counted_where_a_library_leaves_its_usual_way_in_some() {
+    let program = Program::new();
+    let turn = |function| program.free([program.malloc(program.site(function), 64 * MIB)]);
+    let step = |number: u64| {
+        turn("upload");
+        if !number.is_multiple_of(4) {
+            turn("usual_way");
+        }
+        program.malloc(program.site("keep"), MIB)
+    };
+    program.free((0..100).map(step).collect::<Vec<_>>());
+    assert_eq!(program.report().findings[0].growth.as_ref().unwrap().steps, 100);
+}
+
+#[test]
 fn a_leak_is_found_though_the_run_ends_with_requests_in_flight() {
     let (program, mut kept, mut in_flight) = (Program::new(), Vec::new(), Vec::new());
     for step in 0..400 {

@@ -6,7 +6,7 @@ use hipleak_recording::kind::Kind;
 
 use super::by_work::{ByWork, Suspect};
 use super::loops::Span;
-use super::shape::Climb;
+use super::shape::{ABOVE_PILES, Climb};
 use super::trail;
 
 /// More than any model has.
@@ -23,6 +23,13 @@ impl Suspect<'_> {
         piles.largest > 0 && piles.last_gone as f64 <= climb.first().call() + climb.span() / 2.0
     }
 
+    /// A single small pile was a warm-up, and no habit.
+    fn may_be_one_more_pile(&self, climb: &Climb) -> bool {
+        let piles = self.trail.piles;
+        let is_far_higher = climb.change(|point| point.count) > ABOVE_PILES * piles.largest as f64;
+        self.follows_a_pile(climb) && !(piles.count == 1 && is_far_higher)
+    }
+
     pub fn is_one_more_pile(&self, climb: &Climb) -> bool {
         let count = climb.change(|point| point.count);
         self.follows_a_pile(climb)
@@ -33,7 +40,7 @@ impl Suspect<'_> {
 impl ByWork<'_> {
     pub(super) fn may_be_bounded(&self, suspect: &Suspect, climb: &Climb) -> bool {
         let steps = self.steps(climb) + 1.0;
-        suspect.follows_a_pile(climb)
+        suspect.may_be_one_more_pile(climb)
             || self.is_used_afterwards(suspect, climb)
             || self.is_one_pass(suspect, climb, steps)
             || self.builds_a_model(suspect, climb, steps)
@@ -43,23 +50,31 @@ impl ByWork<'_> {
     fn is_used_afterwards(&self, suspect: &Suspect, climb: &Climb) -> bool {
         let count = suspect.peak_count as f64;
         let loop_end = self.loops.last_creation(climb);
-        let after_the_loop = |figure: fn(&Work) -> u64| {
-            let calls = figure(&self.end).saturating_sub(figure(&loop_end)) as f64;
+        // The program may first evaluate its model, or save it.
+        let (last_creation, saved) = (self.loops.last_creation_of_all(), self.loops.loaded_before(climb));
+        let after_the_loop = |figure: fn(&Work) -> u64, other_calls: f64| {
+            let since = |work| figure(&self.end).saturating_sub(figure(work)) as f64;
             // Some of them finish the last step.
             let rest = (climb.change(|point| figure(&point.at.work) as f64) / climb.rising_rounds())
                 .min(count / 4.0);
-            (calls, is_multiple(calls - rest / 2.0, count, 3, 3.0 + rest / 2.0))
+            let is_for_each = |calls, most| is_multiple(calls - rest / 2.0, count, most, 3.0 + rest / 2.0);
+            let has_one_each = |calls| is_for_each(calls, 1) || is_for_each(calls - other_calls, 1);
+            let calls = since(&loop_end);
+            (calls, is_for_each(calls, 3) || has_one_each(calls) || has_one_each(since(&last_creation)))
         };
-        let (copies, copies_each) = after_the_loop(|work| work.copies);
-        let (launches, launches_for_each) = after_the_loop(|work| work.launches);
+        let (copies, copies_each) = after_the_loop(|work| work.copies, saved);
+        let (launches, launches_for_each) = after_the_loop(|work| work.launches, 0.0);
 
         let later: Vec<&Span> = self.loops.sites_after(climb.last().call()).collect();
         let size = climb.last().bytes / climb.last().count;
         let is_a_round_for_each = |site: &Span| {
             let at_once = (site.size / size).round();
-            let takes_several = at_once >= 2.0
+            // Only a framework joins with a kernel. An evaluation has the sizes of the loop's temporaries.
+            let takes_several = suspect.kind == Kind::Block
+                && (2.0..=count / 1.5).contains(&at_once)
                 && (site.size / (at_once * size) - 1.0).abs() < 0.02
-                && (site.rounds - count / at_once).abs() <= 1.5;
+                && (site.rounds - count / at_once).abs() <= 1.5
+                && !self.loops.has_temporaries_of(site.size, climb);
             (takes_several || is_multiple(site.rounds, count, 1, 3.0))
                 && !later.iter().any(|outer| outer.encloses(site))
         };
@@ -82,28 +97,40 @@ impl ByWork<'_> {
     /// Whether the loop went once over what the program had loaded: a model's layers, or a data set.
     /// A step would have used all of it.
     fn is_one_pass(&self, suspect: &Suspect, climb: &Climb, steps: f64) -> bool {
-        let is_block = suspect.kind == Kind::Block;
-        let loaded: f64 = self.loops.loads_before(climb).sum();
-        // A framework loads all of a layer's tensors from one line.
-        let most_each = if is_block { MAX_TENSORS_IN_A_LAYER } else { 1 };
-        let has_some_for_each =
-            |tensors: f64| is_multiple(tensors, steps, most_each, (0.03 * tensors).max(3.0));
-        let saves_activations = || is_block && loaded >= steps && self.loops.mostly_keeps(climb);
-        climb.progress(|at| at.work.launches) >= steps / 2.0
-            && climb.span() / steps <= loaded
-            && (self.loops.loads_before(climb).any(has_some_for_each) || saves_activations())
+        let loaded = self.loops.loaded_before(climb);
+        let has_for_each = |most| {
+            let mut loads = self.loops.loads_before(climb);
+            loads.any(|blocks| is_multiple(blocks, steps, most, (0.03 * blocks).max(3.0)))
+        };
+        let saves_activations = self.loops.mostly_keeps(climb);
+        let fits = match suspect.kind {
+            // A framework loads all of a layer's tensors from one line, and has temporaries for everything.
+            Kind::Block => has_for_each(MAX_TENSORS_IN_A_LAYER) || loaded >= steps && saves_activations,
+            _ => has_for_each(1) && saves_activations,
+        };
+        fits && climb.progress(|at| at.work.launches) >= steps / 2.0 && climb.span() / steps <= loaded
     }
 
-    /// Whether the rounds did little but make the parts of a layer each. A step would have freed
-    /// something, and would have had a model to work with.
+    /// Whether the rounds did little but make the parts of a layer each. A step would have had a model
+    /// to work with, and would have freed something or read a result.
     fn builds_a_model(&self, suspect: &Suspect, climb: &Climb, steps: f64) -> bool {
         let parts = self.loops.kept_during(climb) / steps;
-        let has_no_model = suspect.kind == Kind::Block && self.loops.loads_before(climb).sum::<f64>() < parts;
-        let has_parts = parts >= 1.5 || has_no_model && climb.progress(|at| at.work.copies) >= steps / 2.0;
+        let copies = climb.progress(|at| at.work.copies) / steps;
+        // An embedding may come before the layers.
+        let loaded = self.loops.loaded_before(climb);
+        let is_first = loaded < parts || parts >= 1.5 && loaded <= 2.0;
+        let may_convert = is_first && suspect.kind == Kind::Block;
+        let has_parts = match copies {
+            // Kernels fill them, so only their sizes tell weights and biases from results.
+            ..0.5 => {
+                is_first && parts >= 1.5 && (suspect.trail.is_jumpy() || self.loops.keeps_two_sizes(climb))
+            }
+            _ => copies <= 1.5 * parts && (parts >= 1.5 || may_convert),
+        };
         steps <= MAX_LAYERS
             && suspect.kind.has_own_memory()
             && has_parts
-            && (has_no_model || climb.progress(|at| at.work.releases) == 0.0)
+            && (may_convert || climb.progress(|at| at.work.releases) == 0.0)
             && self.loops.marked_steps(climb).is_none()
             && self.loops.mostly_keeps(climb)
     }

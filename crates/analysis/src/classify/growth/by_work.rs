@@ -17,6 +17,8 @@ const MIN_OUTGROWTH: f64 = 1.25;
 const MIN_OUTGROWN_BLOCK: f64 = (1 << 20) as f64;
 /// As a share of a climb's work. More of the same after it shows that a cache has filled.
 const MAX_EVALUATION: f64 = 0.3;
+/// A load may put each tensor through so many kernels.
+const MAX_CONVERSIONS: f64 = 4.0;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Weight {
@@ -157,14 +159,21 @@ impl<'a> ByWork<'a> {
         let marks_go_on = marks.map(|(_, last)| last > deadline);
         let launches_after = self.end.launches.saturating_sub(climb.last().at.work.launches) as f64;
         let launches_due = launches * (deadline - climb.last().call()) / climb.span();
+        // A loop that computes with a model, or after which that model is only saved, did not load one.
+        let model = self.loops.loaded_before(climb);
+        let computes = launches > MAX_CONVERSIONS * self.loops.kept_during(climb).max(rises);
+        let is_saved = launches > 0.0
+            && launches_after <= launches_due
+            && self.end.calls as f64 <= deadline + 2.0 * model
+            && !self.loops.makes_after(deadline);
+        let uses_a_model = model > 0.0 && !is_jumpy && (computes || is_saved);
+        let mostly_keeps = mostly_keeps && !uses_a_model;
         let has_surely_ended = match (self.loops.share_going_on(climb, deadline), marks_go_on) {
             (Some(0.5..), _) | (None, Some(true)) => return None,
             (Some(share), _) => share <= 0.1 && marks_go_on != Some(true),
             (None, Some(false)) => true,
             (None, None) if launches_after <= launches_due => launches > 0.0,
-            (None, None) if self.loops.churns_after(climb.last().call()) => {
-                (!mostly_keeps).then_some(false)?
-            }
+            (None, None) if self.loops.churns_after(climb.last().call()) => false,
             // Only launches go on, and nothing tells the same loop from a final evaluation.
             (None, None) if after <= MAX_EVALUATION => false,
             (None, None) => return None,
@@ -174,8 +183,7 @@ impl<'a> ByWork<'a> {
             true => (0.5, 0.25),
             false => (2.0, 0.5),
         };
-        // A load may put each tensor through a few kernels.
-        let may_convert = copies && launches > 0.0 && launches <= 4.0 * rises;
+        let may_convert = copies && launches > 0.0 && launches <= MAX_CONVERSIONS * rises && !uses_a_model;
         (after <= shown_up_to).then(|| {
             Weight::sustained_if(is_long && has_surely_ended && !may_convert && after <= sustained_up_to)
         })

@@ -150,6 +150,10 @@ impl Loops {
         ranked(steady.collect(), 0.25)
     }
 
+    pub fn has_companion_with(&self, rounds: f64, climb: &Climb) -> bool {
+        self.companions(climb).any(|site| (site.rounds_in(climb) - rounds).abs() <= 0.03 * rounds)
+    }
+
     /// How often the loop around the climb came round meanwhile, if it takes most of the run's calls. Otherwise 0.
     pub fn rounds_of_main_loop(&self, climb: &Climb, calls: f64) -> f64 {
         let of_site =
@@ -174,6 +178,14 @@ impl Loops {
         creations.max_by_key(|work| work.calls).unwrap_or_default()
     }
 
+    pub fn last_creation_of_all(&self) -> Work {
+        self.sites.iter().map(|site| site.work_at_last).max_by_key(|work| work.calls).unwrap_or_default()
+    }
+
+    pub fn has_temporaries_of(&self, size: f64, climb: &Climb) -> bool {
+        self.companions(climb).any(|site| site.size == size)
+    }
+
     pub fn makes_after(&self, call: f64) -> bool {
         self.sites.iter().any(|site| site.last > call)
     }
@@ -193,6 +205,17 @@ impl Loops {
             site.size > 0.0 && site.last < climb.first().call() && site.held_until > climb.first().call()
         };
         self.sites.iter().filter(is_load).map(|site| site.kept)
+    }
+
+    pub fn loaded_before(&self, climb: &Climb) -> f64 {
+        self.loads_before(climb).sum()
+    }
+
+    pub fn keeps_two_sizes(&self, climb: &Climb) -> bool {
+        let keepers =
+            self.sites.iter().filter(|site| site.size > 0.0 && site.kept * site.share_in(climb) >= MIN_STEPS);
+        let mut sizes = keepers.map(|site| site.size);
+        sizes.next().is_some_and(|first| sizes.any(|size| size != first))
     }
 
     pub fn kept_during(&self, climb: &Climb) -> f64 {

@@ -20,7 +20,9 @@ impl ByWork<'_> {
         // Only the site's own rounds are exact, and a step nearly always has a whole number of them.
         let whole =
             if own >= estimate { own / (own / estimate).round() } else { own * (estimate / own).round() };
-        if (whole / estimate - 1.0).abs() < 0.15 { whole } else { estimate }
+        // A library may take either of two ways in a step, and each is a site that misses some steps.
+        let is_confirmed = marked.is_none() && whole == own && self.loops.has_companion_with(own, climb);
+        if is_confirmed || (whole / estimate - 1.0).abs() < 0.15 { whole } else { estimate }
     }
 
     pub(super) fn describe(&self, suspect: &Suspect, climb: &Climb) -> Growth {

@@ -16,7 +16,7 @@ const LOAD_PACE: f64 = 4.0;
 /// By what factor a rise must exceed what the site has been seen to give back.
 const ABOVE_NOISE: f64 = 3.0;
 /// And by what factor a pile that it gave back earlier, so that a long last epoch does not fail.
-const ABOVE_PILES: f64 = 32.0;
+pub const ABOVE_PILES: f64 = 32.0;
 
 /// What a site kept after some creation.
 #[derive(Clone, Copy, Debug)]

@@ -15,7 +15,7 @@ pub const SHAPES: [Shape; 19] = [
     ("A leak that goes on at half its pace after a change of batch size", half_pace),
     ("A result uploaded and kept at each step", uploads),
     ("A leak from a pool of three lines in turn", three_lines),
-    ("A leak that begins once a warm-up's blocks are freed", after_warm_up),
+    ("Retries, of which only the last frees its block", retries),
     ("A leak beside a second model that is loaded in mid-run", beside_a_load),
     ("A cache whose keys never repeat, with a few hits at first", unique_keys),
     ("A queue whose producer is a little faster than its consumer", backlog),
@@ -94,13 +94,14 @@ fn three_lines(run: &mut Run) {
     });
 }
 
-fn after_warm_up(run: &mut Run) {
-    for _ in 0..run.random.u64(3..=30) {
-        run.step("warm_up");
-        run.keep(1);
-    }
-    run.resize(0);
-    run.each_step(|run, _| run.keep(1));
+fn retries(run: &mut Run) {
+    run.each_step(|run, _| {
+        for _ in 0..run.random.u64(1..=3) {
+            run.keep(1);
+            run.launch(1);
+        }
+        run.program.free(run.kept.pop_back());
+    });
 }
 
 fn beside_a_load(run: &mut Run) {

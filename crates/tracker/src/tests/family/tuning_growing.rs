@@ -7,7 +7,7 @@ use hipleak_recording::Effort;
 use super::{Run, Shape};
 use crate::tests::{MIB, SECOND};
 
-pub const SHAPES: [Shape; 19] = [
+pub const SHAPES: [Shape; 20] = [
     ("A block kept at each step", |run| run.each_step(|run, _| run.keep(1))),
     ("A block kept at random, at one step in eight", random_leak),
     ("A block kept every hundred steps, under churn from the same site", slow_leak_under_churn),
@@ -27,6 +27,7 @@ pub const SHAPES: [Shape; 19] = [
     ("A leak in a loop that a final test and a checkpoint follow", leak_then_test),
     ("A leak of any pace that ends in running out of memory", leak_until_full),
     ("A copy of the model kept after each of 6 to 12 epochs", copy_each_epoch),
+    ("A leak that begins once a warm-up's blocks are freed", after_warm_up),
 ];
 
 fn random_leak(run: &mut Run) {
@@ -161,4 +162,13 @@ fn copy_each_epoch(run: &mut Run) {
             run.program.work(Effort::Copy);
         }
     });
+}
+
+fn after_warm_up(run: &mut Run) {
+    for _ in 0..run.random.u64(3..=30) {
+        run.step("warm_up");
+        run.keep(1);
+    }
+    run.resize(0);
+    run.each_step(|run, _| run.keep(1));
 }
