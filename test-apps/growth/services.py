@@ -182,7 +182,8 @@ def keeps_rows_before_an_evaluation():
 def keeps_answers_without_a_model():
     answers = []
     for _ in range(120):
-        answers.append(batch() * 2)  # grows
+        x = batch()
+        answers.append(x * x)  # grows
         download(answers[-1])
 
 

@@ -21,16 +21,18 @@ fn a_server_that_is_stopped_has_its_python_line() {
 
 #[test]
 fn a_deep_model_that_is_only_built_passes() {
-    let program = Runtime::hip7().script("growth/services.py").args(["cupy", "deep_model_only_built"]);
-    assert_eq!(program.run().assert_code(0).report().only_open()["growth"]["sustained"], false);
+    for library in ["cupy", "jax"] {
+        let program = Runtime::hip7().script("growth/services.py").args([library, "deep_model_only_built"]);
+        program.run().assert_code(0).assert_stderr_has("1. growth in deep_model_only_built");
+    }
 }
 
 #[test]
 fn an_evaluation_is_no_join_and_a_server_is_no_load() {
-    let service = |name| Runtime::hip7().script("growth/services.py").args(["cupy", name]).run();
-    service("results_joined_by_tens").assert_code(0);
-    service("keeps_rows_before_an_evaluation").assert_code(23);
-    service("keeps_answers_without_a_model").assert_code(23);
+    let service = |library, name| Runtime::hip7().script("growth/services.py").args([library, name]).run();
+    service("jax", "results_joined_by_tens").assert_code(0);
+    service("cupy", "keeps_rows_before_an_evaluation").assert_code(23);
+    service("cupy", "keeps_answers_without_a_model").assert_code(23);
 }
 
 #[test]

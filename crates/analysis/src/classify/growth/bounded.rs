@@ -51,7 +51,7 @@ impl ByWork<'_> {
         let count = suspect.peak_count as f64;
         let loop_end = self.loops.last_creation(climb);
         // The program may first evaluate its model, or save it.
-        let (last_creation, saved) = (self.loops.last_creation_of_all(), self.loops.loaded_before(climb));
+        let (evaluated, saved) = (self.loops.last_temporary(), self.loops.loaded_before(climb, suspect.kind));
         let after_the_loop = |figure: fn(&Work) -> u64, other_calls: f64| {
             let since = |work| figure(&self.end).saturating_sub(figure(work)) as f64;
             // Some of them finish the last step.
@@ -60,19 +60,25 @@ impl ByWork<'_> {
             let is_for_each = |calls, most| is_multiple(calls - rest / 2.0, count, most, 3.0 + rest / 2.0);
             let has_one_each = |calls| is_for_each(calls, 1) || is_for_each(calls - other_calls, 1);
             let calls = since(&loop_end);
-            (calls, is_for_each(calls, 3) || has_one_each(calls) || has_one_each(since(&last_creation)))
+            (
+                calls,
+                is_for_each(calls, 3) || has_one_each(calls) || has_one_each(since(&evaluated).min(calls)),
+            )
         };
         let (copies, copies_each) = after_the_loop(|work| work.copies, saved);
         let (launches, launches_for_each) = after_the_loop(|work| work.launches, 0.0);
 
         let later: Vec<&Span> = self.loops.sites_after(climb.last().call()).collect();
-        let size = climb.last().bytes / climb.last().count;
+        // The first results may have got larger blocks, which a pool had free.
+        let late = climb.later_half();
+        let size = (climb.last().bytes / climb.last().count)
+            .min(late.change(|point| point.bytes) / late.change(|point| point.count));
         let is_a_round_for_each = |site: &Span| {
             let at_once = (site.size / size).round();
             // Only a framework joins with a kernel. An evaluation has the sizes of the loop's temporaries.
             let takes_several = suspect.kind == Kind::Block
                 && (2.0..=count / 1.5).contains(&at_once)
-                && (site.size / (at_once * size) - 1.0).abs() < 0.02
+                && (site.size / (at_once * size) - 1.0).abs() < 0.05
                 && (site.rounds - count / at_once).abs() <= 1.5
                 && !self.loops.has_temporaries_of(site.size, climb);
             (takes_several || is_multiple(site.rounds, count, 1, 3.0))
@@ -82,7 +88,7 @@ impl ByWork<'_> {
         let least = if suspect.kind == Kind::Block && size <= SMALLEST_BLOCK {
             count
         } else {
-            0.9 * climb.last().bytes
+            0.9 * size * climb.last().count
         };
         let most: f64 = suspect.sites.iter().map(|site| 1.05 * site.most.bytes as f64).sum();
         let joins = |site: &Span| !site.churns() && (least.max(1.0)..=most).contains(&site.size);
@@ -97,9 +103,9 @@ impl ByWork<'_> {
     /// Whether the loop went once over what the program had loaded: a model's layers, or a data set.
     /// A step would have used all of it.
     fn is_one_pass(&self, suspect: &Suspect, climb: &Climb, steps: f64) -> bool {
-        let loaded = self.loops.loaded_before(climb);
+        let loaded = self.loops.loaded_before(climb, suspect.kind);
         let has_for_each = |most| {
-            let mut loads = self.loops.loads_before(climb);
+            let mut loads = self.loops.loads_before(climb, suspect.kind);
             loads.any(|blocks| is_multiple(blocks, steps, most, (0.03 * blocks).max(3.0)))
         };
         let saves_activations = self.loops.mostly_keeps(climb);
@@ -116,16 +122,18 @@ impl ByWork<'_> {
     fn builds_a_model(&self, suspect: &Suspect, climb: &Climb, steps: f64) -> bool {
         let parts = self.loops.kept_during(climb) / steps;
         let copies = climb.progress(|at| at.work.copies) / steps;
-        // An embedding may come before the layers.
-        let loaded = self.loops.loaded_before(climb);
-        let is_first = loaded < parts || parts >= 1.5 && loaded <= 2.0;
+        // JAX uploads each number in a formula.
+        let scalars = self.loops.churned_during(climb, SMALLEST_BLOCK) / steps;
+        // An embedding may come before the layers, and the first layer may have had sites of its own.
+        let loaded = self.loops.loaded_before(climb, suspect.kind);
+        let is_first = loaded < parts || parts >= 1.5 && loaded <= parts + 1.5;
         let may_convert = is_first && suspect.kind == Kind::Block;
         let has_parts = match copies {
             // Kernels fill them, so only their sizes tell weights and biases from results.
             ..0.5 => {
                 is_first && parts >= 1.5 && (suspect.trail.is_jumpy() || self.loops.keeps_two_sizes(climb))
             }
-            _ => copies <= 1.5 * parts && (parts >= 1.5 || may_convert),
+            _ => copies - scalars <= 1.5 * parts && (parts >= 1.5 || may_convert),
         };
         steps <= MAX_LAYERS
             && suspect.kind.has_own_memory()

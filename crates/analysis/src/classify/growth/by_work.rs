@@ -160,7 +160,7 @@ impl<'a> ByWork<'a> {
         let launches_after = self.end.launches.saturating_sub(climb.last().at.work.launches) as f64;
         let launches_due = launches * (deadline - climb.last().call()) / climb.span();
         // A loop that computes with a model, or after which that model is only saved, did not load one.
-        let model = self.loops.loaded_before(climb);
+        let model = self.loops.loaded_before(climb, suspect.kind);
         let computes = launches > MAX_CONVERSIONS * self.loops.kept_during(climb).max(rises);
         let is_saved = launches > 0.0
             && launches_after <= launches_due

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use hipleak_recording::kind::Kind;
 use hipleak_recording::{Recording, SiteRecord, Work};
 
 use super::shape::{Climb, interpolate};
@@ -32,6 +33,7 @@ pub struct Span {
     /// What it made and released again before its last creation.
     churned: f64,
     pub size: f64,
+    is_block: bool,
 }
 
 impl Span {
@@ -49,6 +51,7 @@ impl Span {
             held_until: if site.live.count > 0 { f64::MAX } else { activity.last_release_call as f64 },
             churned: site.activity.made as f64 - kept,
             size: site.most.bytes as f64 / site.most.count.max(1) as f64,
+            is_block: site.is_block(),
         }
     }
 
@@ -178,12 +181,18 @@ impl Loops {
         creations.max_by_key(|work| work.calls).unwrap_or_default()
     }
 
-    pub fn last_creation_of_all(&self) -> Work {
-        self.sites.iter().map(|site| site.work_at_last).max_by_key(|work| work.calls).unwrap_or_default()
+    pub fn last_temporary(&self) -> Work {
+        self.sites
+            .iter()
+            .filter(|site| site.churns())
+            .map(|site| site.work_at_last)
+            .max_by_key(|work| work.calls)
+            .unwrap_or_default()
     }
 
     pub fn has_temporaries_of(&self, size: f64, climb: &Climb) -> bool {
-        self.companions(climb).any(|site| site.size == size)
+        // A pool may have given them larger blocks than they asked for.
+        self.companions(climb).any(|site| (size..=1.25 * size).contains(&site.size))
     }
 
     pub fn makes_after(&self, call: f64) -> bool {
@@ -199,16 +208,18 @@ impl Loops {
         self.sites.iter().filter(move |site| site.first > call)
     }
 
-    /// How many blocks each site kept that had done its work before the climb.
-    pub fn loads_before(&self, climb: &Climb) -> impl Iterator<Item = f64> {
+    /// How many blocks each site kept that had done its work before the climb. A framework's model lies
+    /// in its pool, and its libraries' workspaces do not.
+    pub fn loads_before(&self, climb: &Climb, kind: Kind) -> impl Iterator<Item = f64> {
         let is_load = |site: &&Span| {
             site.size > 0.0 && site.last < climb.first().call() && site.held_until > climb.first().call()
         };
-        self.sites.iter().filter(is_load).map(|site| site.kept)
+        let is_alike = move |site: &&Span| site.is_block || kind != Kind::Block;
+        self.sites.iter().filter(is_load).filter(is_alike).map(|site| site.kept)
     }
 
-    pub fn loaded_before(&self, climb: &Climb) -> f64 {
-        self.loads_before(climb).sum()
+    pub fn loaded_before(&self, climb: &Climb, kind: Kind) -> f64 {
+        self.loads_before(climb, kind).sum()
     }
 
     pub fn keeps_two_sizes(&self, climb: &Climb) -> bool {
@@ -216,6 +227,12 @@ impl Loops {
             self.sites.iter().filter(|site| site.size > 0.0 && site.kept * site.share_in(climb) >= MIN_STEPS);
         let mut sizes = keepers.map(|site| site.size);
         sizes.next().is_some_and(|first| sizes.any(|size| size != first))
+    }
+
+    /// How many temporaries of up to a size were made meanwhile.
+    pub fn churned_during(&self, climb: &Climb, largest: f64) -> f64 {
+        let sites = self.sites.iter().filter(|site| site.size > 0.0 && site.size <= largest);
+        sites.map(|site| site.churned * site.share_in(climb)).sum()
     }
 
     pub fn kept_during(&self, climb: &Climb) -> f64 {
