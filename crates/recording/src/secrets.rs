@@ -26,6 +26,9 @@ const TOKEN_PREFIXES: &str = "hf_ sk- sk_live_ sk_test_ rk_live_ ghp_ gho_ ghu_ 
 const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 /// A name and its value follow these with no sign between them.
 const SETTERS: [&str; 4] = [" set ", "setenv ", "-env ", "-genv "];
+/// In the rest of such a command, `-p` gives a password, and a long run of digits and letters is a key.
+const LOGINS: [&str; 2] = ["login", "sshpass"];
+const MIN_KEY_BYTES: usize = 32;
 const MIN_TOKEN_BYTES: usize = 16;
 /// No longer stretch is searched for the end of a URL's credentials, so that time stays linear.
 const MAX_CREDENTIAL_BYTES: usize = 2048;
@@ -43,11 +46,13 @@ enum Syntax {
 
 pub fn scrub_command(words: &[String]) -> Vec<String> {
     let (mut scrubbed, mut previous, mut is_list) = (Vec::new(), "", false);
-    let mut is_named_apart = false;
+    let (mut is_named_apart, mut is_in_login) = (false, false);
     for word in words {
         let option = previous.strip_prefix('-').filter(|name| name.bytes().all(is_name_byte));
         let is_value = option.is_some_and(|name| takes_secret(name, word)) && !word.starts_with("--")
-            || is_named_apart && !word.starts_with('-');
+            || is_named_apart && !word.starts_with('-')
+            || is_in_login && (previous == "-p" || is_bare_key(word));
+        is_in_login = is_in_login && !is_value || starts_login(word);
         // As in `mpiexec -genv HF_TOKEN X`.
         is_named_apart = option.is_some_and(|name| name.ends_with("env"))
             && word.bytes().all(is_name_byte)
@@ -75,10 +80,12 @@ pub fn scrub_source_line(line: &str) -> String {
 
 fn scrub(text: &str, syntax: Syntax) -> String {
     let (bytes, mut scrubbed) = (text.as_bytes(), String::new());
-    let (mut copied, mut at) = (0, 0);
+    let (mut copied, mut at, mut is_in_login) = (0, 0, false);
     while at < bytes.len() {
         let end = at + run_of(&bytes[at..], is_name_byte);
         if end == at {
+            let ends_line = bytes[at] == b'\n' && !bytes[..at].ends_with(b"\\");
+            is_in_login &= !(ends_line || b";&|".contains(&bytes[at]));
             at += 1;
             continue;
         }
@@ -86,7 +93,9 @@ fn scrub(text: &str, syntax: Syntax) -> String {
             .or_else(|| credentials_after(bytes, end))
             .or_else(|| password_before_host(text, at..end))
             .or_else(|| webhook_after(text, at..end))
-            .or_else(|| value_of(text, at..end, syntax));
+            .or_else(|| value_of(text, at..end, syntax))
+            .or_else(|| is_in_login.then(|| secret_of_login(text, at..end))?);
+        is_in_login = is_in_login && secret.is_none() || starts_login(&text[at..end]);
         at = end;
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
             scrubbed.extend([&text[copied..secret.start], HIDDEN]);
@@ -163,6 +172,21 @@ fn password_before_host(text: &str, name: Range<usize>) -> Option<Range<usize>> 
 fn webhook_after(text: &str, host: Range<usize>) -> Option<Range<usize>> {
     let start = host.start + WEBHOOKS.iter().find(|hook| text[host.start..].starts_with(*hook))?.len();
     Some(start..start + run_of(&text.as_bytes()[start..], |byte| is_name_byte(byte) || byte == b'/'))
+}
+
+fn starts_login(word: &str) -> bool {
+    word.rsplit('/').next().is_some_and(|name| LOGINS.contains(&name))
+}
+
+fn is_bare_key(word: &str) -> bool {
+    word.len() >= MIN_KEY_BYTES && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+fn secret_of_login(text: &str, word: Range<usize>) -> Option<Range<usize>> {
+    match &text[word.clone()] {
+        "-p" => Some(shell_word(text, word.end + spaces_in(&text.as_bytes()[word.end..]))),
+        other => is_bare_key(other).then_some(word),
+    }
 }
 
 /// The secret in `NAME=X`, `"NAME": "X"`, `--NAME X`, `"--NAME", "X"` or `Bearer X`.
@@ -264,9 +288,14 @@ fn is_secret_name(name: &str) -> bool {
     }
     let is_harmless = before.last().is_some_and(|word| is_among(HARMLESS_BEFORE, word))
         || before.first().is_some_and(|word| matches!(*word, "max" | "min" | "num"));
+    // A variable's words may be run together, as in `SSHPASS`.
+    let is_variable = !name.starts_with('-') && !name.contains(char::is_lowercase);
+    let ends_so = last.ends_with("token")
+        || is_among(AT_THE_END, last)
+        || is_variable && (last.ends_with("key") || last.ends_with("pass") && last != "bypass");
     words.iter().any(|word| is_telling(word))
         || words.windows(2).any(|pair| is_telling(&pair.concat()))
-        || (last.ends_with("token") || is_among(AT_THE_END, last)) && !is_harmless
+        || ends_so && !is_harmless
 }
 
 #[cfg(test)]
@@ -286,6 +315,8 @@ mod tests {
         "server --db-password \"~\"; echo done",
         "server -token ~ --apiKey ~ --wandb.key=~",
         "HF_TOKEN=~ PGPASSWORD='~' SECRET_KEY_BASE=~ AWS_SECRET_ACCESS_KEY=~ OPENAI_API_KEY_2=~ server",
+        "SSHPASS=~ DBPASS=~ OPENAIKEY=~ CACHE_BYPASS=1 server",
+        "docker login -u me \\\n -p ~ && /usr/bin/sshpass -p '~' ssh -p 22 node; hf login\nmkdir -p out",
         "cd /src && export GITHUB_TOKEN=~&&server",
         "server --db postgres://~@db:5432/main --peer https://~@host/a@b",
         "server 'https://host/blob?version=2&sig=~&access_token=~&page=3'",
@@ -321,6 +352,17 @@ mod tests {
         let line = "env|MY_SECRET=~|app|-genv|HF_TOKEN|~|--password=~|--api-key|~|model|--api-keys|~|~|-v|--env=TOKEN=~x";
         let [given, expected] = ["a b;'c", HIDDEN].map(|secret| line.replace("~x", "x").replace('~', secret));
         assert_eq!(scrub_command(&words(&given)), words(&expected.replace("=x", "=REDACTED")));
+    }
+
+    #[test]
+    fn a_login_loses_its_key_or_password() {
+        let key = "0a1b2c3d4e".repeat(4);
+        for line in ["wandb|login|--relogin|~", "sh|-c|wandb login ~ && train #", "sshpass|-p|~|ssh|-p|22|#"]
+        {
+            // A commit has a key's shape.
+            let command = |secret: &str| words(&line.replace('~', secret).replace('#', &key));
+            assert_eq!(scrub_command(&command(&key)), command(HIDDEN));
+        }
     }
 
     #[test]
