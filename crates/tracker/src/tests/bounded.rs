@@ -111,6 +111,21 @@ fn a_loop_that_uploads_is_no_load_if_it_computes_with_a_model_or_saves_it() {
 }
 
 #[test]
+fn the_waits_of_an_exit_hide_no_climb() {
+    let serve = |program: &Program| {
+        let answer = |_| {
+            copy(program, 2);
+            launch(program, 1);
+            program.malloc(program.site("keep"), MIB)
+        };
+        let answers = (0..120).map(answer).collect();
+        (0..50).for_each(|_| program.work(Effort::Other));
+        answers
+    };
+    assert_eq!(judge(serve), "shown");
+}
+
+#[test]
 fn an_evaluation_has_as_many_steps_as_its_outer_loop() {
     let evaluated = judge(|program| {
         let results = collect(program, 120);

@@ -178,8 +178,13 @@ impl<'a> ByWork<'a> {
             (None, None) if after <= MAX_EVALUATION => false,
             (None, None) => return None,
         };
+        // A framework waits and makes a few handles as it exits, which is no use of what was loaded.
+        let only_shuts_down = launches > 0.0
+            && launches_after <= launches_due
+            && self.end.copies.saturating_sub(climb.last().at.work.copies) as f64 <= 3.0 * launches_due
+            && !self.loops.churns_after(deadline);
         let (shown_up_to, sustained_up_to) = match mostly_keeps {
-            true if copies || is_jumpy => return None,
+            true if copies || is_jumpy => return only_shuts_down.then_some(Weight::Shown),
             true => (0.5, 0.25),
             false => (2.0, 0.5),
         };
