@@ -165,7 +165,7 @@ def _check(since: Mark, until: Mark, find_state: Callable[[], set[int]]) -> Resu
             break
     if result.status is not Status.LEAKED:
         return result
-    _library.hipleak_v1_find_holders(since, until)
+    _library.hipleak_v1_find_holders(since, until, *_as_array(state))
     return _ask(_library, since, until, state)
 
 
@@ -176,10 +176,14 @@ def _settled_mark() -> Mark:
     return mark()
 
 
+def _as_array(addresses: set[int]) -> tuple[object, int]:
+    return (ctypes.c_uint64 * len(addresses))(*addresses), len(addresses)
+
+
 def _ask(library: ctypes.CDLL, since: Mark, until: Mark, state: set[int]) -> Result:
-    text, addresses = ctypes.c_char_p(), (ctypes.c_uint64 * len(state))(*state)
+    text = ctypes.c_char_p()
     answer = library.hipleak_v1_check_but(
-        since, until, addresses, len(state), ctypes.byref(text)
+        since, until, *_as_array(state), ctypes.byref(text)
     )
     report = (text.value or b"").decode(errors="replace").rstrip()
     library.free(text)

@@ -25,7 +25,10 @@ _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
         c_int64,
         [c_uint64, c_uint64, POINTER(c_uint64), c_size_t, POINTER(c_char_p)],
     ),
-    "hipleak_v1_find_holders": (None, [c_uint64, c_uint64]),
+    "hipleak_v1_find_holders": (
+        None,
+        [c_uint64, c_uint64, POINTER(c_uint64), c_size_t],
+    ),
     "free": (None, [c_void_p]),
 }
 

@@ -13,6 +13,8 @@ import hipleak
 from hipleak import Status, _state
 
 _INCOMPLETE_EXIT_STATUS = 24
+# The fixtures of wider scope, while a test is checked. The search for holders starts its paths at them.
+_fixture_values: dict[str, object] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -42,6 +44,10 @@ def pytest_configure(config: pytest.Config) -> None:
     if wanted is not False and hipleak.is_loaded():
         config.pluginmanager.register(_Checker(), "hipleak-checker")
         config.pluginmanager.register(_Summary(insists=bool(wanted)), "hipleak-summary")
+
+
+def _value_of(fixture: Any) -> object:
+    return (fixture.cached_result or [None])[0]
 
 
 class _Checker:
@@ -133,10 +139,7 @@ class _Checker:
         names = list(vars(cls)) if cls and fixture.scope == "class" else []
 
         def value() -> object:
-            return [
-                (fixture.cached_result or [None])[0],
-                *(vars(cls).get(name) for name in names),
-            ]
+            return [_value_of(fixture), *(vars(cls).get(name) for name in names)]
 
         self._found.append((value, _state.Fixture(value())))
 
@@ -179,7 +182,9 @@ class _Checker:
 
     def _check(self) -> hipleak.Result:
         self._end_span()
+        _fixture_values.update((each.argname, _value_of(each)) for each in self._wide)
         results = [hipleak._check(*span, self._find_state) for span in self._spans]
+        _fixture_values.clear()
         leaks = [result for result in results if result.status is Status.LEAKED]
         if not leaks:
             return results[-1]

@@ -43,7 +43,7 @@ pub fn excuse(recording: &mut Recording, check: &Check) {
     }
     let mut excused = FxHashSet::default();
     for handle in recording.handles.records().filter(|handle| handle.is_owed_itself()) {
-        if check.is_state(handle) {
+        if check.is_state(handle.handle, handle.bytes) {
             excused.insert(handle.id);
             settled.extend(key(handle.site, handle.bytes));
         } else if let Some(key) = key(handle.site, handle.bytes) {

@@ -30,9 +30,9 @@ impl Check {
         self.since < id && id <= self.until
     }
 
-    pub fn is_state(&self, handle: &HandleRecord) -> bool {
-        let next = self.state.get(self.state.partition_point(|&address| address < handle.handle));
-        next.is_some_and(|address| address - handle.handle < handle.bytes)
+    pub fn is_state(&self, start: u64, bytes: u64) -> bool {
+        let next = self.state.get(self.state.partition_point(|&address| address < start));
+        next.is_some_and(|address| address - start < bytes)
     }
 }
 

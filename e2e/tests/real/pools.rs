@@ -1,6 +1,6 @@
 //! The arrays inside CuPy's and JAX's pools.
 
-use hipleak_e2e::{Finding, KIB, MIB, Program, Runtime, culprit_line, marked_line, repository};
+use hipleak_e2e::{Finding, KIB, MIB, Outcome, Program, Runtime, culprit_line, marked_line, repository};
 use serde_json::Value;
 
 fn script(name: &str, arguments: &[&str]) -> Program {
@@ -17,7 +17,7 @@ fn assert_grows(finding: &Finding, allocator: &str, line: u64, bytes_per_step: u
 }
 
 /// Runs the tests in the order of the file, or the other way round.
-fn assert_just_the_leaks_fail(file: &str, is_reversed: bool) {
+fn assert_just_the_leaks_fail(file: &str, is_reversed: bool) -> Outcome {
     let path = repository().join("test-apps/frameworks").join(file);
     let text = std::fs::read_to_string(&path).unwrap();
     let mut tests: Vec<_> =
@@ -39,6 +39,7 @@ fn assert_just_the_leaks_fail(file: &str, is_reversed: bool) {
     tests.retain(|test| test.starts_with("test_leak"));
     assert_eq!(failed, tests, "{outcome}");
     outcome.assert_stdout_has(&checked);
+    outcome
 }
 
 #[test]
@@ -76,7 +77,8 @@ fn a_pool_that_has_enough_bytes_in_small_pieces_is_fragmented() {
 #[test]
 fn of_cupys_tests_just_the_leaky_ones_fail() {
     assert_just_the_leaks_fail("test_cupy.py", false);
-    assert_just_the_leaks_fail("test_cupy.py", true);
+    let outcome = assert_just_the_leaks_fail("test_cupy.py", true);
+    outcome.assert_stdout_has("Held by: trainer.history (a list of 1)");
 }
 
 /// With its pool on, and then off.

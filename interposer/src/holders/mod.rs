@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 
-use hipleak_recording::HandleId;
+use hipleak_recording::Check;
 use hipleak_sys::{SavedErrno, Uncancellable};
 use hipleak_tracker::SearchCue;
 
@@ -43,7 +43,7 @@ pub fn hear(session: &'static Session, cue: SearchCue) {
     if !session.options.holders || HAS_ENDED.load(SeqCst) {
         return;
     }
-    let request = request.filter(|&request| searcher::is_due(session, request));
+    let request = request.filter(|request| searcher::is_due(session, request));
     if request.is_none() && searcher::is_registered() || !expect_call(python) {
         return;
     }
@@ -72,10 +72,10 @@ fn expect_call(python: &Python) -> bool {
 }
 
 /// A program's own check has failed. Its thread does not have the GIL.
-pub fn find_between(since: HandleId, until: HandleId) {
+pub fn find_for(check: Check) {
     let ready = python().filter(|python| !python.is_held_by_this_thread() && expect_call(python));
     if let Some((session, python)) = tracking_session().zip(ready) {
-        search_now(session, python, Some(Request::Check { since, until }));
+        search_now(session, python, Some(Request::Check(check)));
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hipleak_recording::keepers::{Keeper, Occasion, Root, Search, SiteKeeper};
 use hipleak_recording::kind::Kind;
 use hipleak_recording::secrets::scrub_text;
-use hipleak_recording::{HandleId, Note, SiteSlot, Tracked};
+use hipleak_recording::{Check, Note, SiteSlot, Tracked};
 use hipleak_tracker::LiveHandle;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +20,6 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_HANDLES: usize = 20_000;
 const MIN_SAMPLE: usize = 64;
 
-#[derive(Clone, Copy, Debug)]
 pub enum Request {
     /// That site has climbed to so many handles. Others that are nearly as far are looked at with it.
     Climb {
@@ -28,20 +27,16 @@ pub enum Request {
         count: u64,
     },
     OutOfMemory,
-    /// The handles made between two marks.
-    Check {
-        since: HandleId,
-        until: HandleId,
-    },
+    Check(Check),
     Exit,
 }
 
 impl Request {
-    fn occasion(self) -> Occasion {
+    fn occasion(&self) -> Occasion {
         match self {
             Request::Climb { .. } => Occasion::Climb,
             Request::OutOfMemory => Occasion::OutOfMemory,
-            Request::Check { .. } => Occasion::Check,
+            Request::Check(_) => Occasion::Check,
             Request::Exit => Occasion::Exit,
         }
     }
@@ -52,10 +47,10 @@ fn guarded<T>(session: &Session, work: impl FnOnce() -> Tracked<T>) -> Option<T>
 }
 
 /// Returns how many handles each site had that needs no further search for now.
-pub fn run(session: &Session, gil: &Gil, request: Request) -> Result<FxHashMap<SiteSlot, u64>, String> {
+pub fn run(session: &Session, gil: &Gil, request: &Request) -> Result<FxHashMap<SiteSlot, u64>, String> {
     let live = || guarded(session, || Ok(session.tracker.live_handles())).unwrap_or_default();
     let (failure, sites) = (session.tracker.latest_failure(), wanted(live(), request));
-    let focus = if let Request::Climb { site, .. } = request { Some(site) } else { None };
+    let focus = if let Request::Climb { site, .. } = *request { Some(site) } else { None };
     let stride = |handles: &[LiveHandle]| handles.len().div_ceil((MAX_HANDLES / sites.len()).max(MIN_SAMPLE));
     let mut question = String::new();
     for (site, handles) in &sites {
@@ -98,18 +93,18 @@ fn is_block(handle: &LiveHandle) -> bool {
 }
 
 /// By site, oldest first.
-fn wanted(mut handles: Vec<LiveHandle>, request: Request) -> FxHashMap<SiteSlot, Vec<LiveHandle>> {
+fn wanted(mut handles: Vec<LiveHandle>, request: &Request) -> FxHashMap<SiteSlot, Vec<LiveHandle>> {
     handles.retain(|handle| {
         is_block(handle)
             || matches!(handle.kind, Kind::Device | Kind::Managed | Kind::Pinned | Kind::Stream | Kind::Event)
     });
-    if let Request::Check { since, until } = request {
-        handles.retain(|handle| since < handle.id && handle.id <= until);
+    if let Request::Check(check) = request {
+        handles.retain(|handle| check.covers(handle.id) && !check.is_state(handle.value, handle.bytes));
     }
     handles.sort_unstable_by_key(|handle| handle.id);
     let mut sites = FxHashMap::<SiteSlot, Vec<LiveHandle>>::default();
     handles.into_iter().for_each(|handle| sites.entry(handle.site).or_default().push(handle));
-    if let Request::Climb { site, count } = request {
+    if let Request::Climb { site, count } = *request {
         // XLA has an event for each array, and no object owns those. Each would cost a whole search.
         sites.retain(|_, handles| !matches!(handles[0].kind, Kind::Stream | Kind::Event));
         if !sites.contains_key(&site) {

@@ -76,9 +76,9 @@ pub fn is_registered() -> bool {
 }
 
 /// Whether a search that nobody has asked for is worth its pause.
-pub fn is_due(session: &Session, request: Request) -> bool {
+pub fn is_due(session: &Session, request: &Request) -> bool {
     let share = Duration::from_nanos(session.journal.coarse_now_ns() / 10);
-    change(|state| match request {
+    change(|state| match *request {
         Request::Climb { site, count } if count >= 4 && count <= 1 + state.seen(site) * 9 / 8 => false,
         _ if state.is_first_look(request) && state.spent_on_first_looks < TIME_LIMIT + share => true,
         Request::OutOfMemory if state.failures < FREE_FAILURES => true,
@@ -93,8 +93,8 @@ impl State {
 
     /// Whether a site has many handles and was never looked at with as many. That has time of its
     /// own, so that earlier climbs do not crowd it out.
-    fn is_first_look(&self, request: Request) -> bool {
-        matches!(request, Request::Climb { site, count } if count >= MANY_HANDLES && self.seen(site) < MANY_HANDLES * 3 / 4)
+    fn is_first_look(&self, request: &Request) -> bool {
+        matches!(*request, Request::Climb { site, count } if count >= MANY_HANDLES && self.seen(site) < MANY_HANDLES * 3 / 4)
     }
 }
 
@@ -114,6 +114,7 @@ pub fn start(
         return;
     };
     let work = move || {
+        let request = request.as_ref();
         let (began, mut counts) = (Instant::now(), FxHashMap::default());
         let outcome = python.with_gil(|gil| {
             change(|state| state.phase = Phase::Searching);

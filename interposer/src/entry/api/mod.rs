@@ -160,9 +160,7 @@ unsafe extern "C" fn hipleak_v1_check_but(
 ) -> i64 {
     let _restored = (SavedErrno::new(), Uncancellable::new());
     // SAFETY: both callers pass an array of that length.
-    let mut state = unsafe { std::slice::from_raw_parts(addresses, count) }.to_vec();
-    state.sort_unstable();
-    let (result, text) = check::check(Check { since, until, state, freed: Vec::new() });
+    let (result, text) = check::check(unsafe { asked_check(since, until, addresses, count) });
     if !report.is_null() {
         // SAFETY: `strndup` reads only the text's bytes, and the header says that `report` is writable.
         unsafe {
@@ -175,7 +173,23 @@ unsafe extern "C" fn hipleak_v1_check_but(
 
 /// For the Python package, once a check has failed: the next one says what holds those handles.
 #[unsafe(no_mangle)]
-extern "C" fn hipleak_v1_find_holders(since: HandleId, until: HandleId) {
+unsafe extern "C" fn hipleak_v1_find_holders(
+    since: HandleId,
+    until: HandleId,
+    addresses: *const u64,
+    count: usize,
+) {
     let _restored = (SavedErrno::new(), Uncancellable::new());
-    let _ = std::panic::catch_unwind(|| crate::holders::find_between(since, until));
+    // SAFETY: it passes an array of that length.
+    let check = unsafe { asked_check(since, until, addresses, count) };
+    let _ = std::panic::catch_unwind(|| crate::holders::find_for(check));
+}
+
+/// # Safety
+/// There are `count` addresses.
+unsafe fn asked_check(since: HandleId, until: HandleId, addresses: *const u64, count: usize) -> Check {
+    // SAFETY: the caller's promise.
+    let mut state = unsafe { std::slice::from_raw_parts(addresses, count) }.to_vec();
+    state.sort_unstable();
+    Check { since, until, state, freed: Vec::new() }
 }

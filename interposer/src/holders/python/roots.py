@@ -75,6 +75,9 @@ def named_roots() -> tuple[list[Root], list[Root], list[object]]:
         if peek.is_a(module, peek.Module):
             add_globals(peek.native(module, peek.Module, "__dict__"))
             scopes[id(module)] = module
+    plugin = modules.get("hipleak.pytest_plugin")
+    fixtures = peek.named(vars(plugin).get("_fixture_values")) if plugin else []
+    own.extend(Root("local", name, "a fixture", value) for name, value in fixtures)
     for frame in _frames():
         scopes[id(frame)] = frame
         # A notebook's and a profiled script's globals are no module's.
