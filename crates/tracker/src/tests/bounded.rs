@@ -179,6 +179,22 @@ fn one_pass_over_what_was_loaded_passes() {
 }
 
 #[test]
+fn a_pass_whose_sites_come_round_twice_in_a_layer_is_one_pass() {
+    let forward = |program: &Program| {
+        let mut blocks = program.mallocs(program.site("load"), 100, MIB);
+        for _ in 0..100 {
+            let halfway = program.malloc(program.site("add"), 16 * MIB);
+            steps(program, "multiply", 1, None);
+            program.free([halfway]);
+            blocks.push(program.malloc(program.site("add"), 16 * MIB));
+            steps(program, "multiply", 1, None);
+        }
+        blocks
+    };
+    assert_eq!(judge(forward), "shown");
+}
+
+#[test]
 fn a_model_that_is_only_built_passes() {
     let cases = [
         (0, 100, 4096, "shown"),
@@ -212,5 +228,24 @@ fn two_dozen_rises_are_many_only_in_the_main_loop() {
             (0..24).map(phase).collect()
         };
         assert_eq!(judge(phases), judgment, "{earlier_steps}");
+    }
+}
+
+#[test]
+fn a_load_does_not_make_a_climb_of_one_other_site() {
+    for seed in 0..40 {
+        let (program, mut chance) = (Program::new(), fastrand::Rng::with_seed(seed));
+        let mut blocks = program.mallocs(program.site("load"), 8, MIB);
+        for _ in 0..400 {
+            steps(&program, "serve", 1, None);
+            blocks.push(program.malloc(program.site("session"), MIB));
+            if chance.u64(..100) < 18 + seed % 8 {
+                program.free(blocks.drain(blocks.len().saturating_sub(4).max(8)..));
+            }
+        }
+        program.free(blocks);
+        let findings = program.report().findings;
+        let mut shared = findings.iter().filter_map(|finding| finding.growth.as_ref()?.spread);
+        assert!(shared.all(|spread| spread.sites > 1), "{seed}");
     }
 }

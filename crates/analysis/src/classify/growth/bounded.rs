@@ -42,7 +42,8 @@ impl ByWork<'_> {
         let steps = self.steps(climb) + 1.0;
         suspect.may_be_one_more_pile(climb)
             || self.is_used_afterwards(suspect, climb)
-            || self.is_one_pass(suspect, climb, steps)
+            // A line that does each thing twice seems to have twice the steps.
+            || [steps, steps.min(climb.rising_rounds() + 1.0)].iter().any(|&rounds| self.is_one_pass(suspect, climb, rounds))
             || self.builds_a_model(suspect, climb, steps)
     }
 

@@ -103,7 +103,8 @@ impl Judge<'_, '_> {
                 |climber: &Climber| climber.kept.count >= MIN_LOAD && last_call(climber.slots) < start;
             climbers.retain(|climber| climber.kept.count > 0 && !is_load(climber));
             all = climbers.iter().flat_map(|climber| climber.slots).copied().collect();
-            growth = self.rule.growth(&all).map_or(growth, |(growth, _)| growth);
+            let Some((of_the_rest, _)) = self.rule.growth(&all) else { return };
+            growth = of_the_rest;
         }
         let kept = self.rule.kept_since(&all, since).count;
         if kept < MIN_HANDLES {
