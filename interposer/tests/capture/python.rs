@@ -125,5 +125,5 @@ fn an_older_cupys_pool_is_seen_from_inside_and_without_it_an_array_is_a_handle()
     report.assert_findings(&[leak("device").bytes(MIB).field("fails", true)]);
     let direct = report.findings()[0];
     assert!(direct.functions().contains(&"lose_array"), "{report}");
-    assert!(!direct["advice"].as_str().unwrap().contains("cache"));
+    assert!(direct["advice"].as_str().unwrap().starts_with("Something keeps each array"), "{report}");
 }
