@@ -161,14 +161,18 @@ static void child_graph(bool fixed) {
 // A new event takes the address of one that was in the capture, and so joins no stream to it.
 static void recycled_event(bool fixed) {
   hipStream_t side;
-  hipEvent_t captured, fresh;
+  hipEvent_t captured = nullptr, fresh;
   MUST(hipStreamCreate(&side));
-  MUST(hipEventCreate(&captured));
-  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
-  MUST(hipEventRecord(captured, stream));
-  MUST(hipEventDestroy(captured));
   MUST(hipEventCreate(&fresh));
-  REQUIRE(fresh == captured);
+  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+  // The heap does not always give the address back at once.
+  for (int tries = 0; fresh != captured; ++tries) {
+    REQUIRE(tries < 100);
+    captured = fresh;
+    MUST(hipEventRecord(captured, stream));
+    MUST(hipEventDestroy(captured));
+    MUST(hipEventCreate(&fresh));
+  }
   MUST(hipStreamWaitEvent(side, fresh, 0));
   void* block = allocate_on(side);
   MUST(hipGraphDestroy(end_capture()));
