@@ -12,13 +12,20 @@
 enum { CHILDREN = 200, THREADS = 2, PATIENCE_SECONDS = 20 };
 
 static atomic_bool stop;
+/* A runtime's first calls register exit handlers. A child forked meanwhile inherits libc's lock on
+   their list, and hangs in `exit` with or without hipleak. */
+static pthread_barrier_t warmed_up;
+
+static void allocate_and_free(void) {
+  void *block;
+  HIP(hipMalloc(&block, FREED_BYTES));
+  HIP(hipFree(block));
+}
 
 static void *churn(UNUSED void *nothing) {
-  while (!stop) {
-    void *block;
-    HIP(hipMalloc(&block, FREED_BYTES));
-    HIP(hipFree(block));
-  }
+  allocate_and_free();
+  pthread_barrier_wait(&warmed_up);
+  while (!stop) allocate_and_free();
   return NULL;
 }
 
@@ -50,7 +57,9 @@ int main(int argc, char **argv) {
   HIP(hipMalloc(&leaked, atoi(argv[2])));
 
   pthread_t threads[THREADS];
+  REQUIRE(pthread_barrier_init(&warmed_up, NULL, THREADS + 1) == 0);
   for (int i = 0; i < THREADS; i++) REQUIRE(pthread_create(&threads[i], NULL, churn, NULL) == 0);
+  pthread_barrier_wait(&warmed_up);
   pid_t children[CHILDREN];
   for (int i = 0; i < CHILDREN; i++) {
     REQUIRE((children[i] = fork()) >= 0);
