@@ -26,8 +26,16 @@ const TOKEN_PREFIXES: &str = "hf_ sk- sk_live_ sk_test_ rk_live_ ghp_ gho_ ghu_ 
 const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 /// A name and its value follow these with no sign between them.
 const SETTERS: [&str; 4] = [" set ", "setenv ", "-env ", "-genv "];
-/// In the rest of such a command, `-p` gives a password, and a long run of digits and letters is a key.
-const LOGINS: [&str; 2] = ["login", "sshpass"];
+/// In the rest of such a command, the option gives a password, and a long run of digits and letters is a key.
+const LOGINS: [(&str, &str); 3] = [
+    (
+        "-p",
+        "login sshpass mysql mysqladmin mysqldump mysqlimport mariadb mariadb-admin mariadb-dump mongo mongosh \
+        mongodump mongorestore mongoexport mongoimport 7z 7za 7zz rar unrar",
+    ),
+    ("-a", "redis-cli valkey-cli"),
+    ("-P", "zip unzip sqlcmd ipmitool mosquitto_pub mosquitto_sub"),
+];
 const MIN_KEY_BYTES: usize = 32;
 const MIN_TOKEN_BYTES: usize = 16;
 /// No longer stretch is searched for the end of a URL's credentials, so that time stays linear.
@@ -46,23 +54,24 @@ enum Syntax {
 
 pub fn scrub_command(words: &[String]) -> Vec<String> {
     let (mut scrubbed, mut previous, mut is_list) = (Vec::new(), "", false);
-    let (mut is_named_apart, mut is_in_login) = (false, false);
+    let (mut is_named_apart, mut login) = (false, None);
     for word in words {
         let option = previous.strip_prefix('-').filter(|name| name.bytes().all(is_name_byte));
         let is_value = option.is_some_and(|name| takes_secret(name, word)) && !word.starts_with("--")
             || is_named_apart && !word.starts_with('-')
-            || is_in_login && (previous == "-p" || is_bare_key(word));
-        is_in_login = is_in_login && !is_value || starts_login(word);
+            || login.is_some_and(|option| previous == option && !word.starts_with("--") || is_bare_key(word));
+        let joined_option = login.filter(|&option| word.starts_with(option) && word != option);
+        login = password_option_of(word).or(login.filter(|_| !is_value && joined_option.is_none()));
         // As in `mpiexec -genv HF_TOKEN X`.
         is_named_apart = option.is_some_and(|name| name.ends_with("env"))
             && word.bytes().all(is_name_byte)
             && is_secret_name(word);
         is_list = is_value && previous.ends_with("keys") || is_list && !word.starts_with('-');
         let is_script = option.is_some_and(|name| name.len() <= 4 && name.ends_with('c'));
-        scrubbed.push(match (is_value || is_list, is_script) {
-            (true, _) => HIDDEN.to_owned(),
-            (false, true) => scrub(word, Syntax::Script),
-            (false, false) => scrub(word, Syntax::Argument),
+        scrubbed.push(match joined_option {
+            _ if is_value || is_list => HIDDEN.to_owned(),
+            Some(option) => [option, HIDDEN].concat(),
+            None => scrub(word, if is_script { Syntax::Script } else { Syntax::Argument }),
         });
         previous = word;
     }
@@ -80,22 +89,23 @@ pub fn scrub_source_line(line: &str) -> String {
 
 fn scrub(text: &str, syntax: Syntax) -> String {
     let (bytes, mut scrubbed) = (text.as_bytes(), String::new());
-    let (mut copied, mut at, mut is_in_login) = (0, 0, false);
+    let (mut copied, mut at, mut login) = (0, 0, None);
     while at < bytes.len() {
         let end = at + run_of(&bytes[at..], is_name_byte);
         if end == at {
             let ends_line = bytes[at] == b'\n' && !bytes[..at].ends_with(b"\\");
-            is_in_login &= !(ends_line || b";&|".contains(&bytes[at]));
+            login = login.filter(|_| !(ends_line || b";&|".contains(&bytes[at])));
             at += 1;
             continue;
         }
-        let secret = (token_in(text, at..end).or_else(|| private_key_at(text, at)))
+        let secret = (login.and_then(|option| secret_of_login(text, at..end, option)))
+            .or_else(|| token_in(text, at..end))
+            .or_else(|| private_key_at(text, at))
             .or_else(|| credentials_after(bytes, end))
             .or_else(|| password_before_host(text, at..end))
             .or_else(|| webhook_after(text, at..end))
-            .or_else(|| value_of(text, at..end, syntax))
-            .or_else(|| is_in_login.then(|| secret_of_login(text, at..end))?);
-        is_in_login = is_in_login && secret.is_none() || starts_login(&text[at..end]);
+            .or_else(|| value_of(text, at..end, syntax));
+        login = password_option_of(&text[at..end]).or(login.filter(|_| secret.is_none()));
         at = end;
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
             scrubbed.extend([&text[copied..secret.start], HIDDEN]);
@@ -174,19 +184,30 @@ fn webhook_after(text: &str, host: Range<usize>) -> Option<Range<usize>> {
     Some(start..start + run_of(&text.as_bytes()[start..], |byte| is_name_byte(byte) || byte == b'/'))
 }
 
-fn starts_login(word: &str) -> bool {
-    word.rsplit('/').next().is_some_and(|name| LOGINS.contains(&name))
+fn password_option_of(program: &str) -> Option<&'static str> {
+    let name = program.rsplit('/').next()?;
+    LOGINS.iter().find(|(_, programs)| is_among(programs, name)).map(|&(option, _)| option)
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
 fn is_bare_key(word: &str) -> bool {
     word.len() >= MIN_KEY_BYTES && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-fn secret_of_login(text: &str, word: Range<usize>) -> Option<Range<usize>> {
-    match &text[word.clone()] {
-        "-p" => Some(shell_word(text, word.end + spaces_in(&text.as_bytes()[word.end..]))),
-        other => is_bare_key(other).then_some(word),
+fn secret_of_login(text: &str, word: Range<usize>, option: &str) -> Option<Range<usize>> {
+    if !text[word.clone()].starts_with(option) {
+        return is_bare_key(&text[word.clone()]).then_some(word);
     }
+    let option_end = word.start + option.len();
+    let start = option_end + spaces_in(&text.as_bytes()[option_end..]);
+    let secret =
+        (start == option_end || !text[start..].starts_with("--")).then(|| shell_word(text, start))?;
+    // `-password X` looks like `-pMyPassword db`, so both words go.
+    let named = value_of(text, word, Syntax::Script);
+    Some(secret.start..named.map_or(secret.end, |value| value.end.max(secret.end)))
 }
 
 /// The secret in `NAME=X`, `"NAME": "X"`, `--NAME X`, `"--NAME", "X"` or `Bearer X`.
@@ -280,7 +301,6 @@ fn is_secret_name(name: &str) -> bool {
         spaced.push(if next.is_ascii_alphabetic() { next.to_ascii_lowercase() } else { ' ' });
     }
     let words: Vec<_> = spaced.split_whitespace().collect();
-    let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let is_telling = |word: &str| ANYWHERE.split(' ').any(|end| word.ends_with(end));
     let Some((&last, before)) = words.split_last() else { return false };
     if is_among(HARMLESS_AFTER, last) || words[0] == "no" {
@@ -317,6 +337,8 @@ mod tests {
         "HF_TOKEN=~ PGPASSWORD='~' SECRET_KEY_BASE=~ AWS_SECRET_ACCESS_KEY=~ OPENAI_API_KEY_2=~ server",
         "SSHPASS=~ DBPASS=~ OPENAIKEY=~ CACHE_BYPASS=1 server",
         "docker login -u me \\\n -p ~ && /usr/bin/sshpass -p '~' ssh -p 22 node; hf login\nmkdir -p out",
+        "mysql -u me -p~ -P 3306 db && mysqldump -p'~' db; sshpass -p~ ssh -p22 node; 7z x -p~ data.7z",
+        "redis-cli -p 6379 -a ~ ping; unzip -P ~ data.zip; unzip -p a.zip | cp -a -P b c; mysql -p --port=1",
         "cd /src && export GITHUB_TOKEN=~&&server",
         "server --db postgres://~@db:5432/main --peer https://~@host/a@b",
         "server 'https://host/blob?version=2&sig=~&access_token=~&page=3'",
@@ -357,12 +379,20 @@ mod tests {
     #[test]
     fn a_login_loses_its_key_or_password() {
         let key = "0a1b2c3d4e".repeat(4);
-        for line in ["wandb|login|--relogin|~", "sh|-c|wandb login ~ && train #", "sshpass|-p|~|ssh|-p|22|#"]
-        {
+        for line in [
+            "wandb|login|--relogin|~",
+            "sh|-c|wandb login ~ && train #",
+            "sshpass|-p|~|ssh|-p|22|#",
+            "sshpass|-p~|ssh|-p22|#",
+            "/usr/bin/mysql|-uroot|-P3306|-p~|db",
+            "redis-cli|-p|6379|-a|~|ping",
+        ] {
             // A commit has a key's shape.
             let command = |secret: &str| words(&line.replace('~', secret).replace('#', &key));
             assert_eq!(scrub_command(&command(&key)), command(HIDDEN));
         }
+        let scrubbed = scrub_text("login -password hunter2 -v; mysql -pMyPassword db");
+        assert_eq!(scrubbed, "login -pREDACTED -v; mysql -pREDACTED");
     }
 
     #[test]
