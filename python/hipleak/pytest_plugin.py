@@ -183,8 +183,10 @@ class _Checker:
     def _check(self) -> hipleak.Result:
         self._end_span()
         _fixture_values.update((each.argname, _value_of(each)) for each in self._wide)
-        results = [hipleak._check(*span, self._find_state) for span in self._spans]
-        _fixture_values.clear()
+        try:
+            results = [hipleak._check(*span, self._find_state) for span in self._spans]
+        finally:
+            _fixture_values.clear()
         leaks = [result for result in results if result.status is Status.LEAKED]
         if not leaks:
             return results[-1]
