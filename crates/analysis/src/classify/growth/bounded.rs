@@ -40,10 +40,12 @@ impl Suspect<'_> {
 impl ByWork<'_> {
     pub(super) fn may_be_bounded(&self, suspect: &Suspect, climb: &Climb) -> bool {
         let steps = self.steps(climb) + 1.0;
+        // A line that does each thing twice seems to have twice the steps.
+        let rises = climb.rising_rounds() + 1.0;
         suspect.may_be_one_more_pile(climb)
             || self.is_used_afterwards(suspect, climb)
-            // A line that does each thing twice seems to have twice the steps.
-            || [steps, steps.min(climb.rising_rounds() + 1.0)].iter().any(|&rounds| self.is_one_pass(suspect, climb, rounds))
+            || self.is_one_pass(suspect, climb, steps)
+            || rises < steps && self.is_one_pass(suspect, climb, rises)
             || self.builds_a_model(suspect, climb, steps)
     }
 
