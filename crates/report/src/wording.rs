@@ -81,6 +81,11 @@ pub fn path_word(path: &std::path::Path) -> String {
     if word.starts_with('-') { format!("./{word}") } else { word.into_owned() }
 }
 
+/// Whether it is libc's first frame of a thread, whose name tells a user nothing.
+pub fn is_thread_entry(frame: &Frame) -> bool {
+    matches!(frame.function.as_deref(), Some("clone" | "clone3" | "start_thread"))
+}
+
 /// A frame's function, or else its module and offset.
 pub fn frame_name(frame: &Frame) -> String {
     match (frame.function.as_deref(), frame.module_name(), frame.offset) {

@@ -2,6 +2,7 @@
 
 use std::{io, slice};
 
+use hipleak_report::wording::is_thread_entry;
 use hipleak_report::{Frame, culprit, site_key};
 
 use super::page::{FAINT, PLAIN, Page};
@@ -112,9 +113,10 @@ fn folded(run: &[Frame]) -> String {
     }
     let entry =
         run.iter().rev().find(|frame| frame.function.as_deref().is_some_and(|name| !name.starts_with("__")));
-    let entry = match entry.map(frame_name).as_deref() {
-        Some("clone" | "clone3" | "start_thread") => " on another thread".to_owned(),
-        name => name.map(|name| format!(" under {name}")).unwrap_or_default(),
+    let entry = match entry {
+        Some(frame) if is_thread_entry(frame) => " on another thread".to_owned(),
+        Some(frame) => format!(" under {}", frame_name(frame)),
+        None => String::new(),
     };
     let origins = listed(origins.into_iter().map(str::to_owned));
     format!("… {}{entry}, in {origins}", counted(run.len() as u64, "library frame"))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use hipleak_report::wording::{escape, frame_name};
+use hipleak_report::wording::{escape, frame_name, is_thread_entry};
 use hipleak_report::{Frame, culprit};
 use serde::Serialize;
 
@@ -34,6 +34,8 @@ struct ShownFrame {
     origin: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    thread_entry: bool,
 }
 
 pub struct StackTable<'a> {
@@ -87,6 +89,7 @@ impl<'a> StackTable<'a> {
                 ]
                 .into_iter()
                 .find_map(|(applies, note)| applies.then_some(note)),
+                thread_entry: is_thread_entry(frame),
             });
             self.frames.len() - 1
         })

@@ -49,6 +49,7 @@ interface Frame {
   line: number | null;
   origin: "own" | "python" | "library";
   note?: string;
+  thread_entry?: true;
 }
 
 interface Site {

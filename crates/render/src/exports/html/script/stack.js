@@ -2,7 +2,6 @@
 
 const CALLERS_SHOWN = 4;
 const FRAMES_PAGE = 16;
-const THREAD_START = /^(clone3?|start_thread)$/;
 
 /** A frame without a name is called by its module and offset. */
 const OFFSET = /\+0x[0-9a-f]+$/;
@@ -88,7 +87,7 @@ function stackView(heading, site) {
 /** @param {Frame[]} frames */
 function foldedFrames(frames) {
   const entry = frames.filter(({ name }) => !name.startsWith("__") && !OFFSET.test(name)).at(-1);
-  const where = entry && (THREAD_START.test(entry.name) ? "on another thread" : `under ${entry.name}`);
+  const where = entry && (entry.thread_entry ? "on another thread" : `under ${entry.name}`);
   const label = [span("function", counted(frames.length, "library frame")), where && span("callers", where)];
   return disclosure({ class: "frame library" }, label, () => frames.map((frame) => frameView(frame, false)));
 }
