@@ -60,9 +60,11 @@ fn lit() {
 }
 
 /// Four ranks on this machine, which talk through shared memory alone.
-fn mpirun() -> Option<Program> {
+fn mpirun(folder: &Folder) -> Option<Program> {
     let local = "--mca plm isolated --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
     let mpirun = Runtime::any().command(tool("mpirun.openmpi")?).args(local.split(' '));
+    // A launch that ends removes the user's session folder, from under one that is starting.
+    let mpirun = mpirun.in_folder(folder).env("TMPDIR", &**folder);
     Some(mpirun.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "4"]))
 }
 
@@ -81,7 +83,7 @@ fn assert_names_the_leaky_ranks(report: &Report) {
 
 #[test]
 fn run_around_mpirun() {
-    let Some(mpirun) = mpirun() else { return };
+    let Some(mpirun) = mpirun(&Folder::default()) else { return };
     let outcome = mpirun.args(job(":")).run();
     assert_names_the_leaky_ranks(&outcome.assert_code(23).assert_stderr_has("4 ranks").report());
 }
@@ -100,11 +102,11 @@ fn checked(outcome: &Outcome, status: i32) -> Report {
 
 #[test]
 fn run_as_each_rank_records_into_one_folder_a_launch() {
-    let Some(mpirun) = mpirun() else { return };
     let folder = Folder::default();
+    let Some(mpirun) = mpirun(&folder) else { return };
     let launch = mpirun.arg(hipleak_path()).args(["run", "--output", "shared", "--"]).args(job(":"));
     for launches in 1..=2 {
-        let outcome = launch.clone().in_folder(&folder).bare();
+        let outcome = launch.bare();
         assert_eq!(outcome.assert_code(0).stderr.lines().count(), 2, "{outcome}");
         assert_eq!(std::fs::read_dir(folder.join("shared")).unwrap().count(), launches);
         assert_names_the_leaky_ranks(&checked(&outcome, 23));
@@ -113,7 +115,7 @@ fn run_as_each_rank_records_into_one_folder_a_launch() {
 
 #[test]
 fn ranks_that_lost_the_library_are_named() {
-    let Some(mpirun) = mpirun() else { return };
+    let Some(mpirun) = mpirun(&Folder::default()) else { return };
     // As on another node, to which the launcher does not forward the variable.
     let lose =
         r#"[ $((OMPI_COMM_WORLD_RANK % 2)) = 0 ] || HIPLEAK_RUN= LD_PRELOAD=${LD_PRELOAD#*libhipleak.so}"#;
