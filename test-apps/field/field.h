@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/app.h"
+#include "common/quiet_exit.h"
 
 // Stands for the work of one iteration, so that a loop spreads over time as well as over calls.
 inline void work() { usleep(5000); }

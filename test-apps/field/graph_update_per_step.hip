@@ -22,6 +22,7 @@ SITE void refresh_graph(hipGraphExec_t executable, hipGraph_t graph) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   hipStream_t stream = nullptr;
   hipGraphExec_t executable = nullptr;
   MUST(hipStreamCreate(&stream));

@@ -226,6 +226,7 @@ SITE void object_owns_block(bool fixed) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   constexpr unsigned AUTO_FREE = 1;
   MUST(hipStreamCreate(&stream));
   int status = run_scenario(argc, argv,

@@ -152,6 +152,7 @@ static void since_hip6(bool fixed) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   return run_scenario(argc, argv,
                       {{"memory", memory}, {"arrays", arrays}, {"mipmaps", mipmaps}, {"samplers", samplers},
                        {"handles", handles}, {"since_hip6", since_hip6}});

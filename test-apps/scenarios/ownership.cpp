@@ -256,6 +256,7 @@ SITE void reset_between_tests(bool) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   return run_scenario(argc, argv,
                       {{"borrowed", borrowed},
                        {"accepted", accepted},

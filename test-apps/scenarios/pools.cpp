@@ -101,6 +101,7 @@ static void high_water_reset(bool fixed) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   REQUIRE(argc > 2 && nullgpu_hold_kernels);
   source = argv[2];
   for (hipStream_t* each : {&stream, &other_stream}) {

@@ -120,6 +120,7 @@ static void trim_pools() {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   REQUIRE(argc > 1);
   dice.seed(std::atoi(argv[1]));
   hip6 = hip_major() >= 6;

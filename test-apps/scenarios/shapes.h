@@ -1,6 +1,7 @@
 // Descriptions that several scenarios pass to HIP.
 #pragma once
 #include "common/app.h"
+#include "common/quiet_exit.h"
 
 constexpr hipChannelFormatDesc FLOAT = {32, 0, 0, 0, hipChannelFormatKindFloat};
 constexpr hipChannelFormatDesc FLOAT4 = {32, 32, 32, 32, hipChannelFormatKindFloat};

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "common/app.h"
+#include "common/quiet_exit.h"
 
 hipError_t trim_graph_memory(int) EXPORTED_AS("hipDeviceGraphMemTrim");
 hipError_t export_range(int*, void*, size_t, int, unsigned long long) EXPORTED_AS("hipMemGetHandleForAddressRange");
@@ -222,6 +223,7 @@ SITE void reset_frees_physical_memory(bool) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   return run_scenario(argc, argv,
                       {{"workspace_per_replay", workspace_per_replay},
                        {"graph_per_shape", graph_per_shape},

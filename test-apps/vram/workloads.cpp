@@ -6,6 +6,7 @@
 
 #include "common/app.h"
 #include "common/code_object.h"
+#include "common/quiet_exit.h"
 
 constexpr int REPEATS = 64;
 
@@ -244,6 +245,7 @@ static void threads(bool) {
 }
 
 int main(int argc, char** argv) {
+  QuietExit quiet_exit;
   return run_scenario(argc, argv,
                       {{"every_part", every_part},
                        {"fragments", fragments},
