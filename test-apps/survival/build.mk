@@ -11,7 +11,8 @@ $(OBJ)/survival/copies_profiled.o: survival/copies.c
 $(call linked,survival/copies_profiled): private LINK += -pg -rdynamic
 
 $(OBJ)/survival/sanitized.o: FLAGS += -fsanitize=address
-$(call linked,survival/sanitized): private LINK += -fsanitize=address
+# Where the kernel randomises 32 bits of an address, one start in four would land in the sanitizer's heap.
+$(call linked,survival/sanitized): private LINK += -fsanitize=address -no-pie
 
 APPS += $(addprefix survival/, first_of_namespace fork_loading racing racing_checked sandboxed)
 $(OBJ)/survival/racing_checked.o: survival/racing.c
