@@ -91,6 +91,8 @@ fn a_child_that_cannot_load_the_library_gets_nothing_added() {
 #[test]
 fn a_child_that_the_user_leaves_out_is_no_gap() {
     script(r#"env -i HIPLEAK_RUN= SLEEP=1 "$0""#).run().assert_code(0);
+    // Some of these end while `run` looks at them.
+    script(r#"for _ in $(seq 1500); do env -i HIPLEAK_RUN= "$0" >/dev/null; done"#).run().assert_code(0);
 }
 
 #[track_caller]

@@ -111,10 +111,10 @@ impl Descendants {
 impl Descendant {
     fn examine(&mut self, pid: u32) -> Option<Distress> {
         let loaded = LoadedLibraries::by(pid)?;
-        // An `exec` or an exit may have cut the list short.
+        let is_gap = loaded.runtime && !loaded.hipleak && !is_left_out(pid);
+        // An `exec` or an exit may have cut the list or the environment short.
         processes::status(pid).filter(|now| now.image == self.status.image)?;
         self.is_settled = loaded.hipleak || loaded.runtime;
-        let is_gap = loaded.runtime && !loaded.hipleak && !is_left_out(pid);
         is_gap.then(|| Distress::new(pid, self.status.name.clone(), UNWATCHED))
     }
 }
