@@ -9,7 +9,7 @@
 // Declare one first in `main`, and it waits for that thread when `main` returns.
 struct QuietExit {
   ~QuietExit() {
-    if (HIP_VERSION_MAJOR < 7) return;
+#if defined(__HIP_PLATFORM_AMD__) && HIP_VERSION_MAJOR >= 7
     using RunOnThread = int (*)(void (*)(void*), void*);
     auto run_on_thread = reinterpret_cast<RunOnThread>(dlsym(RTLD_DEFAULT, "hsa_amd_async_function"));
     REQUIRE(run_on_thread);
@@ -20,5 +20,6 @@ struct QuietExit {
       if (run_on_thread([](void*) { sem_post(&done); }, nullptr)) return;  // HSA was never started.
       while (sem_wait(&done)) continue;
     }
+#endif
   }
 };
