@@ -12,14 +12,19 @@
 enum { CHILDREN = 200, THREADS = 2, PATIENCE_SECONDS = 20 };
 
 static atomic_bool stop;
-/* A runtime's first calls register exit handlers. A child forked meanwhile inherits libc's lock on
-   their list, and hangs in `exit` with or without hipleak. */
+/* A child forked during a real runtime's call cannot run that runtime's exit handlers, with or without
+   hipleak: it inherits libc's lock on their list, or a container that is half changed. So with `exit`
+   the forks fall between calls. survival/forks.c has them fall inside, on the mock. */
+static pthread_rwlock_t calls = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+/* The first calls also start the runtime's own threads. */
 static pthread_barrier_t warmed_up;
 
 static void allocate_and_free(void) {
   void *block;
+  pthread_rwlock_rdlock(&calls);
   HIP(hipMalloc(&block, FREED_BYTES));
   HIP(hipFree(block));
+  pthread_rwlock_unlock(&calls);
 }
 
 static void *churn(UNUSED void *nothing) {
@@ -61,9 +66,12 @@ int main(int argc, char **argv) {
   for (int i = 0; i < THREADS; i++) REQUIRE(pthread_create(&threads[i], NULL, churn, NULL) == 0);
   pthread_barrier_wait(&warmed_up);
   pid_t children[CHILDREN];
+  int is_between_calls = strcmp(argv[1], "exit") == 0;
   for (int i = 0; i < CHILDREN; i++) {
+    if (is_between_calls) pthread_rwlock_wrlock(&calls);
     REQUIRE((children[i] = fork()) >= 0);
     if (children[i] == 0) child(argv[1]);
+    if (is_between_calls) pthread_rwlock_unlock(&calls);
   }
   stop = 1;
   for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
