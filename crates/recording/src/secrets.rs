@@ -98,13 +98,14 @@ fn scrub(text: &str, syntax: Syntax) -> String {
             at += 1;
             continue;
         }
-        let secret = (login.and_then(|option| secret_of_login(text, at..end, option)))
+        let secret = (login.and_then(|option| password_of_option(text, at..end, option)))
             .or_else(|| token_in(text, at..end))
             .or_else(|| private_key_at(text, at))
             .or_else(|| credentials_after(bytes, end))
             .or_else(|| password_before_host(text, at..end))
             .or_else(|| webhook_after(text, at..end))
-            .or_else(|| value_of(text, at..end, syntax));
+            .or_else(|| value_of(text, at..end, syntax))
+            .or_else(|| (login.is_some() && is_bare_key(&text[at..end])).then_some(at..end));
         login = password_option_of(&text[at..end]).or(login.filter(|_| secret.is_none()));
         at = end;
         if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
@@ -197,11 +198,9 @@ fn is_bare_key(word: &str) -> bool {
     word.len() >= MIN_KEY_BYTES && word.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-fn secret_of_login(text: &str, word: Range<usize>, option: &str) -> Option<Range<usize>> {
-    if !text[word.clone()].starts_with(option) {
-        return is_bare_key(&text[word.clone()]).then_some(word);
-    }
-    let option_end = word.start + option.len();
+/// The secret in `-pX` or `-p X`.
+fn password_of_option(text: &str, word: Range<usize>, option: &str) -> Option<Range<usize>> {
+    let option_end = word.end - text[word.clone()].strip_prefix(option)?.len();
     let start = option_end + spaces_in(&text.as_bytes()[option_end..]);
     let secret =
         (start == option_end || !text[start..].starts_with("--")).then(|| shell_word(text, start))?;
@@ -393,6 +392,7 @@ mod tests {
         }
         let scrubbed = scrub_text("login -password hunter2 -v; mysql -pMyPassword db");
         assert_eq!(scrubbed, "login -pREDACTED -v; mysql -pREDACTED");
+        assert!(!scrub_text(&format!("login {key}:hunter2@example.com")).contains("hunter2"));
     }
 
     #[test]
